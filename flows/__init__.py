@@ -1,0 +1,1 @@
+"""What users run: the flows, their settings and the command line."""

@@ -1,0 +1,1 @@
+"""Boosted stumps and trees on binned features."""

@@ -1,0 +1,1 @@
+"""What an image looks like at each scale: pure functions of one image."""

@@ -1,0 +1,1 @@
+"""Classification by combining dissimilarities across scales (Li, Duin and Loog)."""

@@ -1,0 +1,1 @@
+"""Honest splits, and the scores measured on them."""

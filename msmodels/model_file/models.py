@@ -1,0 +1,37 @@
+"""Saving and loading fitted estimators."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from msmodels.errors import InputError
+from msmodels.model_file.archive import read_archive, write_archive
+
+# Importing an estimator registers every record that it can hold.
+_ESTIMATOR_MODULES = (
+    "msmodels.boosting.stump_classifier",
+    "msmodels.dissimilarity.classifier",
+    "msmodels.dissimilarity.combiner",
+    "msmodels.stacking.segmenter",
+)
+
+
+class Savable:
+    """Gives an estimator, which must be a `record`, its ``save`` method."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one self-contained file, which `msmodels.load` opens."""
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(self)
+        write_archive(self, path)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator in a model file. Opening it runs no code from the file, and reads no other path."""
+    for module in _ESTIMATOR_MODULES:
+        import_module(module)
+    model = read_archive(path)
+    if not isinstance(model, Savable):
+        raise InputError(f"{path} holds no model.")
+    return model

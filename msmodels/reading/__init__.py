@@ -1,0 +1,1 @@
+"""Images, masks, labels and matrices, read as users really have them."""

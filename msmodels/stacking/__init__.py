@@ -1,0 +1,1 @@
+"""Segmentation by multi-scale stacked sequential learning (Puertas, Escalera and Pujol)."""

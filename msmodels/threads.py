@@ -1,0 +1,57 @@
+"""Work shared between the machine's cores."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """How many threads to use: ``None`` and -1 mean every core, -2 all but one.
+
+    Inside one of our own workers the answer is 1, so nested maps do not oversubscribe the machine.
+    """
+    if getattr(_worker, "busy", False):
+        return 1
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, joblib.cpu_count() + 1 + (n_jobs or -1))
+
+
+def thread_imap(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """``map`` on threads, in order, holding only a few results ahead of the consumer."""
+    threads = thread_count(n_jobs)
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+    try:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> list[Result]:
+    """Apply ``function`` to every item on threads. A lone item keeps the cores for its own nested maps."""
+    items = list(items)
+    if len(items) == 1 and thread_count(n_jobs) > 1:
+        return [function(items[0])]
+    return list(thread_imap(function, items, n_jobs))

@@ -1,0 +1,1 @@
+"""The stages of the flows, each a thin cached Prefect task over the library."""
