@@ -1,0 +1,27 @@
+"""The most that we read. Each limit is checked against a file's header, before memory is allocated."""
+
+import math
+from collections.abc import Sequence
+
+from msmodels.errors import InputError
+
+MAX_PIXELS = 1_000_000_000
+MAX_VALUES = 4_000_000_000
+MAX_CHANNELS = 512
+MAX_MASK_CLASSES = 255
+MAX_CLASSES = 10_000
+
+
+def check_size(grid: Sequence[int], channels: int = 1) -> None:
+    """Refuse an image of ``grid`` pixels, (planes,) rows and columns, that is empty or past a limit."""
+    pixels = math.prod(grid)
+    if pixels * channels <= 0:
+        raise InputError("The image has no pixels.")
+    if pixels > MAX_PIXELS:
+        raise InputError(f"The image has {pixels:,} pixels, and the limit is {MAX_PIXELS:,}.")
+    if channels > MAX_CHANNELS:
+        raise InputError(f"The image has {channels:,} channels, and the limit is {MAX_CHANNELS}.")
+    if pixels * channels > MAX_VALUES:
+        raise InputError(
+            f"The image has {pixels * channels:,} values over all channels, and the limit is {MAX_VALUES:,}."
+        )

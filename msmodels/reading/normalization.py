@@ -1,0 +1,149 @@
+"""The window of brightness and the channels that a model was trained on."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+from msmodels.reading.pixels import as_pixels, full_scale, holds, mapped
+
+LUMA = (0.299, 0.587, 0.114)
+BACKDROP = 0.5
+"""What shows through transparency: mid-grey, against which both black and white drawings survive."""
+
+_SAMPLED_PIXELS = 1 << 18
+_PIXELS_PER_OUTLIER = 2000
+_CLIP = (-1, 2)
+
+
+@record("normalization")
+@dataclass(frozen=True)
+class Normalization:
+    """Maps channel c of canonical pixels to ``(value - low[c]) / (high[c] - low[c])``, clipped to [-1, 2].
+
+    One window serves every image, so an empty field stays empty. Grey is repeated to fill a colour model's
+    channels; colour becomes luma (Rec. 601) for a grey model.
+    """
+
+    channels: int
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not len(self.low) == len(self.high) == self.channels > 0:
+            raise ValueError("a normalization needs one window for each channel")
+        if not all(-math.inf < low < high < math.inf for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("a normalization's windows must be finite and not empty")
+
+    @classmethod
+    def fit(cls, images: Iterable[np.ndarray]) -> "Normalization":
+        """The window that holds all but the hot and dead pixels of every canonical image, rounded outwards."""
+        extremes: dict[int, np.ndarray] = {}
+        eight_bit = True
+        for pixels in images:
+            count, found = pixels.shape[-1], _extremes(pixels)
+            known = extremes.setdefault(count, found)
+            np.minimum(known[0], found[0], out=known[0])
+            np.maximum(known[1], found[1], out=known[1])
+            eight_bit &= pixels.dtype == np.uint8
+        channels = _common_channels(set(extremes))
+        lows = np.min([np.broadcast_to(pair[0, :channels], channels) for pair in extremes.values()], axis=0)
+        highs = np.max([np.broadcast_to(pair[1, :channels], channels) for pair in extremes.values()], axis=0)
+        # Colours keep their hue only under a common window; stains of very different strength need their own.
+        if channels == 3 and (eight_bit or 8 * (highs - lows).min() >= highs.max() - lows.min()):
+            lows[:], highs[:] = lows.min(), highs.max()
+        low, high = zip(*map(_rounded, lows.tolist(), highs.tolist()), strict=True)
+        return cls(channels, low, high)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """Canonical pixels, or any crop of them, as ``float32`` with ``channels`` channels."""
+        self._check_channels(pixels.shape[-1])
+        values = np.divide(pixels, np.float32(full_scale(pixels.dtype)), dtype=np.float32, order="C")
+        if values.shape[-1] == 4 != self.channels:
+            values = over_backdrop(values)
+        if values.shape[-1] == 3 and self.channels == 1:
+            values = sum(weight * values[..., c : c + 1] for c, weight in enumerate(LUMA))
+        if values.shape[-1] != self.channels:
+            values = values.repeat(self.channels, axis=-1)
+        if pixels.dtype.kind == "u" and not any(self.low) and set(self.high) == {1}:
+            return values
+        values -= np.array(self.low, np.float32)
+        values /= np.subtract(self.high, self.low).astype(np.float32)
+        return values.clip(*_CLIP, out=values)
+
+    def conform(self, pixels: np.ndarray) -> np.ndarray:
+        """A whole canonical image on the scale of the training images. Call it before predicting.
+
+        Casting an image to another type keeps its numbers but changes what they stand for: 200 is bright in
+        ``uint8``, nearly black in ``uint16`` and far past white in ``float32``. One image cannot show which
+        was meant, but beside the training window it can.
+        """
+        self._check_channels(pixels.shape[-1])
+        low, high = min(self.low), max(self.high)
+        if pixels.dtype.kind == "u" and high > 2:
+            # Zeros and ones at face value are canonical as 0 and 255, and must stay dark.
+            faint = high > 255 and holds(lambda part: (part == 0) | (part == 255), pixels)
+            return pixels if faint else pixels.astype(np.float32)
+        if pixels.dtype == np.uint8 or low < 0 or high > 1:
+            return pixels
+        brightest = float(pixels.max())
+        if pixels.dtype == np.uint16:
+            return pixels.astype(np.uint8) if 1 < brightest <= 255 and (low, high) == (0, 1) else pixels
+        if brightest <= 4:
+            return pixels
+        if brightest > 65535:
+            raise InputError(
+                f"The image has values up to {brightest:g}, but the model was trained on values from 0 to 1."
+            )
+        scale = np.float32(255 if brightest < 256 and high > 1 / 8 else 65535)
+        return as_pixels(mapped(lambda part: part / scale, pixels, np.float32))
+
+    def _check_channels(self, count: int) -> None:
+        if count not in (1, self.channels) and not (count in (3, 4) and self.channels in (1, 3)):
+            raise InputError(f"The image has {count} channels, but the model was trained on {self.channels}.")
+
+
+def over_backdrop(values: np.ndarray) -> np.ndarray:
+    """Colour and alpha from 0 to 1, (..., channels + 1), blended onto the backdrop, (..., channels)."""
+    colour, alpha = values[..., :-1], values[..., -1:]
+    return colour * alpha + BACKDROP * (1 - alpha)
+
+
+def _extremes(pixels: np.ndarray) -> np.ndarray:
+    """Each channel's lowest and highest value, outliers aside, (2, channels)."""
+    step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / _SAMPLED_PIXELS))
+    sample = np.array(pixels[..., ::step, ::step, :].reshape(-1, pixels.shape[-1]).T, order="C")
+    outliers = sample.shape[1] // _PIXELS_PER_OUTLIER
+    if outliers:
+        # NumPy's stable sort of small integers is a radix sort, which beats selection.
+        sample.sort(kind="stable" if sample.dtype.kind == "u" else None)
+        ends = sample[:, outliers], sample[:, -1 - outliers]
+    else:
+        ends = sample.min(axis=1), sample.max(axis=1)
+    return np.array(ends, np.float64) / full_scale(pixels.dtype)
+
+
+def _common_channels(counts: set[int]) -> int:
+    """Grey mixes with anything, and four channels beside three are colour with transparency."""
+    if not counts:
+        raise InputError("There are no images.")
+    if counts - {1} == {3, 4}:
+        return 3
+    if len(counts - {1}) > 1:
+        listed = " and ".join(map(str, sorted(counts - {1})))
+        raise InputError(f"Some images have {listed} channels. All need the same channels, or just one.")
+    return max(counts)
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    """A coarse window around the values, so that a few more images rarely move it and cached work stays."""
+    for scale in (1.0, 255.0, 65535.0):
+        if 0 <= low <= high <= scale and (high - low >= scale / 3 or high == low):
+            return 0.0, scale
+    if high == low:
+        return low, low + abs(low)
+    step = 2.0 ** math.floor(math.log2(high - low)) / 4
+    return math.floor(low / step) * step, math.ceil(high / step) * step
