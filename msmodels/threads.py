@@ -4,14 +4,45 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from importlib import import_module
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import_module("scipy.linalg")  # SciPy brings a BLAS of its own, which must be loaded to be found.
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread while any thread is inside this block.
+
+    Its own threads would compete with ours, and its rounding depends on how many it has.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -52,6 +83,7 @@ def thread_map(
 ) -> list[Result]:
     """Apply ``function`` to every item on threads. A lone item keeps the cores for its own nested maps."""
     items = list(items)
-    if len(items) == 1 and thread_count(n_jobs) > 1:
-        return [function(items[0])]
-    return list(thread_imap(function, items, n_jobs))
+    with serial_blas():
+        if len(items) == 1 and thread_count(n_jobs) > 1:
+            return [function(items[0])]
+        return list(thread_imap(function, items, n_jobs))
