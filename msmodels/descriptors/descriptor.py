@@ -1,0 +1,50 @@
+"""The interface through which every source of evidence, ours or a user's, enters the classifier."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from msmodels.dissimilarity.distances import euclidean
+from msmodels.reading.normalization import LUMA
+
+
+class Descriptor:
+    """One vector for each scale of an image, and the distance between two such vectors.
+
+    Each (descriptor, scale) pair gives one dissimilarity matrix. A subclass is a frozen dataclass whose
+    fields are its settings, with ``@msmodels.record("a name")`` so that models can store it. It has
+    ``scales`` and overrides `describe` (or `describe_batch`), which depends on one image and the fields only.
+    """
+
+    scales: tuple[float, ...]
+    """The size in pixels, σ, of what each vector describes. Rules b and c weigh by it."""
+
+    shiftable: ClassVar[bool] = False
+    """Whether an image enlarged √2 times gives at each scale what the original gives at the one before."""
+
+    @property
+    def name(self) -> str:
+        """What tables and reports call it."""
+        return type(self).__name__
+
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        """(rows, columns, channels) of ``float32`` from about 0 to 1, to (scales, length)."""
+        raise NotImplementedError(f"{self.name} must define describe(image) or describe_batch(images).")
+
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """(images, scales, length). Override it where many images at once are cheaper than one by one."""
+        return np.stack([self.describe(image) for image in images])
+
+    def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """Non-negative (q, r) from vectors (q, length) and (r, length). It need not be a metric."""
+        return euclidean(queries, references)
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    """The brightness of an image, (rows, columns): luma for colour, and otherwise the channels' mean."""
+    channels = image.shape[-1]
+    if channels == 1:
+        return np.ascontiguousarray(image[..., 0])
+    weights = np.array(LUMA if channels == 3 else [1 / channels] * channels, np.float32)
+    return (image.reshape(-1, channels) @ weights).reshape(image.shape[:2])

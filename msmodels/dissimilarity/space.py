@@ -1,0 +1,89 @@
+"""The dissimilarity space (Eq. 1), and what it takes to learn in it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from msmodels.evaluation.splits import fold_ids
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Space:
+    """Labelled images, each placed by its dissimilarities to a representation set drawn from among them.
+
+    Attributes
+    ----------
+    matrix : (images, prototypes)
+    labels : (images,)
+        Class numbers from 0, with none left out.
+    groups : (images,)
+        Images with the same number are held out together.
+    prototypes : (prototypes,)
+        The row of each column's image, ascending.
+    """
+
+    matrix: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    prototypes: np.ndarray
+
+    @classmethod
+    def square(cls, matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None) -> "Space":
+        """The space in which every image is a prototype."""
+        rows = np.arange(len(labels))
+        return cls(matrix, labels, rows if groups is None else groups, rows)
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+class Head(Protocol):
+    """A fitted learner."""
+
+    def scores(self, matrix: np.ndarray) -> np.ndarray:
+        """(queries, prototypes) to (queries, classes). The highest score names the class."""
+
+
+class Learner:
+    """A way to fit a `Head`."""
+
+    def fit(self, space: Space) -> Head:
+        raise NotImplementedError
+
+    def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
+        """Each image's scores, (images, classes), from a head that has seen nothing of its group.
+
+        A fold leaves the representation set as well as the training set: its columns go with its rows.
+        """
+        folds = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed)
+        scores = np.zeros((len(folds), space.n_classes))
+        for fold in np.unique(folds):
+            held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            columns = np.flatnonzero(folds[space.prototypes] != fold)
+            classes, labels = np.unique(space.labels[kept], return_inverse=True)
+            if len(classes) < 2 or not len(columns):
+                continue
+            prototypes = np.searchsorted(kept, space.prototypes[columns])
+            head = self.fit(
+                Space(space.matrix[np.ix_(kept, columns)], labels, space.groups[kept], prototypes)
+            )
+            found = head.scores(space.matrix[np.ix_(held, columns)])
+            scores[held] = found.min()
+            scores[np.ix_(held, classes)] = found
+        return scores
+
+
+def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Which images have a class that outlives the loss of their group, and so can be scored held out."""
+    class_of_pair = np.unique(np.column_stack([labels, groups]), axis=0)[:, 0]
+    return np.bincount(class_of_pair)[labels] > 1
+
+
+def held_out_accuracy(scores: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> float:
+    """The share of `testable` images whose highest score is their class's, or 0 if there are none."""
+    hits = (scores.argmax(axis=1) == labels)[testable(labels, groups)]
+    return float(hits.mean()) if len(hits) else 0.0
