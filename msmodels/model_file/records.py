@@ -93,7 +93,9 @@ def _state(value: Any) -> dict[str, Any]:
 
 def _construct(name: str, fields: dict[str, Any]) -> Any:
     if name not in _KINDS:
-        raise InputError(f"The model holds a component named {name!r}. Import the module that defines it first.")
+        raise InputError(
+            f"The model holds a component named {name!r}. Import the module that defines it first."
+        )
     kind = _KINDS[name]
     if dataclasses.is_dataclass(kind):
         return kind(**fields)

@@ -1,0 +1,139 @@
+"""A contract: an Arrow schema and a Great Expectations suite for one table."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NAMED_ROWS = 10
+
+# Great Expectations keeps its current context in a global, and threads that share one get wrong verdicts.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class ContractError(InputError):
+    """A table broke its contract."""
+
+
+@record("contract.verdict")
+@dataclass(frozen=True)
+class Verdict:
+    """A contract that held: on how many rows, and what was expected of them."""
+
+    contract: str
+    rows: int
+    expectations: tuple[str, ...]
+
+
+_verdicts: ContextVar[list[Verdict]] = ContextVar("verdicts")
+
+
+@contextmanager
+def collecting_verdicts() -> Iterator[list[Verdict]]:
+    token = _verdicts.set([])
+    try:
+        yield _verdicts.get()
+    finally:
+        _verdicts.reset(token)
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What must hold for a table.
+
+    Beyond its own expectations, a table has rows and the schema's columns and types, no nulls or NaN unless
+    a field is nullable, and no infinity: Great Expectations lets each of these through a range check.
+
+    Parameters
+    ----------
+    key
+        The columns that name a row in a message.
+    expectations
+        Gets the module ``great_expectations.expectations``, which takes seconds to import, and returns
+        the table's own expectations. Each has a ``description`` that completes "expected that ...".
+    """
+
+    name: str
+    schema: pa.Schema
+    key: tuple[str, ...]
+    expectations: Callable[[Any], Sequence[Any]] = lambda _: ()
+
+    def check(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return ``table`` if it meets the contract, and else raise an error that lists every breach."""
+        self._check_schema(table)
+        with _ONE_AT_A_TIME:
+            results = self._validate(table[self.schema.names].reset_index(drop=True))
+        breaches = [self._describe(result, table) for result in results if not result.success]
+        if breaches:
+            raise ContractError(*breaches)
+        descriptions = sorted(result.expectation_config.description for result in results)
+        _verdicts.get([]).append(Verdict(self.name, len(table), tuple(descriptions)))
+        return table
+
+    def _check_schema(self, table: pd.DataFrame) -> None:
+        for column in self.schema:
+            if column.name not in table:
+                raise ContractError(f"{self.name}: the column {column.name} is missing.")
+            try:
+                pa.array(table[column.name], type=column.type, from_pandas=True)
+            except (pa.ArrowException, TypeError) as error:
+                raise ContractError(
+                    f"{self.name}: {column.name} is not of type {column.type} ({error})."
+                ) from None
+
+    def _suite(self, expect: Any) -> Iterator[Any]:
+        yield expect.ExpectTableRowCountToBeBetween(min_value=1, description="the table has rows")
+        for column in self.schema:
+            name = column.name
+            if not column.nullable:
+                yield expect.ExpectColumnValuesToNotBeNull(
+                    column=name, description=f"{name} is never missing"
+                )
+            if pa.types.is_floating(column.type):
+                largest = sys.float_info.max
+                yield expect.ExpectColumnValuesToBeBetween(
+                    column=name, min_value=-largest, max_value=largest, description=f"{name} is finite"
+                )
+        yield from self.expectations(expect)
+
+    def _validate(self, table: pd.DataFrame) -> list[Any]:
+        import great_expectations as gx
+        from great_expectations.data_context.types.base import ProgressBarsConfig
+
+        context = gx.get_context(mode="ephemeral")
+        context.variables.progress_bars = ProgressBarsConfig(globally=False)
+        asset = context.data_sources.add_pandas("stage").add_dataframe_asset("table")
+        batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
+        suite = gx.ExpectationSuite(self.name, expectations=list(self._suite(gx.expectations)))
+        form = {"result_format": "SUMMARY", "partial_unexpected_count": NAMED_ROWS}
+        return list(batch.validate(suite, result_format=form).results)
+
+    def _describe(self, result: Any, table: pd.DataFrame) -> str:
+        breach = f"{self.name}: expected that {result.expectation_config.description}"
+        found = result.result
+        if positions := found.get("partial_unexpected_index_list"):
+            rows = table.iloc[positions][list(self.key)].itertuples(index=False)
+            more = found["unexpected_count"] - len(positions)
+            names = ", ".join(" ".join(map(str, row)) for row in rows)
+            return f"{breach}, which fails for {names}{f' and {more} more' if more else ''}."
+        if "observed_value" in found:
+            return f"{breach}, but found {found['observed_value']}."
+        return f"{breach}, which could not be checked: {result.exception_info}"
+
+
+def required(name: str, kind: pa.DataType) -> pa.Field:
+    """A column in which no value may be null or NaN."""
+    return pa.field(name, kind, nullable=False)

@@ -1,0 +1,108 @@
+"""The command line. Nothing heavy is imported until the settings and the paths have been checked."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from msmodels.errors import InputError
+from msmodels.flows.arguments import add_flags, build_settings, read_toml
+
+
+@dataclass(frozen=True)
+class Command:
+    """``settings`` and ``action`` are named as ``module:name`` within `msmodels.flows`."""
+
+    summary: str
+    settings: str
+    action: str
+    needs_server: bool = True
+
+    def settings_model(self) -> Any:
+        return resolve_name(f"msmodels.flows.{self.settings}")
+
+    def function(self) -> Any:
+        return resolve_name(f"msmodels.flows.{self.action}")
+
+
+COMMANDS = {
+    "demo": Command(
+        "Run both pipelines on pictures that are already installed.",
+        "demo_settings:DemoSettings",
+        "demo:demo",
+    ),
+    "train classifier": Command(
+        "Train and score an image classifier.",
+        "classifier_settings:ClassifierSettings",
+        "classifier:train_classifier",
+    ),
+    "train segmenter": Command(
+        "Train and score a pixel segmenter.",
+        "segmenter_settings:SegmenterSettings",
+        "segmenter:train_segmenter",
+    ),
+}
+GROUPS = {"train": "Train a classifier or a segmenter."}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 0 on success, 1 on bad input, 2 on bad usage and 130 when interrupted."""
+    argv = sys.argv[1:] if argv is None else argv
+    flags = vars(_parser(argv).parse_args(argv))
+    try:
+        _run(COMMANDS[flags.pop("_command")], flags)
+    except (InputError, OSError, MemoryError) as error:
+        print(_message(error), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. The same command picks up from the last finished stage.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "msmodels", description="Train an image classifier or a pixel segmenter from a few labelled images."
+    )
+    menus = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
+    for words, command in COMMANDS.items():
+        group, _, name = words.rpartition(" ")
+        if group not in menus:
+            menu = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
+            menus[group] = menu.add_subparsers(required=True, metavar="COMMAND")
+        leaf = menus[group].add_parser(
+            name, help=command.summary, description=command.summary, allow_abbrev=False
+        )
+        leaf.set_defaults(_command=words)
+        if list(argv[: len(words.split())]) == words.split():
+            add_flags(leaf, command.settings_model())
+    return parser
+
+
+def _run(command: Command, flags: dict[str, Any]) -> None:
+    config = flags.pop("config")
+    from_file = (read_toml(config), config.parent) if config else ()
+    settings = build_settings(command.settings_model(), flags, *from_file)
+    settings.check()
+    if command.needs_server:
+        # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        from msmodels.flows.server import prefect_server
+
+        with prefect_server(meanwhile=command.function):
+            result = command.function()(settings)
+    else:
+        result = command.function()(settings)
+    if result is not None:
+        print(result)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"The machine ran out of memory. {error}".strip()
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    return str(error)

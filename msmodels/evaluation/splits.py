@@ -1,0 +1,79 @@
+"""Splits that keep each group on one side, and each class on both."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+Column = Sequence[Any] | np.ndarray
+
+
+def linked_groups(*columns: Column) -> np.ndarray:
+    """A group number for each item, shared by items that have a value in common in any column.
+
+    With digests and patients as the columns, identical images stay together, and so do their patients'
+    other images. ``None`` links nothing. Groups are numbered in order of first appearance.
+    """
+    count = len(columns[0])
+    links = []
+    for column in columns:
+        first: dict[Any, int] = {}
+        links += [
+            item if value is None else first.setdefault(value, item) for item, value in enumerate(column)
+        ]
+    graph = coo_array((np.ones(len(links)), (np.tile(np.arange(count), len(columns)), links)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def fold_ids(
+    n_folds: int, n: int, labels: Column | None = None, groups: Column | None = None, seed: int = 0
+) -> np.ndarray:
+    """A fold number for each of ``n`` items. With fewer groups than folds, each group is a fold.
+
+    Groups are dealt out largest first, each to the fold that has least of its classes so far.
+    """
+    group_of, class_sizes, contents = _tally(n, labels, groups)
+    sizes = np.bincount(group_of)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    dealt = np.zeros((min(n_folds, len(sizes)), len(class_sizes)))
+    fold_of = np.empty(len(sizes), int)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        present, counts = contents[group]
+        crowding = dealt[:, present] @ (counts / class_sizes[present] ** 2)
+        fold_of[group] = np.lexsort((dealt.sum(axis=1), crowding))[0]
+        dealt[fold_of[group], present] += counts
+    return fold_of[group_of]
+
+
+def holdout(
+    n: int, share: float, labels: Column | None = None, groups: Column | None = None, seed: int = 0
+) -> np.ndarray:
+    """Which of ``n`` items to hold out: about ``share`` of each class, in whole groups.
+
+    A group stays in training if a class would otherwise be left without training items, so the result
+    may hold nothing.
+    """
+    group_of, class_sizes, contents = _tally(n, labels, groups)
+    wanted, held = np.maximum(1, share * class_sizes), np.zeros(len(class_sizes))
+    chosen = np.zeros(group_of.max() + 1, bool)
+    for group in np.random.default_rng(seed).permutation(len(chosen)):
+        present, counts = contents[group]
+        before, after = held[present], held[present] + counts
+        closer = np.abs(after - wanted[present]).sum() < np.abs(before - wanted[present]).sum()
+        if (closer or not before.any()) and (after < class_sizes[present]).all():
+            chosen[group], held[present] = True, after
+    return chosen[group_of]
+
+
+def _tally(
+    n: int, labels: Column | None, groups: Column | None
+) -> tuple[np.ndarray, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+    """Each item's group, each class's size, and for each group its classes and how many it has of each."""
+    classes = np.zeros(n, int) if labels is None else np.unique(np.asarray(labels), return_inverse=True)[1]
+    group_of = np.arange(n) if groups is None else linked_groups(groups)
+    table = coo_array((np.ones(n), (group_of, classes))).tocsr()
+    bounds = table.indptr[1:-1]
+    contents = zip(np.split(table.indices, bounds), np.split(table.data, bounds), strict=True)
+    return group_of, np.bincount(classes), list(contents)

@@ -1,0 +1,70 @@
+"""A folder of results, in which a command replaces only files that the same command wrote before."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from msmodels.atomic import replacing
+from msmodels.errors import InputError
+
+# The marker lists our files by the command that wrote them. It also tells the reader to pass the folder over.
+MARKER = ".msmodels-output"
+RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+    command: str
+
+    def check(self, names: Iterable[str] = ()) -> None:
+        """Refuse a folder that cannot be written, or in which any of ``names`` is someone else's file."""
+        nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file, so --out cannot be {self.path}.")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"{nearest} is read-only, so --out cannot be {self.path}.")
+        owners = self._owners()
+        taken = [name for name in names if owners.get(name) != self.command and (self.path / name).exists()]
+        if taken:
+            raise InputError(
+                f"{self.path} already holds {', '.join(taken[:5])}, which `{self.command}` did not write "
+                "and will not replace. Choose another --out."
+            )
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Keeps other processes from writing here. The system releases it if this one dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / f"{MARKER}.lock", is_singleton=True)
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Record ``names`` as ours before they are written, so that an interrupted run can resume."""
+        names = list(names)
+        self.check(names)
+        with self.lock():
+            self._write_owners(self._owners() | dict.fromkeys(names, self.command))
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        """Delete the files that earlier runs of this command wrote, apart from ``names``."""
+        with self.lock():
+            owners = self._owners()
+            for name in {name for name, owner in owners.items() if owner == self.command} - set(names):
+                if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                    (self.path / name).unlink(missing_ok=True)
+                del owners[name]
+            self._write_owners(owners)
+
+    def _owners(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self.path / MARKER).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return {}
+
+    def _write_owners(self, owners: dict[str, str]) -> None:
+        with replacing(self.path / MARKER) as partial:
+            partial.write_text(json.dumps(owners, indent=0))

@@ -1,0 +1,102 @@
+"""The content-addressed store, through which stages hand each other files."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import platformdirs
+
+from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.model_file.archive import read_archive, write_archive
+from msmodels.model_file.records import record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def home() -> Path:
+    """The folder that holds everything cached: ``MSMODELS_HOME``, or else the user's cache folder."""
+    return (
+        Path(os.environ.get("MSMODELS_HOME") or platformdirs.user_cache_dir("msmodels"))
+        .expanduser()
+        .resolve()
+    )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@record("store.ref")
+@dataclass(frozen=True)
+class Ref:
+    """A stored file. Its name is the SHA-256 of its bytes, followed by its usual ending."""
+
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return home() / "store" / self.name[:2] / self.name
+
+    def is_intact(self) -> bool:
+        """Whether the file is there and unaltered. Asking marks it as used, which protects it from pruning."""
+        try:
+            os.utime(self.path)
+            return self.name.startswith(file_digest(self.path))
+        except FileNotFoundError:
+            return False
+
+    def array(self) -> np.ndarray:
+        """What `put_array` stored, read-only. Large arrays are mapped, so only the parts used are read."""
+        path = self.path
+        array = np.asarray(np.load(path, mmap_mode="r" if path.stat().st_size > 2**22 else None))
+        array.flags.writeable = False
+        return array
+
+    def table(self, columns: list[str] | None = None) -> pd.DataFrame:
+        """What `put_table` stored."""
+        import pandas as pd
+
+        return pd.read_parquet(self.path, columns=columns)
+
+    def value(self) -> Any:
+        """What `put_value` stored."""
+        return read_archive(self.path, max_bytes=math.inf)
+
+
+def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
+    """Store the file that ``write`` makes at the path it is given."""
+    folder = home() / "store"
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{suffix}"
+    try:
+        write(partial)
+        ref = Ref(file_digest(partial) + suffix)
+        if not ref.is_intact():
+            ref.path.parent.mkdir(exist_ok=True)
+            partial.replace(ref.path)
+        return ref
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def put_array(array: np.ndarray) -> Ref:
+    return put_file(".npy", lambda path: np.save(path, np.asarray(array, order="C"), allow_pickle=False))
+
+
+def put_table(table: pd.DataFrame) -> Ref:
+    return put_file(".parquet", lambda path: table.to_parquet(path, index=False))
+
+
+def put_value(value: Any) -> Ref:
+    """Store records, arrays and JSON values, nested in any way."""
+    return put_file(".npz", lambda path: write_archive(value, path))
