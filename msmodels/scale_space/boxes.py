@@ -1,0 +1,57 @@
+"""Rectangular parts of an image. Axes are always (plane, row, column); a flat image has one plane."""
+
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+Box = tuple[slice, ...]
+Shape = tuple[int, ...]
+Padding = Literal["edge", "zero"]
+
+
+def whole(shape: Shape) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
+def extent(box: Box) -> Shape:
+    return tuple(side.stop - side.start for side in box)
+
+
+def grow(box: Box, margins: Shape, shape: Shape, align: Shape = (1, 1, 1)) -> Box:
+    """``box`` with a margin on every side, as far as the image goes, starting on multiples of ``align``."""
+    return tuple(
+        slice(max(0, side.start - margin) // step * step, min(size, side.stop + margin))
+        for side, margin, size, step in zip(box, margins, shape, align, strict=True)
+    )
+
+
+def within(box: Box, outer: Box) -> Box:
+    """Where ``box`` lies in an array that holds just ``outer``."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
+
+
+def tiles(shape: Shape, max_pixels: int, depth_spacing: float = 1.0) -> list[Box]:
+    """Boxes of at most ``max_pixels`` that cover the image, as near to physical cubes as they can be."""
+    counts, sides = np.ones(3, int), np.array(shape)
+    while sides.prod() > max_pixels:
+        counts[np.argmax((sides - 1) * (depth_spacing, 1, 1))] += 1
+        sides = -(-np.array(shape) // counts)
+    cuts = [
+        [slice(start, min(size, start + side)) for start in range(0, size, side)]
+        for size, side in zip(shape, sides.tolist(), strict=True)
+    ]
+    return list(product(*cuts))
+
+
+def window(maps: np.ndarray, box: Box, padding: Padding) -> np.ndarray:
+    """A float32 copy of ``maps[:, *box]``, where the box overlaps the image and may run past its edges."""
+    inside = grow(box, (0, 0, 0), maps.shape[1:])
+    placed = within(inside, box)
+    result = np.empty((len(maps), *extent(box)), np.float32)
+    result[:, *placed] = maps[:, *inside]
+    for axis in (3, 2, 1):
+        side, lines = placed[axis - 1], result.swapaxes(0, axis)
+        lines[: side.start] = lines[side.start] if padding == "edge" else 0
+        lines[side.stop :] = lines[side.stop - 1] if padding == "edge" else 0
+    return result

@@ -1,0 +1,118 @@
+"""Gaussian smoothing whose cost does not grow with σ.
+
+A wide Gaussian is applied to block means, on a grid with at least two cells to a σ, and the result is
+interpolated back. The grid is anchored at the image's origin, so any part of an image gets the values
+that it has in the whole. Results lie within 2% of the image's range of the exact filter's.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from msmodels.scale_space.boxes import Box, Padding, extent, grow, whole, window, within
+
+TRUNCATE = 3.0
+"""Kernels end this many σ from their centre."""
+
+_RIM = 2  # Cells kept around a box: one to interpolate from, and one to take differences with.
+_UNIT = np.ones(1, np.float32)
+
+
+@dataclass(frozen=True)
+class Level:
+    """Smoothed maps on a coarse grid.
+
+    ``values`` is (maps, planes, rows, columns), in cells of ``step`` × ``step`` pixels. It covers the box
+    that was asked for and a rim, and ``crop`` finds that box once the cells are back to pixels.
+    """
+
+    values: np.ndarray
+    step: int
+    crop: Box
+
+    def refine(self, values: np.ndarray) -> np.ndarray:
+        """Any maps on this grid, interpolated linearly to the pixels of the box."""
+        if self.step > 1:
+            *leading, rows, columns = values.shape
+            stacked = values.reshape(-1, columns)
+            fine = cv2.resize(stacked, None, fx=self.step, fy=self.step, interpolation=cv2.INTER_LINEAR)
+            values = fine.reshape(*leading, rows * self.step, columns * self.step)
+        return values[:, *self.crop]
+
+
+def gaussian(image: np.ndarray, sigma: float, padding: Padding = "edge") -> np.ndarray:
+    """``image``, of shape (..., rows, columns), smoothed along its last two axes, as float32."""
+    level = smooth(image.reshape(-1, 1, *image.shape[-2:]), sigma, padding=padding)
+    return level.refine(level.values).reshape(image.shape)
+
+
+def grid_step(sigma: float) -> int:
+    """The largest power of two that leaves two cells to a σ."""
+    return 2 ** int(math.log2(max(sigma / 2, 1)))
+
+
+def smooth(
+    maps: np.ndarray,
+    sigma: float,
+    box: Box | None = None,
+    depth_spacing: float = 1.0,
+    padding: Padding = "edge",
+) -> Level:
+    """``maps`` (maps, planes, rows, columns) smoothed inside ``box``, reading only what that needs.
+
+    ``sigma`` is in pixels, and planes lie ``depth_spacing`` pixels apart. A single plane is a flat image,
+    which has no depth to smooth along or to pad.
+    """
+    shape = maps.shape[1:]
+    box = box or whole(shape)
+    step = grid_step(sigma)
+    # Block means and linear interpolation smooth too, so the kernel supplies only the remaining variance.
+    spent = (step**2 - 1) / 12 + step**2 / 6 if step > 1 else 0
+    across = _kernel(math.sqrt(sigma**2 - spent) / step)
+    along = _kernel(sigma / depth_spacing) if shape[0] > 1 else _UNIT
+
+    depth = _widen(box[0], int(shape[0] > 1))
+    kept = (depth, *(_widen(slice(side.start // step, -(-side.stop // step)), _RIM) for side in box[1:]))
+    needed = tuple(_widen(side, len(k) // 2) for side, k in zip(kept, (along, across, across), strict=True))
+    cells = _block_means(maps, needed, step, padding)
+
+    # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
+    cells = cv2.sepFilter2D(cells.reshape(-1, cells.shape[-1]), -1, across, across).reshape(cells.shape)
+    if len(along) > 1:
+        stacked = cells.reshape(-1, math.prod(cells.shape[2:]))
+        cells = cv2.sepFilter2D(stacked, -1, _UNIT, along).reshape(cells.shape)
+    values = np.ascontiguousarray(cells[:, *within(kept, needed)])
+    return Level(values, step, within(box, _in_pixels(kept, step)))
+
+
+def _kernel(sigma: float) -> np.ndarray:
+    radius = math.ceil(TRUNCATE * sigma)
+    return cv2.getGaussianKernel(2 * radius + 1, sigma, cv2.CV_32F).ravel()
+
+
+def _widen(side: slice, margin: int) -> slice:
+    return slice(side.start - margin, side.stop + margin)
+
+
+def _in_pixels(cells: Box, step: int) -> Box:
+    return (cells[0], *(slice(side.start * step, side.stop * step) for side in cells[1:]))
+
+
+def _block_means(maps: np.ndarray, cells: Box, step: int, padding: Padding) -> np.ndarray:
+    if step == 1:
+        return window(maps, cells, padding)
+    # Beyond the first cell outside the image all cells are alike, so the rest is padded on the coarse grid.
+    near = (
+        grow(cells, (0, 0, 0), maps.shape[1:])[0],
+        *(
+            slice(max(side.start, -1), min(side.stop, -(-size // step) + 1))
+            for side, size in zip(cells[1:], maps.shape[2:], strict=True)
+        ),
+    )
+    pixels = window(maps, _in_pixels(near, step), padding)
+    means = pixels.reshape(-1, pixels.shape[-1])
+    for _ in range(step.bit_length() - 1):  # OpenCV halves an image far faster than it takes larger blocks.
+        means = cv2.resize(means, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return window(means.reshape(len(maps), *extent(near)), within(cells, near), padding)
