@@ -10,6 +10,8 @@ MAX_VALUES = 4_000_000_000
 MAX_CHANNELS = 512
 MAX_MASK_CLASSES = 255
 MAX_CLASSES = 10_000
+MAX_IDX_ROWS = 1_000_000
+MAX_MATRIX_CELLS = 1_000_000_000
 
 
 def check_size(grid: Sequence[int], channels: int = 1) -> None:

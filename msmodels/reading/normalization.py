@@ -40,7 +40,7 @@ class Normalization:
 
     @classmethod
     def fit(cls, images: Iterable[np.ndarray]) -> "Normalization":
-        """The window that holds all but the hot and dead pixels of every canonical image, rounded outwards."""
+        """The window that holds all but the hot and dead pixels of every image, rounded outwards."""
         extremes: dict[int, np.ndarray] = {}
         eight_bit = True
         for pixels in images:

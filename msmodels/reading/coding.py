@@ -1,0 +1,122 @@
+"""How classes are written in a set of masks."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+from msmodels.reading.mask_values import Value, parse_values, value_colour
+from msmodels.reading.masks import Inventory, raw_mask
+from msmodels.reading.pixels import mapped
+
+UNLABELLED = -1
+WHITES = frozenset({1, 255, 65535})
+"""The ways to write "on" in a two-level mask."""
+
+
+@record("mask_coding")
+@dataclass(frozen=True)
+class MaskCoding:
+    """Class ``i`` is called ``classes[i]``, read from any of ``values[i]``, and written as the first of them."""
+
+    classes: tuple[str, ...]
+    values: tuple[tuple[Value, ...], ...]
+    ignored: tuple[Value, ...] = ()
+    rest: int | None = None
+    """The class of every other value, as when each object has its own. Without one they are unlabelled."""
+    palette: tuple[Value, ...] | None = None
+    """The colour of each value, if the masks had a palette."""
+
+    def __post_init__(self) -> None:
+        if len(self.classes) != len(self.values) or not self.values or not all(self.values):
+            raise ValueError("a mask coding needs a value for each class")
+        if self.rest is not None and self.rest not in range(len(self.classes)):
+            raise ValueError("a mask coding gives its other values to a class that it lacks")
+        for value in (*self._labels, *(self.palette or ())):
+            if not re.fullmatch(r"-?[0-9]{1,18}|#[0-9a-f]{6}", str(value)):
+                raise ValueError(f"{value!r} is not a mask value")
+
+    def index(self, name: str) -> int:
+        """The position of a class, given by its name or by one of its values."""
+        if name in self.classes:
+            return self.classes.index(name)
+        if re.fullmatch(r"[0-9]+|#[0-9a-fA-F]{6}", name):
+            label = self._labels.get(parse_values(name)[0], UNLABELLED)
+            if label != UNLABELLED:
+                return label
+        raise InputError(f"There is no class {name!r}. The classes are {', '.join(self.classes)}.")
+
+    def knows(self, value: Value) -> bool:
+        return value in self._labels or self.rest is not None
+
+    def label(self, value: Value) -> int:
+        return self._labels.get(value, UNLABELLED if self.rest is None else self.rest)
+
+    def translate(self, inventory: Inventory) -> tuple[Value, ...]:
+        """A mask's values as this coding spells them.
+
+        The same mask may be saved with a palette, with the palette in another order or in RGB, and a
+        two-level one with any white. The spelling that leaves the fewest pixels unexplained is taken.
+        """
+        values, colours = inventory.values, inventory.colours
+        spellings = [colours, values]
+        if self.palette is not None:
+            if all(self._colour(value) == colour for value, colour in zip(values, colours, strict=True)):
+                return values
+            indexed = tuple(self._indices.get(colour, colour) for colour in colours)
+            in_colour = inventory.palette is not None or any(isinstance(value, str) for value in values)
+            spellings = [indexed, values] if in_colour else [values, indexed]
+
+        def unexplained(spelling: tuple[Value, ...]) -> int:
+            return sum(
+                n for value, n in zip(spelling, inventory.counts, strict=True) if value not in self._labels
+            )
+
+        return min(map(self._with_own_white, spellings), key=unexplained)
+
+    def lookup(self, inventory: Inventory) -> np.ndarray:
+        """The label of each value in ``inventory``, as ``int16``."""
+        return np.array([self.label(value) for value in self.translate(inventory)], np.int16)
+
+    def decode(self, raw: np.ndarray) -> np.ndarray:
+        """An array of mask values as ``int16`` labels, -1 where unlabelled. It undoes `encode`."""
+        mask = raw_mask(raw, colour=self._written.ndim == 2 and raw.ndim > 2 and raw.shape[-1] == 3)
+        return mapped(self.lookup(mask.inventory).take, mask.positions, np.int16)
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """Labels as the training masks' own values, with a last axis of RGB if those were colours."""
+        table = self._written
+        return mapped(
+            lambda part: table.take(part, axis=0), labels, table.dtype, labels.shape + table.shape[1:]
+        )
+
+    @cached_property
+    def _labels(self) -> dict[Value, int]:
+        labels = {value: label for label, values in enumerate(self.values) for value in values}
+        return labels | dict.fromkeys(self.ignored, UNLABELLED)
+
+    @cached_property
+    def _indices(self) -> dict[Value | None, Value]:
+        return {self._colour(value): value for value in reversed(self._labels)}
+
+    @cached_property
+    def _written(self) -> np.ndarray:
+        """What to write for each label. The ignored value comes last, where the label -1 finds it."""
+        written = [values[0] for values in self.values] + list(self.ignored[:1])
+        numbers = [value for value in written if isinstance(value, int)]
+        if len(numbers) < len(written):
+            return np.array([value_colour(value) for value in written]).clip(0, 255).astype(np.uint8)
+        return np.array(numbers, np.result_type(*map(np.min_scalar_type, numbers)))
+
+    def _colour(self, value: Value) -> Value | None:
+        palette = self.palette or ()
+        return palette[value] if isinstance(value, int) and 0 <= value < len(palette) else None
+
+    def _with_own_white(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
+        ours, theirs = self._labels.keys() - {0}, set(values) - {0}
+        if len(theirs) == 1 and ours and theirs | ours <= WHITES and not theirs <= ours and not self.ignored:
+            return tuple(value and min(ours) for value in values)
+        return values

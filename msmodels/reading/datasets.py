@@ -1,0 +1,246 @@
+"""Reading a whole data set: every file is tried, and every problem is reported together."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from msmodels.errors import InputError
+from msmodels.reading.census import infer_coding, survey
+from msmodels.reading.coding import UNLABELLED, MaskCoding
+from msmodels.reading.images import TURNED, Picture, read_entry
+from msmodels.reading.listing import Entry, some
+from msmodels.reading.mask_values import Value, spell
+from msmodels.reading.masks import fitted_to, read_mask, tally
+from msmodels.reading.pixels import as_pixels, digest, mapped
+from msmodels.reading.remarks import mask_values, remarks
+from msmodels.reading.samples import Dataset, Kept, Sample, Skipped
+from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.threads import thread_imap
+
+RESAMPLED = "mask resampled to its image's size"
+ALL_BACKGROUND = "no mask, so all background"
+
+Result = TypeVar("Result")
+
+
+def read_dataset(
+    entries: Sequence[Entry],
+    reading: ImageReading,
+    *,
+    coding: MaskCoding | None = None,
+    keep: Callable[[np.ndarray], Any] = lambda array: array,
+) -> Dataset:
+    """Decode ``entries``, with their masks if ``reading`` is a `MaskReading`.
+
+    Pass a model's ``coding`` to read test masks as its training masks were read. Each array goes through
+    ``keep``, on a worker thread, as soon as it is decoded; one that stores it keeps memory bounded.
+    """
+    problems: list[str] = []
+    if isinstance(reading, MaskReading):
+        try:
+            coding = _with_ignored(coding, reading) if coding else _find_coding(entries, reading)
+        except InputError as error:
+            # The images are still read, so that their problems are reported too.
+            problems += error.problems
+            coding = None
+    reader = _Reader(reading, coding, (lambda array: None) if problems else keep)
+
+    samples: list[Sample] = []
+    skipped: list[Skipped] = []
+    pixels: Counter[Value] = Counter()
+    # Rows of an IDX file are already in memory, and threads would only contend.
+    n_jobs = 1 if entries and entries[0].index is not None else None
+    for entry, outcome in zip(entries, thread_imap(reader.read, entries, n_jobs), strict=True):
+        samples += outcome.samples
+        pixels.update(outcome.mask_pixels)
+        if not reading.skip_unreadable:
+            problems += outcome.problems
+        elif outcome.problems:
+            skipped.append(Skipped(entry.name, " ".join(outcome.problems)))
+    if not samples and not problems:
+        problems += [each.problem for each in skipped] or ["There are no images."]
+    problems += _misfits(samples)
+    if problems:
+        raise InputError(*dict.fromkeys(problems))
+
+    notes = list(remarks(samples))
+    if coding and (new := [value for value in pixels if not coding.knows(value)]):
+        notes.append(
+            f"The masks hold values that the model does not know, which are not scored: {spell(new)}."
+        )
+    values = mask_values(pixels, coding) if coding else ()
+    return Dataset(tuple(samples), coding, values, tuple(skipped), tuple(notes))
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    samples: Sequence[Sample] = ()
+    mask_pixels: Counter[Value] | None = None
+    problems: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class _Reader(Generic[Kept]):
+    reading: ImageReading
+    coding: MaskCoding | None
+    keep: Callable[[np.ndarray], Kept]
+
+    def read(self, entry: Entry) -> _Outcome:
+        problems: list[str] = []
+        picture = _attempt(problems, read_entry, entry, self.reading)
+        mask = _attempt(problems, read_mask, entry.mask) if entry.mask else None
+        if picture is None or problems:
+            return _Outcome(problems=problems)
+        grid = picture.pixels.shape[:-1]
+        if mask is None:
+            if self.coding is None:
+                return _Outcome(list(self._tiles(entry, picture)))
+            background = _attempt(problems, _background, self.coding)
+            if background is None:
+                return _Outcome(problems=problems)
+            positions, values, notes = np.zeros(grid, np.uint8), (background,), (ALL_BACKGROUND,)
+            return self._masked(entry, picture, self.coding, positions, values, notes)
+        fitted = fitted_to(mask, grid)
+        if fitted is None:
+            return _Outcome(problems=[_mismatch(entry, picture, mask.positions.shape)])
+        if self.coding is None:
+            return _Outcome([self._sample(entry, picture)])
+        mask_notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
+        return self._masked(
+            entry, picture, self.coding, fitted, self.coding.translate(mask.inventory), mask_notes
+        )
+
+    def _masked(
+        self,
+        entry: Entry,
+        picture: Picture,
+        coding: MaskCoding,
+        positions: np.ndarray,
+        values: tuple[Value, ...],
+        notes: tuple[str, ...],
+    ) -> _Outcome:
+        labels = mapped(np.array(list(map(coding.label, values)), np.int16).take, positions, np.int16)
+        value_pixels: Counter[Value] = Counter()
+        class_pixels = [0] * len(coding.classes)
+        for position, count in zip(*(each.tolist() for each in tally(positions)), strict=True):
+            value_pixels[values[position]] += count
+            if (label := coding.label(values[position])) != UNLABELLED:
+                class_pixels[label] += count
+        sample = replace(
+            self._sample(entry, picture),
+            mask=self.keep(labels),
+            mask_path=entry.mask,
+            mask_digest=digest(labels),
+            class_pixels=tuple(class_pixels),
+            notes=picture.notes + notes,
+        )
+        return _Outcome([sample], value_pixels)
+
+    def _tiles(self, entry: Entry, picture: Picture) -> Iterator[Sample[Kept]]:
+        if not isinstance(self.reading, LabelReading) or self.reading.tile is None:
+            yield self._sample(entry, picture)
+            return
+        for place, pixels in cut_tiles(picture.pixels, self.reading.tile):
+            tile = replace(entry, name=f"{entry.name}#{place}", group=entry.group or entry.name)
+            yield self._sample(tile, replace(picture, pixels=pixels), source=entry.name)
+
+    def _sample(self, entry: Entry, picture: Picture, source: str | None = None) -> Sample[Kept]:
+        pixels = picture.pixels
+        return Sample(
+            name=entry.name,
+            path=entry.path,
+            digest=digest(pixels),
+            pixels=self.keep(pixels),
+            shape=pixels.shape,
+            dtype=pixels.dtype.name,
+            label=entry.label,
+            group=entry.group,
+            source=source,
+            spacing=picture.spacing,
+            unit=picture.unit,
+            notes=picture.notes,
+        )
+
+
+def cut_tiles(pixels: np.ndarray, tile: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Equal tiles that do not overlap, each with its place, such as ``r0c2``. A narrower margin is left over.
+
+    ``tile`` is a side in pixels or a grid such as ``3x3``. An image smaller than a tile stays whole.
+    """
+    sides = pixels.shape[-3:-1]
+    if "x" in tile:
+        counts = [min(int(count), side) for count, side in zip(tile.split("x"), sides, strict=True)]
+        height, width = (side // count for side, count in zip(sides, counts, strict=True))
+    else:
+        height = width = int(tile)
+        counts = [max(1, side // height) for side in sides]
+    for row, col in product(*map(range, counts)):
+        crop = pixels[..., row * height : (row + 1) * height, col * width : (col + 1) * width, :]
+        yield f"r{row}c{col}", as_pixels(crop)
+
+
+def _attempt(problems: list[str], function: Callable[..., Result], *arguments: object) -> Result | None:
+    try:
+        return function(*arguments)
+    except InputError as error:
+        problems += error.problems
+        return None
+
+
+def _find_coding(entries: Sequence[Entry], reading: MaskReading) -> MaskCoding:
+    """Masks are decoded twice, first for their values alone, since all of them might not fit in memory."""
+    problems: list[str] = []
+
+    def try_survey(path: Path) -> Any:
+        mask = _attempt(problems, read_mask, path)
+        return mask and survey(mask)
+
+    surveys = list(filter(None, thread_imap(try_survey, [entry.mask for entry in entries if entry.mask])))
+    if not surveys:
+        raise InputError(*sorted(problems) or ["No image has a mask."])
+    return infer_coding(surveys, reading)
+
+
+def _with_ignored(coding: MaskCoding, reading: MaskReading) -> MaskCoding:
+    """Test masks may mark unlabelled pixels with a value that the training masks lacked."""
+    return replace(coding, ignored=tuple(dict.fromkeys(coding.ignored + reading.ignored_values)))
+
+
+def _background(coding: MaskCoding) -> Value:
+    for name, values in zip(coding.classes, coding.values, strict=True):
+        if name.lower() == "background":
+            return values[0]
+    if coding.label(0) == UNLABELLED:
+        raise InputError(
+            "--missing-masks background needs a class named background, or one with the value 0."
+        )
+    return 0
+
+
+def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> str:
+    mask_size, size = ("×".join(map(str, shape[::-1])) for shape in (mask_shape, picture.pixels.shape[:-1]))
+    turned = f" once {TURNED}" if TURNED in picture.notes else ""
+    stacked = len(mask_shape) == 3 and mask_shape == np.moveaxis(picture.pixels, -1, 0).shape
+    hint = " If the image's channels are really depth, pass --pages depth." if stacked else ""
+    return f"{entry.mask} is {mask_size} but {entry.path} is {size}{turned}, so the mask cannot belong to it.{hint}"
+
+
+def _misfits(samples: Sequence[Sample]) -> Iterator[str]:
+    """Images that no one model can take together."""
+    kinds: dict[str, Callable[[Sample], str | None]] = {
+        "axes": lambda sample: "volumes" if len(sample.shape) == 4 else "flat images",
+        "channels": lambda sample: f"{sample.shape[-1]} channels" if sample.shape[-1] > 1 else None,
+    }
+    for subject, kind_of in kinds.items():
+        names: dict[str, list[str]] = {}
+        for sample in samples:
+            if kind := kind_of(sample):
+                names.setdefault(kind, []).append(sample.name)
+        if len(names) > 1:
+            listed = "; ".join(f"{kind}: {some(found, 3)}" for kind, found in names.items())
+            yield f"The images differ in their {subject}, so one model cannot take them all ({listed})."

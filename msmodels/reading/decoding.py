@@ -1,0 +1,140 @@
+"""Image files as rasters. The format comes from the content, and the size is checked before decoding."""
+
+import logging
+import struct
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import (
+    BmpImagePlugin,
+    GifImagePlugin,
+    Image,
+    JpegImagePlugin,
+    PngImagePlugin,
+    PpmImagePlugin,
+    WebPImagePlugin,
+)
+
+from msmodels.errors import InputError
+from msmodels.reading.formats import READABLE, image_format
+from msmodels.reading.limits import check_size
+from msmodels.reading.raster import ORIENTATION_TAG, Pages, Raster
+from msmodels.reading.tiff import decode_tiff
+
+# `Image.open` would apply Pillow's own, much lower, limit on pixels, which can only be raised for everyone.
+_PILLOW_FILES = {
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "GIF": GifImagePlugin.GifImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "PPM": PpmImagePlugin.PpmImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
+
+# These log harmless oddities, such as a dubious colour profile, without the file's name. Faults are raised.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def decode(path: Path, pages: Pages) -> Raster:
+    """Call it inside `blaming`: its errors do not name the file, and a decoder's may be of any kind."""
+    match image_format(path):
+        case None if path.stat().st_size == 0:
+            raise InputError("The file is empty.")
+        case None:
+            raise InputError(f"The file is not an image that can be read ({READABLE}).")
+        case "TIFF":
+            return decode_tiff(path, pages)
+        case "NPY":
+            return _decode_npy(path, pages)
+        case kind:
+            try:
+                return _decode_picture(path, kind)
+            except SyntaxError as error:
+                if "12-bit" not in str(error):
+                    raise
+                return _decode_12_bit_jpeg(path.read_bytes())
+
+
+def _decode_picture(path: Path, kind: str) -> Raster:
+    with path.open("rb") as file, _PILLOW_FILES[kind](file) as image:
+        check_size(image.size, len(image.getbands()))
+        if getattr(image, "is_animated", False):
+            raise InputError("The file is an animation. Save one frame, or all as a multi-page TIFF.")
+        # The base class's method reads the header alone; the one for PNG decodes the image first.
+        orientation = Image.Image.getexif(image).get(ORIENTATION_TAG, 1)
+        palette = None
+        if image.mode == "P":
+            values, palette = np.asarray(image), _palette(image)
+        elif kind == "PNG":
+            # Pillow drops half the bits of 16-bit colour, and needs three copies of the image.
+            values = imagecodecs.png_decode(path.read_bytes())
+        elif kind == "PPM" and image.mode == "RGB" and (largest := _deep_ppm_maximum(image)):
+            values = _deep_ppm(path, largest)
+        elif image.mode in ("1", "CMYK") or "transparency" in image.info:
+            values = np.asarray(image.convert({"1": "L", "CMYK": "RGB"}.get(image.mode, "RGBA")))
+        else:
+            values = np.asarray(image, np.uint16 if image.mode == "I" else None)
+    values = np.atleast_3d(values)
+    return Raster(
+        values,
+        palette=palette,
+        alpha="straight" if values.shape[-1] in (2, 4) else None,
+        lossy=kind == "JPEG" or (kind == "WEBP" and b"VP8L" not in path.read_bytes()),
+        orientation=orientation,
+    )
+
+
+def _palette(image: Image.Image) -> np.ndarray:
+    image.apply_transparency()
+    colours = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+    return np.pad(colours, ((0, 256 - len(colours)), (0, 0)), mode="edge")
+
+
+def _deep_ppm_maximum(image: PpmImagePlugin.PpmImageFile) -> int | None:
+    """The value of white in a colour PPM of more than 8 bits, which Pillow would round to 8."""
+    largest = image.tile[0].args[-1]
+    return largest if isinstance(largest, int) and largest > 255 else None
+
+
+def _deep_ppm(path: Path, largest: int) -> np.ndarray:
+    import cv2
+
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise InputError("The file is truncated.")
+    return cv2.multiply(values, (65535 / largest,) * 4)[..., ::-1]
+
+
+def _decode_12_bit_jpeg(content: bytes) -> Raster:
+    """Pillow cannot open these at all, so the size comes from the frame's own header."""
+    at = 2
+    while content[at + 1] not in (0xC1, 0xC2, 0xC3, 0xC9, 0xCA):
+        at += 2 + int.from_bytes(content[at + 2 : at + 4])
+    rows, cols, channels = struct.unpack_from(">HHB", content, at + 5)
+    check_size((rows, cols), channels)
+    if b"\xff\xd9" not in content[at:]:
+        raise InputError("The file is truncated.")
+    return Raster(np.atleast_3d(imagecodecs.jpeg8_decode(content)), bits=12, lossy=True)
+
+
+def _decode_npy(path: Path, pages: Pages) -> Raster:
+    values = np.load(path, mmap_mode="r")
+    while values.ndim > 2 and len(values) == 1:
+        values = values[0]
+    if values.ndim not in (2, 3, 4) or values.dtype.kind not in "buif":
+        raise InputError(f"An array of {values.dtype} with the shape {values.shape} is not an image.")
+    if values.ndim == 3 and values.shape[-1] > 4:
+        if pages is None:
+            raise InputError(
+                f"An array of the shape {values.shape} could be a volume or have many channels. "
+                "Pass --pages depth or --pages channels."
+            )
+        if pages == "depth":
+            values = values[..., None]
+        elif len(values) < values.shape[-1]:
+            values = np.moveaxis(values, 0, -1)
+    values = np.atleast_3d(values)
+    check_size(values.shape[:-1], values.shape[-1])
+    return Raster(np.asarray(values))

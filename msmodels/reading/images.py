@@ -1,0 +1,106 @@
+"""Image files as canonical pixels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from msmodels.reading.decoding import decode
+from msmodels.reading.formats import blaming
+from msmodels.reading.idx import read_idx
+from msmodels.reading.listing import Entry
+from msmodels.reading.normalization import BACKDROP
+from msmodels.reading.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
+from msmodels.reading.raster import Raster
+from msmodels.reading.settings import ImageReading
+
+TURNED = "turned upright by its EXIF orientation"
+BLENDED = "transparency blended onto mid-grey"
+FROM_CMYK = "converted from CMYK to RGB"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Canonical pixels, the size of one along each axis if the file says, and what was done to get them."""
+
+    pixels: np.ndarray
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def read_image(path: str | Path, reading: ImageReading = ImageReading()) -> Picture:  # noqa: B008
+    """A file's picture at full depth, upright, with light as high values and no transparency."""
+    path = Path(path)
+    with blaming(path):
+        return _picture(decode(path, reading.pages))
+
+
+def read_entry(entry: Entry, reading: ImageReading) -> Picture:
+    """The picture of a file, or of one row of an IDX file."""
+    if entry.index is None:
+        return read_image(entry.path, reading)
+    rows = read_idx(entry.path)
+    with blaming(entry.path):
+        return Picture(as_pixels(rows[entry.index]))
+
+
+def _picture(raster: Raster) -> Picture:
+    values, spacing = raster.upright()
+    notes = [TURNED] if raster.is_turned else []
+    alpha = raster.alpha
+    if raster.palette is not None:
+        values = _coloured(values, raster.palette)
+        alpha = "straight" if raster.palette.shape[1] == 4 else None
+    elif raster.bits:
+        values = _widened(values, raster.bits)
+
+    opacity = None
+    if alpha:
+        values, opacity = values[..., :-1], values[..., -1:]
+    if raster.ink:
+        values = _as_light(values, cmyk=raster.ink == "cmyk")
+        notes += [FROM_CMYK] if raster.ink == "cmyk" else []
+    if opacity is not None and not is_opaque(opacity):
+        values = _blended(values, opacity, premultiplied=alpha == "premultiplied")
+        notes.append(BLENDED)
+    return Picture(as_pixels(values), spacing, raster.unit, tuple(notes))
+
+
+def _coloured(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    grid = indices.shape[:-1]
+    shape = (*grid, indices.shape[-1] * palette.shape[1])
+    return mapped(
+        lambda part: palette.take(part, axis=0).reshape(*part.shape[:-1], -1), indices, np.uint8, shape
+    )
+
+
+def _widened(values: np.ndarray, bits: int) -> np.ndarray:
+    """Values of a few bits, stretched so that their white is their type's."""
+    stretch = full_scale(values.dtype) / (2**bits - 1)
+    return mapped(lambda part: np.rint(part * stretch), values, values.dtype)
+
+
+def _as_light(ink: np.ndarray, *, cmyk: bool) -> np.ndarray:
+    white = full_scale(ink.dtype)
+
+    def light(part: np.ndarray) -> np.ndarray:
+        clear = white - part.astype(np.float32)
+        return _like(ink, clear[..., :3] * clear[..., 3:4] / white if cmyk else clear)
+
+    return mapped(light, ink, ink.dtype, (*ink.shape[:-1], 3 if cmyk else ink.shape[-1]))
+
+
+def _blended(colour: np.ndarray, opacity: np.ndarray, *, premultiplied: bool) -> np.ndarray:
+    white = np.float32(full_scale(colour.dtype))
+    blended = np.empty(colour.shape, colour.dtype)
+    for slab in slabs(colour):
+        cover = opacity[slab] / white
+        shown = colour[slab] if premultiplied else colour[slab] * cover
+        blended[slab] = _like(colour, shown + BACKDROP * white * (1 - cover))
+    return blended
+
+
+def _like(stored: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """``values`` rounded into the range of an integer image."""
+    return np.rint(values).clip(0, full_scale(stored.dtype)) if stored.dtype.kind == "u" else values

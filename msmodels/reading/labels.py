@@ -1,0 +1,160 @@
+"""Finding each image's class: from its folder, its name, a table or an IDX file."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from msmodels.errors import InputError
+from msmodels.reading.formats import READABLE, has_image_ending
+from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
+from msmodels.reading.label_tables import NoLabelColumnsError, list_table
+from msmodels.reading.limits import MAX_CLASSES
+from msmodels.reading.listing import Entry, find_images, is_clutter, list_idx, search_names, some, with_groups
+from msmodels.reading.settings import LabelReading
+from msmodels.reading.tables import TABLE_ENDINGS
+
+_SPLIT = re.compile(
+    r"(.*[-_ ])?(train(ing)?|test(ing)?|val(id|idation)?|dev)([-_ ]?(set|data))?", re.IGNORECASE
+)
+_NUMBER = re.compile(r"^[0-9]+[-_. ]+(?=\D+$)|[-_. ]*\(?[0-9]+\)?$")
+
+
+def list_labelled(data: Path, reading: LabelReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+    """The images of a folder, a table or an IDX file, each with its class and any group."""
+    data = Path(data)
+    if is_idx_images(data):
+        entries = with_groups(_list_digits(data), reading.groups)
+    elif not data.is_file():
+        entries = _list_folder(data, reading, exclude)
+    elif has_image_ending(data.name):
+        raise InputError(f"{data} is one image. Give the folder that holds all classes, or a table of them.")
+    else:
+        entries = list_table(data, reading, exclude)
+    if (count := len({entry.label for entry in entries})) > MAX_CLASSES:
+        raise InputError(f"{data} has {count:,} classes, and the limit is {MAX_CLASSES:,}.")
+    return entries
+
+
+def _list_digits(images: Path) -> list[Entry]:
+    entries, path = list_idx(images), idx_labels_path(images)
+    labels = read_idx(path)
+    if labels.shape != (len(entries),):
+        raise InputError(f"{images} has {len(entries):,} images, but {path} has {labels.size:,} labels.")
+    return [
+        Entry(images, entry.name, str(label), index=entry.index)
+        for entry, label in zip(entries, labels.tolist(), strict=True)
+    ]
+
+
+def _list_folder(folder: Path, reading: LabelReading, exclude: Sequence[Path]) -> list[Entry]:
+    entries = find_images(folder, exclude)
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not is_clutter(path.name))
+    if not entries:
+        return with_groups(_list_digits(_only_idx(folder, files)), reading.groups)
+    if len({entry.path.parent for entry in entries}) == 1 and (
+        tabled := _list_tables(files, reading, exclude)
+    ):
+        return tabled
+    labels = _classes(folder, entries, reading)
+    labelled = [replace(entry, label=label) for entry, label in zip(entries, labels, strict=True)]
+    return with_groups(labelled, reading.groups)
+
+
+def _only_idx(folder: Path, files: list[Path]) -> Path:
+    found = list({path.name.removesuffix(".gz"): path for path in files if is_idx_images(path)}.values())
+    if not found:
+        raise InputError(f"{folder} holds no images ({READABLE}).")
+    if len(found) > 1:
+        found.sort(key=lambda path: "train" not in path.name)
+        raise InputError(f"{folder} holds several sets. Name one, as in: {found[0]} --test {found[1]}")
+    return found[0]
+
+
+def _list_tables(files: list[Path], reading: LabelReading, exclude: Sequence[Path]) -> list[Entry]:
+    """A table of labels beside a single folder of images knows better than their names."""
+    listed = {}
+    for path in files:
+        if path.suffix.lower() in TABLE_ENDINGS - {".txt"} and path.stat().st_size:
+            with suppress(NoLabelColumnsError):
+                listed[str(path)] = list_table(path, reading, exclude)
+    if len(listed) > 1:
+        raise InputError(f"There are several tables of labels. Name one of them: {some(list(listed))}.")
+    return next(iter(listed.values()), [])
+
+
+def _classes(folder: Path, entries: list[Entry], reading: LabelReading) -> list[str]:
+    paths = [PurePosixPath(entry.name) for entry in entries]
+    match reading.class_from:
+        case None if any(path.parent.name for path in paths):
+            return _classes_from_folders(folder, paths)
+        case None:
+            return _classes_from_names(folder, paths, tiled=reading.tile is not None)
+        case "folder":
+            return [path.parts[0] for path in _in_folders(folder, paths)]
+        case "parent":
+            return [path.parent.name for path in _in_folders(folder, paths)]
+        case "name":
+            return [_without_number(path.stem) for path in paths]
+        case "file":
+            return [path.stem for path in paths]
+        case pattern:
+            return search_names(entries, pattern, "--class-from")
+
+
+def _in_folders(folder: Path, paths: list[PurePosixPath]) -> list[PurePosixPath]:
+    if loose := [path for path in paths if not path.parent.name]:
+        raise InputError(
+            *(f"{folder / path} is in no class's folder. Move it into one, or away." for path in loose)
+        )
+    return paths
+
+
+def _classes_from_folders(folder: Path, paths: list[PurePosixPath]) -> list[str]:
+    tops = sorted({path.parts[0] for path in _in_folders(folder, paths)})
+    below = [PurePosixPath(*path.parts[1:]) for path in paths]
+    inner = {path.parts[0] for path in below if path.parent.name}
+    if len(tops) == 1 and len(inner) > 1:
+        # An archive often unpacks into one more folder.
+        return _classes_from_folders(folder / tops[0], below)
+    splits = sorted(filter(_SPLIT.fullmatch, tops), key=lambda name: "train" not in name.lower())
+    if len(splits) > 1:
+        raise InputError(
+            f"{folder} holds the parts of a split ({some(splits)}), not classes. Name one, as in: "
+            f"{folder / splits[0]} --test {folder / splits[1]}"
+        )
+    if (
+        len(tops) == 2
+        and any(re.fullmatch("masks?|labels|annotations|gt", top.lower()) for top in tops)
+        and (any(re.fullmatch("images?|imgs?", top.lower()) for top in tops))
+    ):
+        raise InputError(
+            f"{folder} holds {tops[0]} and {tops[1]}, not classes. A segmenter takes both folders."
+        )
+    shared = len({path.parts[:2] for path in paths if len(path.parts) > 2}) > len(inner)
+    if shared and len(set(map(_without_number, tops))) == 1 < len(set(map(_without_number, inner))):
+        raise InputError(
+            f"In {folder} the classes could be {some(tops, 3)} (--class-from folder) or "
+            f"{some(sorted(inner), 3)} (--class-from parent). Say which."
+        )
+    return [path.parts[0] for path in paths]
+
+
+def _classes_from_names(folder: Path, paths: list[PurePosixPath], *, tiled: bool) -> list[str]:
+    """``bat-1`` and ``bat-2`` are both bats, but ``D1`` and ``D2``, cut into tiles, are two textures."""
+    stems = [path.stem for path in paths]
+    names = list(map(_without_number, stems))
+    if tiled:
+        return names if len(set(names)) > 1 else stems
+    if len(set(names)) == len(names) or len(set(names)) == 1:
+        raise InputError(
+            f"The names in {folder} ({some(stems, 3)}) do not show two classes of several images. Put each "
+            "class in a folder, or give a table of path and label. If each file is a class, cut it up with "
+            "--tile 3x3; otherwise say where the class is with --class-from."
+        )
+    return names
+
+
+def _without_number(stem: str) -> str:
+    return _NUMBER.sub("", stem, count=1) or stem

@@ -1,0 +1,146 @@
+"""Pairing images with their masks by name, never by order."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from msmodels.errors import InputError
+from msmodels.reading.listing import Entry, list_images, with_groups
+from msmodels.reading.settings import MaskReading
+
+_MASK_WORD = re.compile(r"masks?|labels?|lbl|gt|ground|truth|groundtruth|seg|segmentations?|annotations?")
+_IMAGE_WORD = re.compile(r"images?|imgs?|raw|png|jpe?g|tiff?|bmp|ome")
+
+_Tokens = tuple[str | int, ...]
+_Key = Callable[[Entry], Hashable]
+
+
+def list_masked(images: Path, masks: Path, reading: MaskReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+    """Each image with its mask. Give two files, two folders, or twice the folder that holds both."""
+    images, masks = Path(images), Path(masks)
+    pictures, candidates = _both_sides(images, masks, exclude)
+    pairs = (
+        {pictures[0]: candidates[0]} if images.is_file() and masks.is_file() else _pair(pictures, candidates)
+    )
+
+    taken = set(pairs.values())
+    problems = [
+        f"{mask.path} is the mask of no image: no name in {images} matches it, or several do."
+        for mask in candidates
+        if mask not in taken
+    ]
+    if reading.missing_masks == "refuse" and len(pairs) < len(pictures):
+        problems += [f"{image.path} has no mask in {masks}." for image in pictures if image not in pairs]
+        problems.append(
+            "If images without a mask show only background, as good parts do, pass --missing-masks background. "
+            "To leave them out, pass --missing-masks skip."
+        )
+    if problems:
+        raise InputError(*problems)
+    entries = [
+        replace(image, mask=pairs[image].path) if image in pairs else image
+        for image in pictures
+        if image in pairs or reading.missing_masks == "background"
+    ]
+    return with_groups(entries, reading.groups)
+
+
+def _both_sides(images: Path, masks: Path, exclude: Sequence[Path]) -> tuple[list[Entry], list[Entry]]:
+    sides, problems = [], []
+    for side, other in ((images, masks), (masks, images)):
+        try:
+            sides.append(list_images(side, [*exclude, other]))
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*dict.fromkeys(problems))
+    if not images.samefile(masks):
+        return sides[0], sides[1]
+    is_mask = {entry: any(_MASK_WORD.fullmatch(str(t)) for t in _tokens(entry.name)) for entry in sides[0]}
+    if len(set(is_mask.values())) == 1:
+        raise InputError(
+            f"{images} is given for both images and masks, but no name such as a_mask tells which."
+        )
+    return [entry for entry in is_mask if not is_mask[entry]], [entry for entry in is_mask if is_mask[entry]]
+
+
+def _pair(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
+    """Try ever looser readings of the names. Each pairs only names that it finds once on each side."""
+    keys: list[_Key] = [
+        lambda entry: entry.name,
+        lambda entry: str(PurePosixPath(entry.name).with_suffix("")).casefold(),
+        lambda entry: _identity(entry.name),
+        lambda entry: _identity(entry.path.name),
+    ]
+    pairs: dict[Entry, Entry] = {}
+    for key in keys:
+        taken = set(pairs.values())
+        found = _match(_unique(images, key), _unique(masks, key))
+        pairs |= {image: mask for image, mask in found.items() if image not in pairs and mask not in taken}
+    # Looser readings must explain the whole set, or they would marry the leftovers cat1 and dog1.
+    return pairs or _pair_without_affixes(images, masks) or _pair_by_numbers(images, masks)
+
+
+def _pair_without_affixes(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
+    """Drop what all names on a side begin and end with: ``21_training`` goes with ``21_manual1``."""
+    if len(masks) == 1:
+        whole = set(_identity(masks[0].name))
+        inside = [image for image in images if set() < set(_identity(image.name)) <= whole]
+        return {inside[0]: masks[0]} if len(inside) == 1 else {}
+    (image_cores, image_numbers), (mask_cores, mask_numbers) = _cores(images), _cores(masks)
+    if (
+        image_numbers
+        and mask_numbers
+        and not (image_numbers <= mask_numbers or mask_numbers <= image_numbers)
+    ):
+        return {}
+    return _match(image_cores, mask_cores)
+
+
+def _pair_by_numbers(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
+    def numbers(entry: Entry) -> _Tokens:
+        return _numbers(_tokens(entry.name))
+
+    return _match(_unique(list(filter(numbers, images)), numbers), _unique(masks, numbers))
+
+
+def _cores(entries: list[Entry]) -> tuple[dict[Hashable, Entry], set[str | int]]:
+    """Entries by the part of their name that varies, and the numbers in the parts that do not."""
+    names = [_identity(entry.name) for entry in entries]
+    head = os.path.commonprefix(names)  # type: ignore[arg-type]
+    tail = os.path.commonprefix([name[len(head) :][::-1] for name in names])  # type: ignore[misc]
+    cores = {
+        entry: name[len(head) : len(name) - len(tail)] for entry, name in zip(entries, names, strict=True)
+    }
+    return _unique(entries, cores.__getitem__), {*_numbers(head), *_numbers(tail)}
+
+
+def _unique(entries: list[Entry], key: _Key) -> dict[Hashable, Entry]:
+    holders = defaultdict(list)
+    for entry in entries:
+        holders[key(entry)].append(entry)
+    return {name: found[0] for name, found in holders.items() if len(found) == 1}
+
+
+def _match(images: dict[Hashable, Entry], masks: dict[Hashable, Entry]) -> dict[Entry, Entry]:
+    return {image: masks[key] for key, image in images.items() if key in masks}
+
+
+def _tokens(name: str) -> _Tokens:
+    """The words and numbers of a path, without its ending: ``t013_GT.tif`` gives t, 13, gt."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(PurePosixPath(name).with_suffix(""))).casefold()
+    return tuple(int(token) if token.isdecimal() else token for token in re.findall(r"\d+|[^\W\d_]+", text))
+
+
+def _identity(name: str) -> _Tokens:
+    """The tokens that say which picture a file is about, rather than what kind of file it is."""
+    return tuple(
+        t for t in _tokens(name) if not (_MASK_WORD.fullmatch(str(t)) or _IMAGE_WORD.fullmatch(str(t)))
+    )
+
+
+def _numbers(tokens: Sequence[str | int]) -> _Tokens:
+    return tuple(token for token in tokens if isinstance(token, int))

@@ -1,0 +1,44 @@
+"""What a file stores, before it is understood as a picture or as a mask."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Pages = Literal["depth", "channels"] | None
+ORIENTATION_TAG = 274
+
+
+@dataclass(frozen=True)
+class Raster:
+    """Stored values, (rows, cols, samples) or (planes, rows, cols, samples), and how to interpret them."""
+
+    values: np.ndarray
+    bits: int | None = None
+    """How many bits of each value are used, if fewer than its type has."""
+    palette: np.ndarray | None = None
+    """The colour of each value, (values, 3), or (values, 4) with alpha."""
+    ink: Literal["black", "cmyk"] | None = None
+    """Set where values measure ink rather than light, so that zero is white."""
+    alpha: Literal["straight", "premultiplied"] | None = None
+    """Set where the last sample is opacity."""
+    lossy: bool = False
+    orientation: int = 1
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+
+    @property
+    def is_turned(self) -> bool:
+        return self.orientation in range(2, 9)
+
+    def upright(self) -> tuple[np.ndarray, tuple[float, ...] | None]:
+        """A view of the values with their EXIF orientation applied, and the spacing of its axes."""
+        values, spacing = self.values, self.spacing
+        if self.orientation in (5, 6, 7, 8):
+            values = values.swapaxes(-3, -2)
+            spacing = spacing and (*spacing[:-2], spacing[-1], spacing[-2])
+        if self.orientation in (3, 4, 7, 8):
+            values = np.flip(values, -3)
+        if self.orientation in (2, 3, 6, 7):
+            values = np.flip(values, -2)
+        return values, spacing

@@ -1,0 +1,100 @@
+"""What a user can say about their files. Each field is a command-line flag, and its description the help."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from msmodels.reading.mask_values import Value, parse_classes, parse_values
+
+_SMALLEST_TILE = 8
+
+
+class ImageReading(BaseModel):
+    """How image files are read."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    pages: Literal["depth", "channels"] | None = Field(
+        None, description="What the pages of a multi-page TIFF or a 3-D .npy are, if the file does not say."
+    )
+    skip_unreadable: bool = Field(False, description="Leave out files that cannot be read, and list them.")
+
+
+class TrainingReading(ImageReading):
+    """How images that come with answers are read."""
+
+    groups: str | None = Field(
+        None,
+        description="What ties images together, so that they are never split between training and testing: "
+        "'folder', a column of the table, or a regular expression on the path, such as 'patient\\d+'.",
+    )
+
+
+class LabelReading(TrainingReading):
+    """How images and their classes are read."""
+
+    class_from: str | None = Field(
+        None,
+        description="Where the class is, if the layout does not show it: the top 'folder', the image's "
+        "'parent' folder, its 'name' less the number, the whole 'file' name, a column of the table, or a "
+        "regular expression on the path.",
+    )
+    tile: str | None = Field(
+        None, description="Cut each image into tiles: their side in pixels (128), or rows by columns (3x3)."
+    )
+
+    @field_validator("tile", mode="before")
+    @classmethod
+    def _check_tile(cls, value: Any) -> str | None:
+        if value is None:
+            return None
+        text = str(value).lower().replace("×", "x").replace(" ", "")
+        if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*)?", text):
+            raise ValueError(f"{value!r} is neither a side in pixels, such as 128, nor a grid, such as 3x3")
+        if "x" not in text and int(text) < _SMALLEST_TILE:
+            raise ValueError(f"tiles of {text} pixels are too small; for a grid, write {text}x{text}")
+        return text
+
+
+class MaskReading(TrainingReading):
+    """How images and their masks are read."""
+
+    ignore: tuple[str, ...] = Field(
+        (),
+        description="Mask values that mean 'not labelled', such as 0 or 255; or 'none' if all are classes.",
+    )
+    classes: tuple[str, ...] = Field(
+        (),
+        description="Names for mask values or colours, such as flower=1 background=2,3,4 or road=#804080. "
+        "'rest' stands for all other values, as in background=0 cell=rest. Values left out are not labelled.",
+    )
+    missing_masks: Literal["refuse", "background", "skip"] = Field(
+        "refuse", description="What to do with an image that has no mask; 'background' suits good parts."
+    )
+
+    @field_validator("ignore", "classes", mode="before")
+    @classmethod
+    def _as_texts(cls, value: Any) -> tuple[str, ...]:
+        """A settings file may give one value for a list, numbers for text, and a table for the classes."""
+        if isinstance(value, dict):
+            return tuple(f"{name}={','.join(cls._as_texts(values))}" for name, values in value.items())
+        if isinstance(value, list | tuple):
+            return tuple(map(str, value))
+        return () if value is None else (str(value),)
+
+    @model_validator(mode="after")
+    def _check_values(self) -> "MaskReading":
+        named = {value for values in parse_classes(self.classes).values() for value in values}
+        if both := named & set(self.ignored_values):
+            raise ValueError(f"the mask value {both.pop()} is both ignored and given to a class")
+        return self
+
+    @property
+    def ignores_nothing(self) -> bool:
+        """Whether the user has said that every value is a class."""
+        return [text.lower() for text in self.ignore] == ["none"]
+
+    @property
+    def ignored_values(self) -> tuple[Value, ...]:
+        return () if self.ignores_nothing else parse_values(",".join(self.ignore))
