@@ -16,6 +16,7 @@ _IMAGE_COLUMNS = [
     required("height", pa.int64()),
     required("width", pa.int64()),
     required("channels", pa.int64()),
+    required("within_image", pa.bool_()),
 ]
 
 
@@ -66,16 +67,15 @@ SPLIT = Contract(
     ],
 )
 
-NORMALIZED_IMAGES = Contract(
-    "normalised images",
-    pa.schema([required("name", pa.string()), required("low", pa.float64()), required("high", pa.float64())]),
-    key=("name",),
+NORMALIZATION = Contract(
+    "normalisation",
+    pa.schema(
+        [required("channel", pa.int64()), required("low", pa.float64()), required("high", pa.float64())]
+    ),
+    key=("channel",),
     expectations=lambda expect: [
-        expect.ExpectColumnMinToBeBetween(
-            column="low", max_value=1, description="some image is not above the window of brightness"
-        ),
-        expect.ExpectColumnMaxToBeBetween(
-            column="high", min_value=0, description="some image is not below the window of brightness"
-        ),
+        expect.ExpectColumnPairValuesAToBeGreaterThanB(
+            column_A="high", column_B="low", description="each channel's window of brightness is open"
+        )
     ],
 )

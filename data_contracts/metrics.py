@@ -16,6 +16,8 @@ METRICS = Contract(
             pa.field("class", pa.string()),
             pa.field("n_train", pa.int64()),
             required("repeat", pa.int64()),
+            # Whether the held-out pixels or tiles come from images that training also saw parts of.
+            required("within_image", pa.bool_()),
         ]
     ),
     key=("method", "metric"),

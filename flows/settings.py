@@ -1,5 +1,6 @@
 """What the settings of every flow share. Importing them is quick, so that mistakes are caught at once."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -10,7 +11,7 @@ from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
 def _absolute(path: Path, info: ValidationInfo) -> Path:
     """Workers run in a folder of their own. Paths in a settings file start from that file's folder."""
-    return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    return Path(os.path.abspath((info.context or {}).get("folder", Path()) / path.expanduser()))  # noqa: PTH100
 
 
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]

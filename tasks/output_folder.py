@@ -11,14 +11,15 @@ from filelock import FileLock
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
+from msmodels.reading.listing import OUTPUT_MARKER, some
 
-# The marker lists our files by the command that wrote them. It also tells the reader to pass the folder over.
-MARKER = ".msmodels-output"
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 
 
 @dataclass(frozen=True)
 class OutputFolder:
+    """Its marker file lists our files by the command that wrote them, and keeps them from being read as inputs."""
+
     path: Path
     command: str
 
@@ -33,14 +34,14 @@ class OutputFolder:
         taken = [name for name in names if owners.get(name) != self.command and (self.path / name).exists()]
         if taken:
             raise InputError(
-                f"{self.path} already holds {', '.join(taken[:5])}, which `{self.command}` did not write "
+                f"{self.path} already holds {some(taken)}, which `{self.command}` did not write "
                 "and will not replace. Choose another --out."
             )
 
     def lock(self) -> AbstractContextManager[object]:
         """Keeps other processes from writing here. The system releases it if this one dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / f"{MARKER}.lock", is_singleton=True)
+        return FileLock(self.path / f"{OUTPUT_MARKER}.lock", is_singleton=True)
 
     def claim(self, names: Iterable[str]) -> None:
         """Record ``names`` as ours before they are written, so that an interrupted run can resume."""
@@ -61,10 +62,10 @@ class OutputFolder:
 
     def _owners(self) -> dict[str, str]:
         try:
-            return dict(json.loads((self.path / MARKER).read_bytes()))
+            return dict(json.loads((self.path / OUTPUT_MARKER).read_bytes()))
         except (FileNotFoundError, ValueError):
             return {}
 
     def _write_owners(self, owners: dict[str, str]) -> None:
-        with replacing(self.path / MARKER) as partial:
+        with replacing(self.path / OUTPUT_MARKER) as partial:
             partial.write_text(json.dumps(owners, indent=0))

@@ -55,10 +55,10 @@ class RunSummary:
 
 def metrics_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows with ``method``, ``metric`` and ``value``, and any other column of `METRICS`, in long form."""
-    defaults = {"split": "test", "class": None, "n_train": None, "repeat": 0}
+    defaults = {"split": "test", "class": None, "n_train": None, "repeat": 0, "within_image": False}
     table = pd.DataFrame([defaults | dict(row) for row in rows], columns=METRICS.schema.names)
     texts = dict.fromkeys(("method", "metric", "split", "class"), "str")
-    return table.astype(texts | {"value": float, "n_train": "Int64", "repeat": int})
+    return table.astype(texts | {"value": float, "n_train": "Int64", "repeat": int, "within_image": bool})
 
 
 def write_run(

@@ -99,7 +99,7 @@ class Stage(Generic[Arguments, Result]):
             name=self.name,
             description=self.function.__doc__,
             task_run_name="{call.title}",
-            persist_result=True,
+            persist_result=self.cached,
             result_storage=_results_folder(),
             result_serializer="json",
             retries=len(RETRY_DELAYS),

@@ -1,0 +1,87 @@
+"""The first stage: the user's files, decoded into the store and listed in a manifest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
+from msmodels.model_file.records import record
+from msmodels.reading.coding import MaskCoding
+from msmodels.reading.datasets import read_dataset
+from msmodels.reading.labels import list_labelled
+from msmodels.reading.pairing import list_masked
+from msmodels.reading.samples import Dataset
+from msmodels.reading.settings import LabelReading, MaskReading
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.manifest import manifest, overview
+from msmodels.tasks.page import Section, Table
+from msmodels.tasks.stage import stage
+from msmodels.tasks.store import Ref, put_array, put_table
+
+_STORE_COLUMNS = ["pixels", "mask"]
+# Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
+_PATH_COLUMNS = ["path", "mask_path"]
+
+
+@record("ingested")
+@dataclass(frozen=True)
+class Ingested:
+    """The images, and what the report says of how they were read. ``role`` is "training" or "test"."""
+
+    role: str
+    images: ImageSet
+    coding: MaskCoding | None
+    paths: Ref
+    overview: dict[str, Ref]
+    notes: tuple[str, ...]
+
+    def public_table(self) -> pd.DataFrame:
+        """The manifest as a run folder keeps it, naming the user's files rather than the store's."""
+        table = self.images.table.drop(columns=_STORE_COLUMNS, errors="ignore")
+        return pd.concat([self.paths.table(), table], axis=1).assign(role=self.role)
+
+    def digests(self) -> dict[str, str | list[str]]:
+        """Each image's digest by name, with its mask's if it has one."""
+        table = self.images.table.set_index("name").sort_index()
+        return (
+            table["digest"].to_dict()
+            if self.coding is None
+            else table[["digest", "mask_digest"]].T.to_dict("list")
+        )
+
+    def section(self) -> Section:
+        tables = [Table(ref.table(), caption) for caption, ref in self.overview.items()]
+        return Section(f"The {self.role} images", [*self.notes, *tables], folded=not self.notes)
+
+
+@stage("ingest", cached=False)
+def ingest_labelled(data: Path, reading: LabelReading, out: Path, role: str = "training") -> Ingested:
+    """Read images and their classes. Files can change under one path, so this is never cached."""
+    dataset = read_dataset(list_labelled(data, reading, [out]), reading, keep=put_array)
+    return _ingested(role, dataset, LABELLED_IMAGES.check(manifest(dataset)))
+
+
+@stage("ingest", cached=False)
+def ingest_masked(
+    images: Path,
+    masks: Path,
+    reading: MaskReading,
+    out: Path,
+    role: str = "training",
+    coding: MaskCoding | None = None,
+) -> Ingested:
+    """Read images and their masks, the masks by a model's ``coding`` if one is given."""
+    dataset = read_dataset(list_masked(images, masks, reading, [out]), reading, coding=coding, keep=put_array)
+    return _ingested(role, dataset, MASKED_IMAGES.check(manifest(dataset)))
+
+
+def _ingested(role: str, dataset: Dataset[Ref], table: pd.DataFrame) -> Ingested:
+    return Ingested(
+        role,
+        ImageSet(put_table(table.drop(columns=_PATH_COLUMNS, errors="ignore"))),
+        dataset.coding,
+        put_table(table.filter(_PATH_COLUMNS)),
+        {caption: put_table(frame) for caption, frame in overview(dataset, table).items()},
+        (*dataset.notes, *(f"Skipped: {skipped.problem}" for skipped in dataset.skipped)),
+    )

@@ -1,0 +1,117 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from prefect import flow
+
+from msmodels.data_contracts.contract import ContractError
+from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES, NORMALIZATION
+from msmodels.errors import InputError
+from msmodels.reading.settings import LabelReading, MaskReading
+from msmodels.tasks.hold_out import Split, _checked, hold_out, keep_apart
+from msmodels.tasks.ingest import ingest_labelled, ingest_masked
+from msmodels.tasks.normalize import normalize
+
+
+def save(root, seeds, side=16):
+    for name, seed in seeds.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.random.default_rng(seed).integers(0, 256, (side, side), np.uint8)).save(
+            root / name
+        )
+    return root
+
+
+def read(root, **reading):
+    return ingest_labelled.function(root, LabelReading(**reading), root / "out")
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    return save(
+        tmp_path / "data",
+        {f"{label}/p{n // 2}_{n}.png": n + 8 * k for k, label in enumerate("ab") for n in range(8)},
+    )
+
+
+@pytest.fixture
+def masked(tmp_path):
+    images = save(tmp_path / "images", {"a.png": 0, "b.png": 1})
+    (tmp_path / "masks").mkdir()
+    for name in ("a.png", "b.png"):
+        Image.fromarray(np.tri(16, dtype=np.uint8) * 255).save(tmp_path / "masks" / name)
+    return ingest_masked.function(images, tmp_path / "masks", MaskReading(), tmp_path / "out")
+
+
+def test_stored_images_are_the_files_pixels_and_moving_the_folder_changes_nothing(labelled, tmp_path):
+    ingested = read(labelled)
+    for path, pixels in zip(ingested.public_table()["path"], ingested.images.images, strict=True):
+        assert np.array_equal(pixels[..., 0], Image.open(path))
+    assert read(shutil.copytree(labelled, tmp_path / "moved")).images == ingested.images
+
+
+def test_masks_are_stored_as_class_numbers(masked):
+    assert np.array_equal(masked.images.masks[0], np.tri(16))
+    assert masked.images.table["labelled_pixels"].tolist() == [256, 256]
+    assert len(masked.digests()["a.png"]) == 2
+
+
+def test_patients_and_copies_stay_on_one_side(labelled, prefect_api):
+    shutil.copy(labelled / "a/p0_0.png", labelled / "a/p3_copy.png")
+
+    @flow(persist_result=False)
+    def splits():
+        images = normalize(ingest_labelled(labelled, LabelReading(groups=r"p\d"), labelled / "out").images)
+        return [hold_out(images, 0.4, seed) for seed in range(3)]
+
+    for split in splits():
+        patients = set(split.test.table["given_group"])
+        assert not patients & set(split.train.table["given_group"])
+        assert ("p0" in patients) == ("p3" in patients)
+        assert split.test.normalization is not None
+
+
+@pytest.mark.parametrize(("sources", "within_image"), [(1, True), (2, False)])
+def test_tiles_leave_their_source_only_if_it_is_their_class_s_only_one(tmp_path, sources, within_image):
+    save(
+        tmp_path, {f"{label}/{n}.png": 2 * n + k for k, label in enumerate("ab") for n in range(sources)}, 32
+    )
+    split = hold_out.function(read(tmp_path, tile="2x2").images, 0.25)
+    assert split.within_image == within_image
+    assert bool(set(split.train.table["source"]) & set(split.test.table["source"])) == within_image
+
+
+def test_a_given_test_set_loses_its_copies_of_training_images(labelled, tmp_path):
+    train = read(labelled).images
+    split = keep_apart.function(
+        train, read(save(tmp_path / "test", {"a/copy.png": 0, "b/new.png": 99})).images
+    )
+    assert split.test.table["name"].tolist() == ["b/new.png"]
+    assert "a/copy.png" in split.notes[0]
+    with pytest.raises(InputError, match="nothing is held out"):
+        keep_apart.function(train, train)
+
+
+def test_batches_cover_the_set_in_order(labelled):
+    images = read(labelled).images
+    batches = list(images.batches(pixels=4 * 16 * 16))
+    assert [len(batch) for batch in batches] == [4] * 4
+    assert [name for batch in batches for name in batch.table["name"]] == images.table["name"].tolist()
+
+
+def test_each_contract_refuses_corrupted_data(labelled, masked):
+    images = read(labelled).images
+    with pytest.raises(
+        ContractError, match=r"(?s)(?=.*no label is empty)(?=.*height is at least 1)(?=.*one name)"
+    ):
+        LABELLED_IMAGES.check(images.table.assign(label="", height=0, name="a.png"))
+    with pytest.raises(ContractError, match="some pixel is labelled"):
+        MASKED_IMAGES.check(masked.images.table.assign(labelled_pixels=0))
+    with pytest.raises(
+        ContractError, match=f"one side of the split, which fails for {images.table['name'][3]}"
+    ):
+        _checked(Split(images.take(slice(0, 4)), images.take(slice(3, 8))))
+    with pytest.raises(ContractError, match="window of brightness is open, which fails for 1"):
+        NORMALIZATION.check(pd.DataFrame({"channel": [0, 1], "low": [0.0, 0.5], "high": [1.0, 0.5]}))
