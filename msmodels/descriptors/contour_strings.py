@@ -1,0 +1,72 @@
+"""A silhouette's outline as a string of turning angles: the paper's descriptor for shapes."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from msmodels.descriptors.descriptor import Descriptor, grey
+from msmodels.descriptors.filter_histograms import geometric_scales
+from msmodels.dissimilarity.cyclic_edit import cyclic_edit_distances
+from msmodels.model_file.records import record
+
+PERIMETER = 512
+
+
+@record("contour-strings")
+@dataclass(frozen=True)
+class ContourStrings(Descriptor):
+    """The outline is walked in segments of one length, and strings are compared by cyclic edit distance.
+
+    A scale is a segment's length on an outline brought to `PERIMETER` pixels, so neither size nor rotation
+    matters. A vector holds the string's length and then its angles in degrees.
+    """
+
+    scales: tuple[float, ...] = geometric_scales(8, 64, 11)
+    mirror: bool = True
+    """Whether a shape also matches its mirror image."""
+
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        points = outline(grey(image))
+        lengths = [max(3, round(PERIMETER / scale)) for scale in self.scales]
+        vectors = np.zeros((len(lengths), 1 + max(lengths)), np.float32)
+        for vector, length in zip(vectors, lengths, strict=True):
+            vector[: 1 + length] = length, *turning_angles(points, length)
+        return vectors
+
+    def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+        string = slice(1, 1 + int(queries[0, 0]))
+        queries, references = queries[:, string], references[:, string]
+        distances = cyclic_edit_distances(queries, references)
+        # A mirror image, walked the same way round, has the same turns in reverse order.
+        return (
+            np.minimum(distances, cyclic_edit_distances(queries[:, ::-1], references))
+            if self.mirror
+            else distances
+        )
+
+
+def outline(brightness: np.ndarray) -> np.ndarray:
+    """The closed outer contour of the largest object, as complex numbers. The object may be light or dark."""
+    light = brightness > (brightness.min() + brightness.max()) / 2
+    frame = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
+    silhouette = (light != (frame.mean() > 0.5)).astype(np.uint8)
+    contours, _ = cv2.findContours(silhouette, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    points = (
+        max(contours, key=cv2.contourArea)[:, 0] @ np.array([1, 1j]) if contours else np.zeros(1, complex)
+    )
+    # Starting farthest from the middle puts the segments' ends in the same places however the shape is turned.
+    points = np.roll(points, -np.abs(points - _middle(points)).argmax())
+    return np.append(points, points[0])
+
+
+def turning_angles(points: np.ndarray, count: int) -> np.ndarray:
+    """The turn in whole degrees after each of ``count`` equal parts of a closed contour."""
+    walked = np.append(0, np.abs(np.diff(points)).cumsum())
+    segments = np.diff(np.interp(np.linspace(0, walked[-1], count + 1), walked, points))
+    return np.rint(np.angle(np.roll(segments, -1) * segments.conj(), deg=True))
+
+
+def _middle(points: np.ndarray) -> complex:
+    following = np.roll(points, -1)
+    return np.average((points + following) / 2, weights=np.abs(following - points) + 1e-9)

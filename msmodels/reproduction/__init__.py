@@ -1,0 +1,1 @@
+"""The two papers' experiments: their protocols, their baselines and their published figures."""
