@@ -18,7 +18,7 @@ RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """Its marker file lists our files by the command that wrote them, and keeps them from being read as inputs."""
+    """Its marker lists our files by the command that wrote them, and keeps them from being read as input."""
 
     path: Path
     command: str

@@ -85,7 +85,7 @@ def _read_content(archive: zipfile.ZipFile, max_bytes: float) -> Any:
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if math.prod(shape) * dtype.itemsize != size - stream.tell():
+    if math.prod(shape) * max(dtype.itemsize, 1) != size - stream.tell():
         raise ValueError("an array's shape does not match its size")
     stream.seek(0)
     return np.lib.format.read_array(stream, allow_pickle=False)
