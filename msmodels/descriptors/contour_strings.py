@@ -47,7 +47,7 @@ class ContourStrings(Descriptor):
 
 
 def outline(brightness: np.ndarray) -> np.ndarray:
-    """The closed outer contour of the largest object, as complex numbers. The object may be light or dark."""
+    """The closed outer contour of the largest object, light or dark, as complex numbers."""
     light = brightness > (brightness.min() + brightness.max()) / 2
     frame = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
     silhouette = (light != (frame.mean() > 0.5)).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Learning curves for the six rules, for single scales, and for the baselines that the paper argues against."""
+"""Learning curves for the six rules, single scales, and the baselines that the paper argues against."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Point:
 
 
 def training_sizes(names: np.ndarray, given_test: np.ndarray) -> list[int]:
-    """Images a class, geometrically from two to as many as leave a third for testing, or a given split has."""
+    """Images a class, geometrically from two to all of a given split, or else to two thirds."""
     classes, labels = np.unique(names, return_inverse=True)
     available = np.bincount(labels[~given_test], minlength=len(classes))
     largest = available if given_test.any() else 2 * available // 3
