@@ -31,17 +31,26 @@ def within(box: Box, outer: Box) -> Box:
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
 
 
+def overlap(box: Box, other: Box) -> Box | None:
+    shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, other, strict=True))
+    return shared if min(extent(shared)) > 0 else None
+
+
+def strips(box: Box, pixels: int) -> list[Box]:
+    """``box`` cut into runs of whole rows, of about so many pixels each."""
+    planes, rows, columns = box
+    height = max(1, pixels // (columns.stop - columns.start))
+    depth = max(1, height // (rows.stop - rows.start))
+    return list(product(_cut(planes, depth), _cut(rows, height), [columns]))
+
+
 def tiles(shape: Shape, max_pixels: int, depth_spacing: float = 1.0) -> list[Box]:
     """Boxes of at most ``max_pixels`` that cover the image, as near to physical cubes as they can be."""
     counts, sides = np.ones(3, int), np.array(shape)
     while sides.prod() > max_pixels:
         counts[np.argmax((sides - 1) * (depth_spacing, 1, 1))] += 1
         sides = -(-np.array(shape) // counts)
-    cuts = [
-        [slice(start, min(size, start + side)) for start in range(0, size, side)]
-        for size, side in zip(shape, sides.tolist(), strict=True)
-    ]
-    return list(product(*cuts))
+    return list(product(*map(_cut, whole(shape), sides.tolist())))
 
 
 def window(maps: np.ndarray, box: Box, padding: Padding) -> np.ndarray:
@@ -55,3 +64,7 @@ def window(maps: np.ndarray, box: Box, padding: Padding) -> np.ndarray:
         lines[: side.start] = lines[side.start] if padding == "edge" else 0
         lines[side.stop :] = lines[side.stop - 1] if padding == "edge" else 0
     return result
+
+
+def _cut(side: slice, length: int) -> list[slice]:
+    return [slice(start, min(side.stop, start + length)) for start in range(side.start, side.stop, length)]

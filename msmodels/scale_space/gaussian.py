@@ -6,6 +6,7 @@ that it has in the whole. Results lie within 2% of the image's range of the exac
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -59,11 +60,12 @@ def smooth(
     box: Box | None = None,
     depth_spacing: float = 1.0,
     padding: Padding = "edge",
+    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> Level:
     """``maps`` (maps, planes, rows, columns) smoothed inside ``box``, reading only what that needs.
 
     ``sigma`` is in pixels, and planes lie ``depth_spacing`` pixels apart. A single plane is a flat image,
-    which has no depth to smooth along or to pad.
+    which has no depth to smooth along or to pad. ``prepare`` is applied first to the part that is read.
     """
     shape = maps.shape[1:]
     box = box or whole(shape)
@@ -76,7 +78,9 @@ def smooth(
     depth = _widen(box[0], int(shape[0] > 1))
     kept = (depth, *(_widen(slice(side.start // step, -(-side.stop // step)), _RIM) for side in box[1:]))
     needed = tuple(_widen(side, len(k) // 2) for side, k in zip(kept, (along, across, across), strict=True))
-    cells = _block_means(maps, needed, step, padding)
+    read = grow(_in_pixels(needed, step), (0, 0, 0), shape)
+    origin = (read[0], *(slice(side.start // step, None) for side in read[1:]))
+    cells = _block_means(prepare(maps[:, *read]), within(needed, origin), step, padding)
 
     # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
     cells = cv2.sepFilter2D(cells.reshape(-1, cells.shape[-1]), -1, across, across).reshape(cells.shape)

@@ -1,0 +1,38 @@
+"""Images and maps at another size."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from msmodels.scale_space.boxes import Box, extent
+
+
+def resample(
+    maps: np.ndarray,
+    size: tuple[int, ...],
+    box: Box,
+    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> np.ndarray:
+    """The part ``box`` of ``maps`` (maps, planes, rows, columns) once resized to ``size`` (rows, columns).
+
+    The filter is a triangle, widened when shrinking so that nothing aliases. ``prepare`` is applied to
+    the part of ``maps`` that is read. The result is float32.
+    """
+    (down, rows), (across, columns) = map(_weights, maps.shape[2:], size, box[1:])
+    source = prepare(maps[:, box[0], rows, columns]).astype(np.float32)
+    resized = [(across @ (down @ plane).T).T for plane in source.reshape(-1, *source.shape[2:])]
+    return np.reshape(resized, (len(source), *extent(box)))
+
+
+def _weights(old: int, new: int, wanted: slice) -> tuple[csr_array, slice]:
+    """The matrix that makes the wanted part of the new axis, and the part of the old axis that it reads."""
+    width = max(1, old / new)
+    centres = (np.arange(wanted.start, wanted.stop)[:, None] + 0.5) * old / new - 0.5
+    taps = np.ceil(centres - width) + np.arange(int(2 * width) + 1)
+    weights = np.maximum(0, 1 - np.abs(taps - centres) / width) * (taps >= 0) * (taps < old)
+    weights /= weights.sum(axis=1, keepdims=True)
+    taps = taps.clip(0, old - 1).astype(int)
+    read = slice(taps.min(), taps.max() + 1)
+    starts = np.arange(len(taps) + 1) * taps.shape[1]
+    return csr_array((weights.astype(np.float32).ravel(), taps.ravel() - read.start, starts)), read

@@ -1,0 +1,51 @@
+"""The steps of training, run in one process."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from msmodels.stacking.sampling import Samples
+from msmodels.stacking.scene import Scene
+from msmodels.stacking.storage import allocate
+from msmodels.stacking.training import Plan, Track, add_stage, advance, draw_samples, first_tracks
+from msmodels.threads import thread_map
+
+_FEATURE_BYTES = 2**29
+
+
+def grow_tracks(
+    plan: Plan, scenes: Sequence[Scene], masks: Sequence[np.ndarray], n_jobs: int | None
+) -> tuple[Track, ...]:
+    """Train every stage. Memory holds the samples' features, and a bounded share of the rest."""
+    images = range(len(scenes))
+    drawn = thread_map(lambda i: draw_samples(plan, i, masks[i].reshape(scenes[i].shape)), images, n_jobs)
+    samples, scenes = Samples.joined(drawn), _described(scenes, n_jobs)
+    tracks = first_tracks(plan, flat=scenes[0].depth_spacing is None)
+    earlier = maps = [None] * len(scenes)
+
+    def tables_of(image: int) -> list[np.ndarray]:
+        positions = drawn[image].positions
+        return advance(plan, tracks, image, scenes[image], positions, earlier[image], maps[image], n_jobs)
+
+    while any(track.growing for track in tracks):
+        tracks = add_stage(plan, tracks, thread_map(tables_of, images, n_jobs), samples, n_jobs)
+        earlier, maps = maps, _blank_maps(scenes, len(tracks), plan.n_classes)
+    return tracks
+
+
+def _described(scenes: Sequence[Scene], n_jobs: int | None) -> list[Scene]:
+    """The scenes, as many as the budget allows with their features. The others compute them at each stage."""
+    count = len(scenes[0].planes((slice(0, 1),) * 3))
+    cheap = np.cumsum([count * math.prod(scene.shape) for scene in scenes]) <= _FEATURE_BYTES
+    return thread_map(
+        lambda i: scenes[i].with_planes() if cheap[i] else scenes[i], range(len(scenes)), n_jobs
+    )
+
+
+def _blank_maps(scenes: Sequence[Scene], n_tracks: int, n_classes: int) -> list:
+    """All in one array, which moves to disk if the images are large together."""
+    shapes = [(n_tracks, n_classes, *scene.shape) for scene in scenes]
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+    parts = np.split(allocate((int(ends[-1]),), np.uint16), ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

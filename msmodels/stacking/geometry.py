@@ -1,0 +1,75 @@
+"""The shape and spacing of the training images, against which a new image is measured."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+from msmodels.scale_space.boxes import Shape
+
+Spacing = Sequence[float] | None
+"""The size of a pixel along each axis, in any one unit."""
+
+_SIZE_TOLERANCE = 1.25
+
+
+@record("segmenter.geometry")
+@dataclass(frozen=True)
+class Geometry:
+    """``frames`` holds the distinct (rows, columns). The spacings are ``None`` where they are not known.
+
+    ``pixel_size`` is known only if all the images agree on it. ``depth_spacing``, the usual distance between
+    planes in pixels, marks a model of volumes.
+    """
+
+    frames: np.ndarray
+    pixel_size: float | None
+    depth_spacing: float | None
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape], spacings: Sequence[Spacing]) -> "Geometry":
+        """``shapes`` are the masks': two axes for flat images and three for volumes."""
+        if len({len(shape) for shape in shapes}) > 1:
+            raise InputError("Some of the images are volumes and some are flat. Train a model for each kind.")
+        known = [_checked(spacing, len(shapes[0])) for spacing in spacings if spacing is not None]
+        sizes = [_pixel_size(spacing) for spacing in known]
+        agreed = len(sizes) == len(shapes) and max(sizes) <= _SIZE_TOLERANCE * min(sizes)
+        depths = [spacing[0] / size for spacing, size in zip(known, sizes, strict=True)] or [1]
+        return cls(
+            np.unique([shape[-2:] for shape in shapes], axis=0),
+            float(np.median(sizes)) if agreed else None,
+            float(np.median(depths)) if len(shapes[0]) == 3 else None,
+        )
+
+    @property
+    def ndim(self) -> int:
+        return 2 if self.depth_spacing is None else 3
+
+    def depth_spacing_of(self, spacing: Spacing) -> float | None:
+        if spacing is None:
+            return self.depth_spacing
+        sizes = _checked(spacing, self.ndim)
+        return sizes[0] / _pixel_size(sizes) if self.ndim == 3 else None
+
+    def magnification_of(self, spacing: Spacing) -> float | None:
+        """How many times larger things appear than in training, if both pixel sizes are known."""
+        if spacing is None or self.pixel_size is None:
+            return None
+        return self.pixel_size / _pixel_size(_checked(spacing, self.ndim))
+
+    def frames_like(self, shape: Shape) -> bool:
+        """Whether some training image has about this many rows and columns."""
+        return bool((np.abs(np.log(self.frames / shape[-2:])).max(axis=1) <= math.log(_SIZE_TOLERANCE)).any())
+
+
+def _checked(spacing: Sequence[float], ndim: int) -> Sequence[float]:
+    if np.shape(spacing) != (ndim,) or not all(0 < size < math.inf for size in spacing):
+        raise InputError(f"spacing needs {ndim} positive numbers, one for each axis, but it is {spacing!r}.")
+    return spacing
+
+
+def _pixel_size(spacing: Sequence[float]) -> float:
+    return math.sqrt(spacing[-2] * spacing[-1])

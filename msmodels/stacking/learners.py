@@ -1,0 +1,81 @@
+"""The classifiers that a stage can use. Both give `Trees`, so one predictor serves them."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from msmodels.boosting.adaboost import fit_stumps, fit_stumps_without_each_fold, margin_likelihoods
+from msmodels.boosting.gradient import MAX_FOLDS, fit_trees
+from msmodels.boosting.trees import Trees
+from msmodels.model_file.records import record
+from msmodels.stacking.sampling import Samples
+
+
+@record("learner.stumps")
+@dataclass(frozen=True)
+class Stumps:
+    """The paper's AdaBoost: classes sampled equally, and a full refit without each image."""
+
+    n_rounds: int = 100
+
+    balance: ClassVar[float] = 1.0
+    max_folds: ClassVar[int | None] = None
+
+    def fit(
+        self, table: np.ndarray, samples: Samples, n_classes: int, n_folds: int, seed: int, n_jobs: int | None
+    ) -> tuple[Trees, list[Trees]]:
+        """Trees from all of ``table`` (features, samples), and from all but each of ``n_folds`` folds."""
+        rows, labels = np.ascontiguousarray(table.T), samples.labels
+        complete = fit_stumps(rows, labels, np.ones(len(rows)), n_classes, self.n_rounds, n_jobs)
+        if not n_folds:
+            return complete, []
+        return complete, fit_stumps_without_each_fold(
+            rows, labels, samples.folds, n_folds, n_classes, self.n_rounds, n_jobs
+        )
+
+    def likelihoods(self, margins: np.ndarray) -> np.ndarray:
+        """(classes, samples), from 0 to 1."""
+        return margin_likelihoods(margins, self.n_rounds)
+
+
+@record("learner.trees")
+@dataclass(frozen=True)
+class BoostedTrees:
+    """Oblivious trees. Classes are weighted halfway, on a log scale, between their shares and equality."""
+
+    n_rounds: int = 120
+    depth: int = 6
+    learning_rate: float = 0.25
+
+    balance: ClassVar[float] = 0.5
+    max_folds: ClassVar[int | None] = MAX_FOLDS
+
+    def fit(
+        self, table: np.ndarray, samples: Samples, n_classes: int, n_folds: int, seed: int, n_jobs: int | None
+    ) -> tuple[Trees, list[Trees]]:
+        """Trees from all of ``table`` (features, samples), and from all but each of ``n_folds`` folds."""
+        sizes = np.bincount(samples.labels, samples.weights)
+        complete, partial = fit_trees(
+            table,
+            samples.labels,
+            samples.weights / sizes[samples.labels] ** self.balance,
+            samples.folds,
+            n_classes,
+            n_trees=self.n_rounds,
+            depth=self.depth,
+            learning_rate=self.learning_rate,
+            seed=seed,
+        )
+        return complete, partial[:n_folds]
+
+    def likelihoods(self, margins: np.ndarray) -> np.ndarray:
+        """Probabilities, (classes, samples)."""
+        if len(margins) == 1:
+            half = np.tanh(margins / 2) / 2
+            return np.concatenate([0.5 - half, 0.5 + half])
+        powers = np.exp(margins - margins.max(axis=0))
+        return powers / powers.sum(axis=0)
+
+
+Learner = Stumps | BoostedTrees

@@ -1,0 +1,249 @@
+"""The pixel segmenter."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from msmodels.errors import InputError
+from msmodels.evaluation.segmentation import confusion_matrix, overlap
+from msmodels.evaluation.splits import Column, linked_groups
+from msmodels.model_file.models import Savable
+from msmodels.model_file.records import record
+from msmodels.reading.coding import MaskCoding
+from msmodels.reading.normalization import Normalization
+from msmodels.reading.pixels import as_pixels
+from msmodels.scale_space.boxes import Padding
+from msmodels.stacking.examples import Examples, class_numbers, class_sizes, paired
+from msmodels.stacking.features import PixelFeatures
+from msmodels.stacking.fitting import grow_tracks
+from msmodels.stacking.geometry import Geometry, Spacing
+from msmodels.stacking.model import Model
+from msmodels.stacking.recipe import Recipe
+from msmodels.stacking.scene import Scene
+from msmodels.stacking.segmentation import Segmentation
+from msmodels.stacking.storage import release
+from msmodels.stacking.training import Plan
+from msmodels.threads import thread_map
+
+Shift = float | Sequence[float] | Literal["auto"]
+
+
+@record("mssl_segmenter")
+class MSSLSegmenter(Savable, BaseEstimator):
+    """Multi-scale stacked sequential learning: classifiers that each refine the last one's map of the image.
+
+    The first classifies each pixel by its own features. Each later one also sees the previous likelihood
+    maps, smoothed at several scales and read on a lattice around the pixel.
+
+    Parameters
+    ----------
+    method : "extended" uses a filter bank, boosted trees and the look of the classes in each image, and sets
+        its thresholds out of fold. "paper" uses the channels and AdaBoost on stumps; see `paper`.
+    features : `PixelFeatures` to use in place of the method's own.
+    scales : the rising σ of the context, in pixels.
+    n_stages : how many classifiers to stack. "auto" adds them while out-of-fold overlap rises.
+    n_estimators : trees or stumps in each stage, if not the method's own number.
+    samples_per_image : training pixels drawn from each image. By default a fixed total is shared out.
+    lattice_radius : the lattice has (2 radius + 1)ᵈ points at each scale.
+    padding : the likelihood outside the image: "edge" repeats the border, and "zero" reveals the frame.
+    hard_labels : whether context is made of decisions instead of likelihoods.
+    shift : steps along the scales from training size to test size, negative for smaller objects: one,
+        several (each class takes its maximum), or "auto" to choose for each image.
+    shift_scales : for the paper's method, a longer list that holds ``scales``, for shifts to move along.
+    positive : the class whose overlap counts. By default it is the rarer of two, and the mean of more.
+    n_jobs : threads; ``None`` uses every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : the labels that the training masks hold.
+    model_ : everything learned.
+    coding_ : how mask files were read, if the model was trained from files.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: Literal["extended", "paper"] = "extended",
+        features: Sequence[PixelFeatures] | None = None,
+        scales: Sequence[float] = (1, 2, 4, 8, 16),
+        n_stages: int | Literal["auto"] = "auto",
+        n_estimators: int | None = None,
+        samples_per_image: int | None = None,
+        lattice_radius: int = 1,
+        padding: Padding = "edge",
+        hard_labels: bool = False,
+        shift: Shift = "auto",
+        shift_scales: Sequence[float] | None = None,
+        positive: int | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.features = features
+        self.scales = scales
+        self.n_stages = n_stages
+        self.n_estimators = n_estimators
+        self.samples_per_image = samples_per_image
+        self.lattice_radius = lattice_radius
+        self.padding = padding
+        self.hard_labels = hard_labels
+        self.shift = shift
+        self.shift_scales = shift_scales
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def paper(
+        cls, scales: Sequence[float] = (2, 4, 8, 16), samples_per_image: int = 7500, **others: Any
+    ) -> Self:
+        """The method of Puertas, Escalera and Pujol, as they set it for horses, unless told otherwise."""
+        published = {"method": "paper", "n_stages": 2, "padding": "zero", "shift": 0}
+        return cls(scales=scales, samples_per_image=samples_per_image, **published | others)
+
+    def fit(
+        self,
+        images: Sequence[ArrayLike],
+        masks: Sequence[ArrayLike],
+        groups: Column | None = None,
+        spacing: Spacing | Sequence[Spacing] = None,
+    ) -> Self:
+        """Learn from images (rows, columns[, channels]) and integer masks, in which −1 is unlabelled.
+
+        Masks with three axes make the images volumes. Images of one of ``groups`` share a fold. ``spacing``
+        gives the size of a pixel along each axis, for all the images or for each.
+        """
+        recipe = Recipe.of(self.get_params(deep=False))
+        examples = Examples.of(images, masks)
+        if groups is not None and len(groups) != len(images):
+            raise InputError(f"There are {len(groups)} groups for {len(images)} images.")
+        named = [None if groups is None else np.asarray(groups)[i] for i in examples.order]
+        sizes = class_sizes(examples.masks, len(examples.classes))
+        positive = self._positive_number(examples.classes)
+        plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named))
+
+        spacings = [_for_each(spacing, len(images))[i] for i in examples.order]
+        geometry = Geometry.of([mask.shape for mask in examples.masks], spacings)
+        normalization = Normalization.fit(examples.images)
+        scenes = [
+            Scene.of(
+                normalization.conform(pixels), normalization, recipe.features, geometry.depth_spacing_of(own)
+            )
+            for pixels, own in zip(examples.images, spacings, strict=True)
+        ]
+        tracks = grow_tracks(plan, scenes, examples.masks, self.n_jobs)
+        return self.adopt(Model.assemble(plan, tracks, normalization, geometry), examples.classes)
+
+    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None = None) -> Self:
+        """Become the fitted estimator of a model whose training steps ran elsewhere."""
+        self.model_, self.classes_, self.coding_ = model, classes, coding
+        return self
+
+    def segment(
+        self,
+        image: ArrayLike,
+        spacing: Spacing = None,
+        shift: Shift | None = None,
+        n_stages: int | None = None,
+    ) -> Segmentation:
+        """Labels, probabilities and uncertainty for one image of any size, within bounded memory.
+
+        ``shift`` overrides the estimator's. ``n_stages`` stops early: 1 is the first classifier alone.
+        """
+        check_is_fitted(self)
+        model = self.model_
+        pixels = model.normalization.conform(as_pixels(image, volume=model.geometry.ndim == 3))
+        if pixels.ndim - 1 != model.geometry.ndim:
+            kind = "flat images" if model.geometry.ndim == 2 else "volumes"
+            raise InputError(
+                f"The model was trained on {kind}, but this image has the shape {np.shape(image)}."
+            )
+        if n_stages is not None and (not isinstance(n_stages, Integral) or n_stages < 1):
+            raise InputError(f"n_stages must be a whole number from 1 up, not {n_stages!r}.")
+        scene = Scene.of(
+            pixels, model.normalization, model.features, model.geometry.depth_spacing_of(spacing)
+        )
+        shifts = _shifts(self.shift if shift is None else shift) or (0.0,)
+        each = model.shifted_maps(scene, shifts, self.shift_scales, n_stages, self.n_jobs)
+        maps = next(each)
+        for more in each:
+            for tile in scene.tiles:
+                np.maximum(maps[:, *tile], more[:, *tile], out=maps[:, *tile])
+                release(maps, more)
+        return Segmentation(maps, self.classes_, pixels.shape[:-1], shifts)
+
+    def predict(
+        self,
+        images: Sequence[ArrayLike],
+        shift: Shift | None = None,
+        spacing: Spacing | Sequence[Spacing] = None,
+    ) -> list[np.ndarray]:
+        """A mask for each image."""
+        return self._each("labels", images, shift, spacing)
+
+    def predict_proba(
+        self,
+        images: Sequence[ArrayLike],
+        shift: Shift | None = None,
+        spacing: Spacing | Sequence[Spacing] = None,
+    ) -> list[np.ndarray]:
+        """For each image, the probability of each of ``classes_`` along a last axis."""
+        return self._each("probabilities", images, shift, spacing)
+
+    def score(
+        self,
+        images: Sequence[ArrayLike],
+        masks: Sequence[ArrayLike],
+        shift: Shift | None = None,
+        spacing: Spacing | Sequence[Spacing] = None,
+    ) -> float:
+        """Overlap (intersection over union), pooled over all labelled pixels; see ``positive``."""
+        pairs = paired(images, masks)
+        predicted = self._each("numbers", [pixels for pixels, _ in pairs], shift, spacing)
+        # One more class stands for any label that training never saw.
+        confusion = sum(
+            confusion_matrix(class_numbers(mask, self.classes_), numbers, len(self.classes_) + 1)
+            for (_, mask), numbers in zip(pairs, predicted, strict=True)
+        )
+        return float(overlap(np.asarray(confusion), self.model_.positive))
+
+    def _each(
+        self, result: str, images: Sequence[ArrayLike], shift: Shift | None, spacing: Any
+    ) -> list[np.ndarray]:
+        check_is_fitted(self)
+        if isinstance(images, np.ndarray) and not images.dtype.hasobject:
+            axes = self.model_.geometry.ndim
+            if images.ndim <= axes or (images.ndim == axes + 1 and images.shape[-1] <= 4):
+                raise InputError(f"Give a list of images, even of one, not an array of shape {images.shape}.")
+        pairs = zip(images, _for_each(spacing, len(images)), strict=True)
+        return thread_map(lambda pair: getattr(self.segment(*pair, shift), result), pairs, self.n_jobs)
+
+    def _positive_number(self, classes: np.ndarray) -> int | None:
+        if self.positive is None:
+            return None
+        if self.positive not in classes.tolist():
+            raise InputError(f"positive is {self.positive!r}, but the masks hold {classes.tolist()}.")
+        return classes.tolist().index(self.positive)
+
+
+def _for_each(spacing: Any, count: int) -> Sequence[Spacing]:
+    if spacing is None or np.isscalar(spacing) or all(isinstance(size, Real) for size in spacing):
+        return [spacing] * count
+    if len(spacing) != count:
+        raise InputError(f"There are {len(spacing)} spacings for {count} images.")
+    return spacing
+
+
+def _shifts(shift: Any) -> tuple[float, ...]:
+    """The shifts to apply, or none if they are to be chosen."""
+    if isinstance(shift, str) and shift == "auto":
+        return ()
+    shifts = np.atleast_1d(shift)
+    if shifts.dtype.kind not in "iuf" or shifts.ndim != 1 or not len(shifts):
+        raise InputError(f'shift must be a number, several numbers or "auto", not {shift!r}.')
+    return tuple(np.unique(shifts).astype(float).tolist())

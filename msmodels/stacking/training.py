@@ -1,0 +1,225 @@
+"""The steps of training. The estimator runs them in memory, and the flow runs them as cached tasks.
+
+    folds, samples = deal_folds(...), draw_samples(...) for each image
+    tracks = first_tracks(...)
+    for each stage:
+        tables = advance(...) for each image
+        tracks = add_stage(...)
+    cascades = conclude(...)
+
+A stage is trained on maps made by classifiers that never saw the image, so it learns from the kind of
+mistakes that it will meet.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from msmodels.boosting.gradient import MAX_FOLDS
+from msmodels.boosting.trees import Trees
+from msmodels.errors import InputError
+from msmodels.evaluation.splits import Column, fold_ids
+from msmodels.model_file.records import record
+from msmodels.scale_space.boxes import Box, Shape, whole
+from msmodels.stacking.cascade import Cascade
+from msmodels.stacking.recipe import Recipe
+from msmodels.stacking.sampling import Samples, draw_pixels
+from msmodels.stacking.scene import Scene
+from msmodels.stacking.thresholds import tune_bias
+from msmodels.threads import thread_map
+
+TOTAL_SAMPLES = 150_000
+LEAST_STAGE_GAIN = 0.002
+LEAST_FRAME_GAIN = 0.01
+
+BY_BLOCKS = -1
+"""In place of an image's fold: there are too few images, so its blocks are dealt to the folds."""
+
+_LEAST_GROUPS = 3
+_BLOCKS_ACROSS = 6
+
+
+@record("segmenter.plan")
+@dataclass(frozen=True)
+class Plan:
+    """How one set of images is trained on. ``folds`` has an entry for each image."""
+
+    recipe: Recipe
+    n_classes: int
+    positive: int | None
+    folds: np.ndarray
+
+    @classmethod
+    def make(cls, recipe: Recipe, class_sizes: np.ndarray, positive: int | None, groups: Column) -> "Plan":
+        """``groups`` names each image's group. Of two classes the rarer is positive, unless one is given."""
+        if np.count_nonzero(class_sizes) < 2:
+            raise InputError(
+                "The masks label fewer than two classes, so there is nothing to tell apart. "
+                "Label some background as well."
+            )
+        if positive is None and len(class_sizes) == 2:
+            positive = int(class_sizes[1] <= class_sizes[0])
+        count = len(groups)
+        folds = fold_ids(recipe.learner.max_folds or count, count, groups=groups, seed=recipe.seed)
+        if folds.max() + 1 < _LEAST_GROUPS:
+            folds[:] = BY_BLOCKS
+        return cls(recipe, len(class_sizes), positive, folds)
+
+    @property
+    def within_image(self) -> bool:
+        return bool(self.folds[0] == BY_BLOCKS)
+
+    @property
+    def n_folds(self) -> int:
+        return MAX_FOLDS if self.within_image else int(self.folds.max()) + 1
+
+    def regions(self, image: int, shape: Shape) -> list[tuple[Box, int]]:
+        """The parts of an image, each with its fold. Neighbouring blocks never share one."""
+        if not self.within_image:
+            return [(whole(shape), int(self.folds[image]))]
+        rows, columns = (np.linspace(0, size, _BLOCKS_ACROSS + 1).astype(int).tolist() for size in shape[1:])
+        return [
+            (
+                (slice(0, shape[0]), slice(*rows[i : i + 2]), slice(*columns[j : j + 2])),
+                (3 * i + j) % MAX_FOLDS,
+            )
+            for i, j in np.ndindex(_BLOCKS_ACROSS, _BLOCKS_ACROSS)
+        ]
+
+
+@record("segmenter.trial")
+@dataclass(frozen=True)
+class Trial:
+    """How a stage does out of fold: its overlap, with the ``bias`` on its margins that gives it."""
+
+    overlap: float
+    bias: np.ndarray
+
+
+@record("segmenter.track")
+@dataclass(frozen=True)
+class Track:
+    """A cascade in training. ``without_fold`` holds its newest stage refitted without each fold."""
+
+    cascade: Cascade
+    without_fold: tuple[Trees, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    growing: bool = True
+
+    @property
+    def best_depth(self) -> int:
+        """The number of stages after which more are not worth their cost."""
+        worth = [trial.overlap - LEAST_STAGE_GAIN * depth for depth, trial in enumerate(self.trials)]
+        return int(np.argmax(worth)) + 1
+
+    @property
+    def best(self) -> Trial:
+        return self.trials[self.best_depth - 1]
+
+
+def draw_samples(plan: Plan, image: int, mask: np.ndarray) -> Samples:
+    """Stratified samples of the image's ``mask`` (planes, rows, columns) of class numbers."""
+    recipe = plan.recipe
+    total = recipe.samples_per_image or -(-TOTAL_SAMPLES // len(plan.folds))
+    rng = np.random.default_rng([recipe.seed, image])
+    positions, labels, weights = draw_pixels(mask, plan.n_classes, total, recipe.learner.balance, rng)
+    _, rows, columns = np.unravel_index(positions, mask.shape)
+    folds = np.empty(len(positions), np.int32)
+    for (_, down, across), fold in plan.regions(image, mask.shape):
+        folds[(down.start <= rows) & (across.start <= columns)] = fold
+    return Samples(np.full(len(positions), image, np.int32), positions, labels, weights, folds)
+
+
+def first_tracks(plan: Plan, flat: bool) -> tuple[Track, ...]:
+    """A cascade that ignores the frame and, if there are enough flat images to judge it, one that uses it."""
+    recipe = plan.recipe
+    framings = (False, True) if recipe.tuned and flat and not plan.within_image else (False,)
+    return tuple(
+        Track(Cascade(recipe.learner, recipe.context, plan.n_classes, framed)) for framed in framings
+    )
+
+
+def advance(
+    plan: Plan,
+    tracks: Sequence[Track],
+    image: int,
+    scene: Scene,
+    positions: np.ndarray,
+    earlier: np.ndarray | None,
+    maps: np.ndarray | None,
+    n_jobs: int | None = None,
+) -> list[np.ndarray]:
+    """For each growing track, the next stage's features at the image's samples, (features, samples).
+
+    The newest stage's out-of-fold likelihoods are written to ``maps``, (tracks, classes, *scene.shape),
+    from the ``earlier`` ones. Either is ``None`` while there is no such stage.
+    """
+    scene = scene.with_planes()
+    tables = []
+    for number, track in enumerate(tracks):
+        if track.growing:
+            cascade = track.cascade
+            before, after = (None if stack is None else stack[number] for stack in (earlier, maps))
+            if after is not None:
+                regions = [(box, track.without_fold[fold]) for box, fold in plan.regions(image, scene.shape)]
+                cascade.classify(scene, before, regions, after, n_jobs)
+            tables.append(cascade.table(scene, after, positions, n_jobs))
+    return tables
+
+
+def add_stage(
+    plan: Plan,
+    tracks: Sequence[Track],
+    tables: Sequence[Sequence[np.ndarray]],
+    samples: Samples,
+    n_jobs: int | None = None,
+) -> tuple[Track, ...]:
+    """Fit one more stage for each growing track, on what `advance` returned for each image."""
+    growing = [track for track in tracks if track.growing]
+
+    def grow(number: int) -> Track:
+        return _grown(plan, growing[number], np.hstack([parts[number] for parts in tables]), samples, n_jobs)
+
+    grown = iter(thread_map(grow, range(len(growing)), n_jobs))
+    plain, *framed = (next(grown) if track.growing else track for track in tracks)
+    if framed and len(plain.trials) == 1 and not _frame_helps(plain, framed[0]):
+        return (plain,)
+    return (plain, *framed)
+
+
+def conclude(plan: Plan, tracks: Sequence[Track]) -> tuple[Track, ...]:
+    """The tracks worth keeping, cut to their best stage, with its thresholds built into its leaves."""
+    if len(tracks) > 1 and not _frame_helps(*tracks):
+        tracks = tracks[:1]
+    finished = []
+    for track in tracks:
+        stages = track.cascade.stages[: track.best_depth if plan.recipe.choose_stages else None]
+        if plan.recipe.tuned:
+            stages = (*stages[:-1], stages[-1].plus(track.trials[len(stages) - 1].bias))
+        finished.append(Track(replace(track.cascade, stages=stages), trials=track.trials, growing=False))
+    return tuple(finished)
+
+
+def _frame_helps(plain: Track, framed: Track) -> bool:
+    return framed.best.overlap > plain.best.overlap + LEAST_FRAME_GAIN
+
+
+def _grown(plan: Plan, track: Track, table: np.ndarray, samples: Samples, n_jobs: int | None) -> Track:
+    recipe, depth = plan.recipe, len(track.cascade.stages) + 1
+    scored = recipe.tuned or recipe.choose_stages
+    n_folds = plan.n_folds if scored or depth < recipe.n_stages else 0
+    trees, without_fold = recipe.learner.fit(
+        table, samples, plan.n_classes, n_folds, recipe.seed + depth, n_jobs
+    )
+    trials = track.trials
+    if scored:
+        margins = np.empty((trees.leaves.shape[-1], table.shape[1]), np.float32)
+        for fold, partial in enumerate(without_fold):
+            (used, compact), members = partial.compacted, np.flatnonzero(samples.folds == fold)
+            margins[:, members] = compact.margins(table.take(members, axis=1)[used])
+        bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive)
+        trials += (Trial(overlap, bias),)
+    track = Track(replace(track.cascade, stages=(*track.cascade.stages, trees)), tuple(without_fold), trials)
+    stalled = recipe.choose_stages and track.best_depth < depth
+    return replace(track, growing=depth < recipe.n_stages and not stalled)
