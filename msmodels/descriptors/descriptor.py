@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from msmodels.dissimilarity.distances import euclidean
+from msmodels.dissimilarity.distances import squared_euclidean
 from msmodels.reading.normalization import LUMA
 
 
@@ -28,8 +28,16 @@ class Descriptor:
         """What tables and reports call it."""
         return type(self).__name__
 
+    @property
+    def prior(self) -> np.ndarray:
+        """Each scale's weight before any image is seen. A descriptor of ordinary merit has 1 in all."""
+        return np.full(len(self.scales), 1 / len(self.scales))
+
     def describe(self, image: np.ndarray) -> np.ndarray:
-        """(rows, columns, channels) of ``float32`` from about 0 to 1, to (scales, length)."""
+        """(rows, columns, channels) of ``float32`` from about 0 to 1, to (scales, length).
+
+        Vectors are kept as ``float32``, or as ``float16`` if they come so.
+        """
         raise NotImplementedError(f"{self.name} must define describe(image) or describe_batch(images).")
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
@@ -37,8 +45,8 @@ class Descriptor:
         return np.stack([self.describe(image) for image in images])
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
-        """Non-negative (q, r) from vectors (q, length) and (r, length). It need not be a metric."""
-        return euclidean(queries, references)
+        """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). It need be no metric."""
+        return squared_euclidean(queries, references)
 
 
 def grey(image: np.ndarray) -> np.ndarray:

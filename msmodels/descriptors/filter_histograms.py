@@ -14,7 +14,7 @@ from scipy import fft
 
 from msmodels.compiled import kernel
 from msmodels.descriptors.descriptor import Descriptor, grey
-from msmodels.dissimilarity.distances import cityblock
+from msmodels.dissimilarity.distances import cityblock, euclidean
 from msmodels.model_file.records import record
 
 Bank = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -66,6 +66,9 @@ class LaplacianHistograms(Descriptor):
 
     def describe(self, image: np.ndarray) -> np.ndarray:
         return _histograms(grey(image), self.scales, _isotropic_bank, 1, self.bins)[:, self.bins :]
+
+    def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return euclidean(queries, references)
 
 
 def _isotropic_bank(down: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, grey
 from msmodels.descriptors.filter_histograms import geometric_scales
+from msmodels.dissimilarity.distances import euclidean
 from msmodels.model_file.records import record
 from msmodels.scale_space.gaussian import gaussian
 
@@ -25,3 +26,6 @@ class SmoothedPixels(Descriptor):
     def describe(self, image: np.ndarray) -> np.ndarray:
         square = cv2.resize(grey(image), (self.side, self.side), interpolation=cv2.INTER_AREA)
         return np.stack([(gaussian(square, scale) if scale else square).ravel() for scale in self.scales])
+
+    def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return euclidean(queries, references)

@@ -1,7 +1,7 @@
 """The dissimilarity space (Eq. 1), and what it takes to learn in it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Head(Protocol):
 
 class Learner:
     """A way to fit a `Head`."""
+
+    scores_fade: ClassVar[bool] = False
+    """Whether scores fall from 1 to 0 as an image leaves the training images, and so tell of novelty."""
 
     def fit(self, space: Space) -> Head:
         raise NotImplementedError

@@ -1,0 +1,50 @@
+"""Texture as local binary patterns, which no change of exposure or gamma disturbs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msmodels.compiled import kernel
+from msmodels.descriptors.jets import FLAT
+from msmodels.descriptors.pyramid import PyramidDescriptor, hellinger, mirrored, row_step
+from msmodels.model_file.records import record
+
+_MARGIN = 3
+_RINGS = np.array(
+    [
+        [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)],
+        [(0, 3), (-2, 2), (-3, 0), (-2, -2), (0, -3), (2, -2), (3, 0), (2, 2)],
+    ]
+)
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+# A ring with one bright arc is known by the arc's length, 0 to 8. All other rings are 9.
+_ARCS = np.where((_BITS != np.roll(_BITS, 1, axis=1)).sum(axis=1) <= 2, _BITS.sum(axis=1), 9).astype(
+    np.uint32
+)
+
+
+@record("local-patterns")
+@dataclass(frozen=True)
+class LocalPatterns(PyramidDescriptor):
+    """The joint histogram of the uniform patterns at radii 1 and 3, and of whether the centre is bright."""
+
+    def describe_level(self, level: np.ndarray) -> np.ndarray:
+        counts = np.zeros((10, 10, 2), np.int64)
+        _count_patterns(mirrored(level, _MARGIN), row_step(level), counts)
+        return hellinger(counts.ravel())
+
+
+@kernel
+def _count_patterns(image: np.ndarray, step: int, counts: np.ndarray) -> None:
+    width = image.shape[1] - 2 * _MARGIN
+    codes = np.zeros((2, width), np.uint8)
+    for row in range(_MARGIN, len(image) - _MARGIN, step):
+        centre = image[row, _MARGIN:]
+        for ring in range(2):
+            code = codes[ring]
+            for k in range(8):  # Eight shifts push out the bits of the row before.
+                neighbour = image[row + _RINGS[ring, k, 0], _MARGIN + _RINGS[ring, k, 1] :]
+                for j in range(width):
+                    code[j] = 2 * code[j] + (neighbour[j] - centre[j] > np.float32(FLAT))
+        for j in range(width):
+            counts[_ARCS[codes[0, j]], _ARCS[codes[1, j]], np.uint8(centre[j] > 0)] += 1

@@ -1,0 +1,78 @@
+"""Probabilities, novelty and thresholds, all set on the held-out scores of training images."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+
+FALSE_ALARMS = 0.02
+"""The share of ordinary images that are flagged as novel."""
+
+_USUAL_TEMPERATURE = 5.0
+
+
+@record("calibration")
+@dataclass(frozen=True)
+class Calibration:
+    """probabilities = softmax(temperature · scores + offsets)."""
+
+    temperature: float
+    offsets: np.ndarray
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, labels: np.ndarray, sizes: np.ndarray, balanced: bool) -> "Calibration":
+        """Minimise the cross-entropy of held-out ``scores``. ``sizes`` counts each class's training images.
+
+        If ``balanced``, every class counts the same, and offsets in proportion to −log size make up for the
+        lead that common classes have in the scores.
+        """
+        weights = 1 / sizes[labels] if balanced else np.ones(len(labels))
+        weights *= len(labels) / max(weights.sum(), 1e-12)
+        rarity = np.log(sizes.max() / sizes) * balanced
+        # As in Platt's scaling, n images without a mistake justify odds of about n to 1, and no more.
+        doubt = 1 / (len(labels) + 2)
+        targets = np.full(scores.shape, doubt / (len(sizes) - 1))
+        targets[np.arange(len(labels)), labels] = 1 - doubt
+
+        def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
+            scaled = _USUAL_TEMPERATURE * math.exp(z[0]) * scores
+            log_probabilities = special.log_softmax(scaled + z[1] * rarity, axis=1)
+            by_logits = weights[:, None] * (np.exp(log_probabilities) - targets)
+            gradient = np.array([(by_logits * scaled).sum(), (by_logits @ rarity).sum()])
+            return -weights @ np.vecdot(log_probabilities, targets) + z @ z / 8, gradient + z / 4
+
+        z = optimize.minimize(objective, np.zeros(2), jac=True, bounds=[(-15, 5), (0, 10)]).x
+        return cls(_USUAL_TEMPERATURE * math.exp(z[0]), z[1] * rarity)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return special.softmax(self.temperature * scores + self.offsets, axis=1)
+
+
+def strangeness(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
+    """How unlike the training images an image is: √(dissimilarity to its nearest prototype) / top score."""
+    return np.sqrt(nearest, dtype=float) / (scores.max(axis=1).clip(0.01, 1) if scores_fade else 1)
+
+
+def novelty_threshold(held_out: np.ndarray) -> float:
+    """The strangeness that `FALSE_ALARMS` of held-out training images exceed, or as few as they can show."""
+    rank = min(math.ceil((1 - FALSE_ALARMS) * (len(held_out) + 1)), len(held_out))
+    return max(float(np.sort(held_out)[rank - 1]), 1e-12)
+
+
+def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
+    """The probability below which a new image of a class falls at most ``miss_rate`` of the time.
+
+    ``probabilities`` are those that the class's own n images get for it when held out. A new image is as
+    likely to fall into any of the n + 1 gaps between them.
+    """
+    rank = math.floor(miss_rate * (len(probabilities) + 1) + 1e-9)
+    if rank < 1:
+        raise InputError(
+            f"A miss rate of {miss_rate:g} needs {math.ceil(1 / miss_rate - 1e-9) - 1} training images of the "
+            f"positive class that can be held out, and there are {len(probabilities)}."
+        )
+    return float(np.sort(probabilities)[rank - 1])

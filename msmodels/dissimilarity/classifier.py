@@ -1,0 +1,236 @@
+"""The image classifier: descriptors at many scales, combined as dissimilarities."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from msmodels.descriptors.catalogue import Choice, chosen_descriptors
+from msmodels.dissimilarity.decision import AUTO_SHIFTS, Decision
+from msmodels.dissimilarity.features import Features, Sources, describe
+from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
+from msmodels.dissimilarity.space import Learner, Space
+from msmodels.dissimilarity.training_set import TrainingSet, canonical, seed_of, usual_shape
+from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
+from msmodels.errors import InputError
+from msmodels.model_file.models import Savable
+from msmodels.model_file.records import record
+from msmodels.reading.normalization import Normalization
+
+Shift = str | int | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that a classifier says of each image.
+
+    Attributes
+    ----------
+    probabilities : (images, classes)
+    novelty
+        How unlike the training images it is. 2% of ordinary images exceed 1, and are flagged as `novel`.
+    shifts
+        The offset between its scales and the training images'. At +1 it looks √2 times larger than they do.
+    """
+
+    labels: np.ndarray
+    probabilities: np.ndarray
+    novelty: np.ndarray
+    shifts: np.ndarray
+
+    @property
+    def novel(self) -> np.ndarray:
+        return self.novelty > 1
+
+
+@record("dissimilarity-classifier")
+class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
+    """Classifies images of any sizes by their dissimilarities to training images, combined across scales.
+
+    Parameters
+    ----------
+    descriptors
+        Names from `msmodels.descriptors.catalogue`, instances of `Descriptor`, or a list of both.
+    rule
+        "a" to "f" from the paper, "learned" weights, or "auto" to choose inside the training images.
+    learner
+        "ridge", "svm" or "lda".
+    shift
+        The offset, in half octaves, at which an image's scales meet the training images'. Of several, or of
+        −2 to 2 with "auto", each image takes the one at which it looks most familiar.
+    max_prototypes
+        The most training images that an image is compared with, though every class keeps one.
+    class_weight
+        "balanced" takes all classes as equally likely, and None as likely as they are in training.
+    positive, miss_rate
+        A class that is named readily enough to miss at most this share of its images.
+    tile
+        Cut training images into tiles of this side, or into a grid such as "3x3". A new image is cut into
+        tiles of about the same size, and gets the mean of their probabilities.
+
+    Attributes
+    ----------
+    classes_, normalization_, weighing_, prototypes_, decision_, tile_shape_
+    """
+
+    def __init__(
+        self,
+        descriptors: Choice = "default",
+        rule: str = "auto",
+        learner: str | Learner = "ridge",
+        shift: Shift = "auto",
+        max_prototypes: int = 3000,
+        class_weight: str | None = "balanced",
+        positive: Any = None,
+        miss_rate: float = 0.05,
+        tile: int | str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.descriptors = descriptors
+        self.rule = rule
+        self.learner = learner
+        self.shift = shift
+        self.max_prototypes = max_prototypes
+        self.class_weight = class_weight
+        self.positive = positive
+        self.miss_rate = miss_rate
+        self.tile = tile
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def paper(
+        cls, descriptors: Choice = "leung-malik", rule: str = "e", learner: str = "svm", **others: Any
+    ) -> Self:
+        """The published method. For digits it takes "pixels" and "lda", and for tissue "laplacian"."""
+        published: dict[str, Any] = {"shift": 0, "class_weight": None}
+        return cls(descriptors, rule, learner, **published | others)
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn from a list of images. Images of one group, such as a patient, are only held out together."""
+        self.check_settings()
+        descriptors, learner = chosen_descriptors(self.descriptors), chosen_learner(self.learner)
+        seed, n_jobs = seed_of(self.random_state), self.n_jobs
+        training = TrainingSet.of(X, y, groups, self.tile, n_jobs)
+        labels, groups, positive = training.labels, training.groups, self.positive_among(training.classes)
+
+        normalization = Normalization.fit(training.images)
+        features = describe(map(normalization.conform, training.images), descriptors, normalization, n_jobs)
+        rows = weighing_sample(labels, seed)
+        stack = features[rows].stack(features[rows], n_jobs)
+        weighing = weigh(stack, labels[rows], groups[rows], features.sources, learner, seed, n_jobs)
+        combination = weighing.combination(self.rule)
+        prototypes = select_prototypes(
+            features.__getitem__, labels, combination, self.max_prototypes, seed, n_jobs
+        )
+        space = Space(prototypes.dissimilarities(features, n_jobs=n_jobs), labels, groups, prototypes.rows)
+        balanced = self.class_weight == "balanced"
+        decision = Decision.fit(space, learner, balanced, positive, self.miss_rate, seed, n_jobs)
+        shapes = [image.shape for image in training.images]
+        return self.assemble(training.classes, shapes, normalization, weighing, prototypes, decision)
+
+    def assemble(
+        self,
+        classes: np.ndarray,
+        shapes: Sequence[tuple[int, ...]],
+        normalization: Normalization,
+        weighing: Weighing,
+        prototypes: RepresentationSet,
+        decision: Decision,
+    ) -> Self:
+        """Become the model that the steps of `fit` have learned, whether here or as the stages of a flow."""
+        self.classes_, self.normalization_, self.weighing_ = classes, normalization, weighing
+        self.prototypes_, self.decision_ = prototypes, decision
+        self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
+        return self
+
+    def check_settings(self) -> None:
+        """Raise an `InputError` for a parameter that no images could make right."""
+        check_rule(self.rule)
+        chosen_descriptors(self.descriptors)
+        chosen_learner(self.learner)
+        _shifts(self.shift)
+        if not isinstance(self.max_prototypes, Integral) or self.max_prototypes < 2:
+            raise InputError(f"max_prototypes is {self.max_prototypes!r}. Expected a whole number from 2 up.")
+        if self.class_weight not in ("balanced", None):
+            raise InputError(f'class_weight is {self.class_weight!r}. Expected "balanced" or None.')
+        if not isinstance(self.miss_rate, Real) or not 0 < float(self.miss_rate) < 1:
+            raise InputError(f"miss_rate is {self.miss_rate!r}. Expected a share between 0 and 1.")
+
+    def positive_among(self, classes: np.ndarray) -> int | None:
+        """The position of the positive class, if there is one."""
+        names = classes.tolist()
+        if self.positive is not None and self.positive not in names:
+            raise InputError(f"The positive class is {self.positive!r}, but the classes are {names}.")
+        return None if self.positive is None else names.index(self.positive)
+
+    @property
+    def sources(self) -> Sources:
+        """The (descriptor, scale) pairs, in the order of the arrays in ``weighing_``."""
+        return Sources.of(chosen_descriptors(self.descriptors))
+
+    def predict(self, X: Any, shift: Shift | None = None) -> np.ndarray:
+        return self.assess(X, shift).labels
+
+    def predict_proba(self, X: Any, shift: Shift | None = None) -> np.ndarray:
+        """Calibrated probabilities, (images, classes)."""
+        return self.assess(X, shift).probabilities
+
+    def assess(self, X: Any, shift: Shift | None = None) -> Assessment:
+        """Labels, probabilities, novelty and shifts, from one pass over the images."""
+        check_is_fitted(self)
+        counts: list[int] = []
+
+        def tiles() -> Iterator[np.ndarray]:
+            for pixels in canonical(X):
+                cut = _cut(self.normalization_.conform(pixels), self.tile_shape_)
+                counts.append(len(cut))
+                yield from cut
+
+        features = describe(tiles(), self.prototypes_.features.descriptors, self.normalization_, self.n_jobs)
+        return self.assess_features(features, shift, np.array(counts))
+
+    def assess_features(
+        self, features: Features, shift: Shift | None = None, tile_counts: np.ndarray | None = None
+    ) -> Assessment:
+        """`assess` for images that are already described, each by so many consecutive tiles."""
+        shifts = _shifts(self.shift if shift is None else shift)
+        if not any(descriptor.shiftable for descriptor in self.prototypes_.features.descriptors):
+            shifts = (0,)
+        counts = np.ones(len(features), int) if tile_counts is None else tile_counts
+        found = np.column_stack(self.decision_.judge(features, self.prototypes_, shifts, self.n_jobs))
+        means = np.add.reduceat(found, np.cumsum(counts) - counts) / counts[:, None]
+        probabilities, novelty, taken = means[:, :-2], means[:, -2], means[:, -1].round().astype(int)
+        return Assessment(self.classes_[self.decision_.choose(probabilities)], probabilities, novelty, taken)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+
+def _shifts(shift: Any) -> tuple[int, ...]:
+    """The offsets to try, nearest to the native scale first."""
+    if isinstance(shift, str) and shift == "auto":
+        return AUTO_SHIFTS
+    steps = np.atleast_1d(shift)
+    if steps.dtype.kind != "i" or steps.ndim != 1 or not steps.size:
+        raise InputError(f'The shift is {shift!r}. Expected "auto", a whole number or several.')
+    return tuple(sorted(set(steps.tolist()), key=lambda step: (abs(step), step)))
+
+
+def _cut(pixels: np.ndarray, shape: tuple[int, int] | None) -> list[np.ndarray]:
+    """The whole image, in as many tiles of about ``shape`` as fit best."""
+    if shape is None or pixels.ndim != 3:
+        return [pixels]
+    edges = [
+        np.linspace(0, side, max(1, round(side / wanted)) + 1).astype(int)
+        for side, wanted in zip(pixels.shape, shape, strict=False)
+    ]
+    return [pixels[box] for box in product(*(map(slice, cuts, cuts[1:]) for cuts in edges))]

@@ -1,0 +1,109 @@
+"""A user's images, labels and groups, checked and put in the form that training takes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from msmodels.errors import InputError
+from msmodels.evaluation.splits import linked_groups
+from msmodels.reading.pixels import as_pixels, digest
+from msmodels.threads import thread_map
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Canonical images or tiles in order of content, so that the order they came in cannot matter.
+
+    ``labels`` are positions in ``classes``, and ``groups`` also join identical images.
+    """
+
+    images: list[np.ndarray]
+    classes: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, X: Any, y: Any, groups: Any, tile: int | str | None, n_jobs: int | None) -> "TrainingSet":
+        images = list(canonical(X))
+        classes, labels = class_numbers(y, len(images))
+        ties = group_numbers(groups, len(images))
+        if tile is not None:
+            images, sources = _tiles(images, tile)
+            # Tiles stay with their image, unless it is the only one of its class and none could be held out.
+            alone = (np.bincount(labels)[labels] == 1) & (groups is None)
+            labels, ties = labels[sources], np.where(alone, None, ties)[sources]  # type: ignore[call-overload]
+        digests = np.array(thread_map(digest, images, n_jobs))
+        order = np.lexsort((labels, digests))
+        return cls(
+            [images[row] for row in order], classes, labels[order], linked_groups(digests[order], ties[order])
+        )
+
+
+def canonical(images: Any) -> Iterator[np.ndarray]:
+    """Each of a sequence of images as `as_pixels` gives it."""
+    if not isinstance(images, Iterable) or isinstance(images, str) or getattr(images, "ndim", 1) == 2:
+        given = f"one array of shape {images.shape}" if hasattr(images, "shape") else repr(images)
+        raise InputError(f"The images are {given}. Expected a list of arrays, each an image.")
+    for position, image in enumerate(images):
+        try:
+            yield as_pixels(image)
+        except InputError as error:
+            raise InputError(f"Image {position}: {error}") from None
+
+
+def class_numbers(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each of ``count`` labels as a position among them."""
+    labels = np.asarray(y)
+    if labels.shape != (count,):
+        raise InputError(f"The labels have shape {labels.shape}. Expected one for each of {count} items.")
+    if missing := [row for row, label in enumerate(labels.tolist()) if _is_missing(label)]:
+        raise InputError(f"{len(missing)} labels are missing, the first at position {missing[0]}.")
+    classes, numbers = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"The classes are {classes.tolist()}. A classifier needs at least two.")
+    return classes, numbers
+
+
+def group_numbers(groups: Any, count: int) -> np.ndarray:
+    """A number for each group. An item with no group is alone."""
+    if groups is None:
+        return np.arange(count)
+    if np.shape(groups) != (count,):
+        raise InputError(f"The groups have shape {np.shape(groups)}. Expected one for each of {count} items.")
+    return linked_groups([None if _is_missing(group) else group for group in groups])
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def usual_shape(shapes: Iterable[tuple[int, ...]]) -> tuple[int, int]:
+    """The commonest rows and columns."""
+    rows, columns = Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
+    return int(rows), int(columns)
+
+
+def _is_missing(value: Any) -> bool:
+    """None, and NaN and its like, which do not equal themselves."""
+    return value is None or str(value == value) != "True"
+
+
+def _tiles(images: list[np.ndarray], tile: int | str) -> tuple[list[np.ndarray], np.ndarray]:
+    from msmodels.reading.datasets import cut_tiles
+    from msmodels.reading.settings import LabelReading
+
+    try:
+        spec = str(LabelReading.model_validate({"tile": tile}).tile)
+    except ValueError:
+        raise InputError(
+            f"The tile is {tile!r}. Expected a side of 8 pixels or more, or a grid such as '3x3'."
+        ) from None
+    cut = [[pixels for _, pixels in cut_tiles(image, spec)] for image in images]
+    return [pixels for tiles in cut for pixels in tiles], np.repeat(np.arange(len(cut)), list(map(len, cut)))

@@ -1,0 +1,112 @@
+"""How much each matrix counts, worked out on a bounded sample of the training images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msmodels.dissimilarity.features import Sources
+from msmodels.dissimilarity.learned_weights import learned_weights, lookalike_groups
+from msmodels.dissimilarity.linear_learners import LinearSVM, PcaLda
+from msmodels.dissimilarity.ridge import KernelRidge
+from msmodels.dissimilarity.rules import (
+    RULES,
+    Combination,
+    relative_accuracies,
+    rule_weights,
+    scale_accuracies,
+    stack_maxima,
+)
+from msmodels.dissimilarity.space import Learner, Space, testable
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+from msmodels.threads import serial_blas, thread_map
+
+SAMPLE_SIZE = 800
+LEARNERS: dict[str, Learner] = {"ridge": KernelRidge(), "svm": LinearSVM(), "lda": PcaLda()}
+CHOICES = ("auto", "learned", *RULES)
+
+_FEWEST_PER_CLASS = 4
+_CLEAR_LEAD = 3.0  # Standard errors by which one of six rules must beat the learned weights.
+
+
+@record("weighing")
+@dataclass(frozen=True)
+class Weighing:
+    """Each source's cross-validated accuracy and α, each rule's combination and accuracy, and the best rule."""
+
+    accuracies: np.ndarray
+    alpha: np.ndarray
+    combinations: dict[str, Combination]
+    rule_accuracies: dict[str, float]
+    best: str
+
+    def combination(self, rule: str) -> Combination:
+        return self.combinations[self.best if rule == "auto" else rule]
+
+
+def chosen_learner(learner: str | Learner) -> Learner:
+    if not isinstance(learner, Learner) and learner not in list(LEARNERS):
+        raise InputError(f"The learner is {learner!r}. Expected one of {', '.join(LEARNERS)}.")
+    return learner if isinstance(learner, Learner) else LEARNERS[learner]
+
+
+def check_rule(rule: str) -> None:
+    if rule not in CHOICES:
+        raise InputError(f"The rule is {rule!r}. Expected one of {', '.join(CHOICES)}.")
+
+
+def equal_quotas(sizes: np.ndarray, total: int) -> np.ndarray:
+    """As equal a number from each class as its size allows, at least one, and no more than ``total`` in all."""
+    ascending = np.sort(sizes)
+    levels = (total - np.cumsum(ascending) + ascending) // np.arange(len(sizes), 0, -1)
+    return np.minimum(sizes, max(1, levels.max()))
+
+
+def weighing_sample(labels: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The rows of at most `SAMPLE_SIZE` images, ascending. Of very many classes it takes only some."""
+    sizes, random = np.bincount(labels), np.random.default_rng(seed)
+    order = random.permutation(len(sizes))
+    classes = order[np.cumsum(np.minimum(sizes[order], _FEWEST_PER_CLASS)) <= SAMPLE_SIZE]
+    quotas = zip(classes, equal_quotas(sizes[classes], SAMPLE_SIZE), strict=True)
+    return np.sort(np.concatenate([random.permutation(np.flatnonzero(labels == c))[:n] for c, n in quotas]))
+
+
+@serial_blas()
+def weigh(
+    stack: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    sources: Sources,
+    learner: Learner,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Weighing:
+    """Try every source alone and every rule on a square stack, by cross-validation."""
+    labels, groups = (np.unique(column, return_inverse=True)[1] for column in (labels, groups))
+    maxima = stack_maxima(stack)
+    accuracies = scale_accuracies(stack, labels, learner, groups, seed, n_jobs)
+    alpha = relative_accuracies(accuracies, labels, groups)
+    combinations = {
+        rule: Combination(rule, rule_weights(rule, sources.scales, alpha), maxima) for rule in RULES
+    }
+
+    strict = lookalike_groups(combinations["e"](stack), labels, groups)
+    combinations["learned"] = Combination(
+        "learned", learned_weights(stack, labels, strict, sources) * maxima, maxima
+    )
+    tested = testable(labels, strict)
+
+    def hits(combination: Combination) -> np.ndarray:
+        scores = learner.held_out_scores(Space.square(combination(stack), labels, strict), seed)
+        return (scores.argmax(axis=1) == labels)[tested]
+
+    right = dict(zip(combinations, thread_map(hits, combinations.values(), n_jobs), strict=True))
+    rule_accuracies = {rule: float(found.sum() / max(len(found), 1)) for rule, found in right.items()}
+    return Weighing(accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested]))
+
+
+def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:
+    """The learned weights, unless a rule does clearly better on the same groups of images."""
+    rival = max(RULES, key=lambda rule: right[rule].sum())
+    gains = np.bincount(groups, right[rival].astype(float) - right["learned"])
+    return rival if gains.sum() > _CLEAR_LEAD * np.linalg.norm(gains) else "learned"
