@@ -1,14 +1,24 @@
 """What makes a function of its settings one of our flows."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeVar
+from uuid import UUID
 
-from prefect import Flow, flow
+from prefect import Flow, flow, get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Crashed
 from prefect.task_runners import ThreadPoolTaskRunner
 
+from msmodels.errors import InputError
 from msmodels.flows.settings import FlowSettings
+from msmodels.tasks.artifacts import ProgressArtifact, publish_problems, publish_table
+from msmodels.tasks.cache import clear_abandoned_leases, lease
 from msmodels.tasks.ledger import new_ledger
+from msmodels.tasks.run_folder import contracts_table
 
 Settings = TypeVar("Settings", bound=FlowSettings)
 Result = TypeVar("Result")
@@ -18,16 +28,49 @@ TASKS_AT_ONCE = 2
 
 
 def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settings], Result]]:
-    """A Prefect flow that checks its settings first, and keeps a ledger of its stages."""
+    """A Prefect flow that checks its settings, runs where they say, and shows in the UI how it goes."""
 
     def decorate(function: Callable[[Settings], Result]) -> Flow[[Settings], Result]:
         @functools.wraps(function)
         def run(settings: Settings) -> Result:
-            settings.check()
-            with new_ledger():
-                return function(settings)
+            _report_killed_runs()
+            with _shown_in_ui(), lease(str(flow_run.id)) as held:
+                settings.check()
+                with _workers(settings.dask, held):
+                    return function(settings)
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
-        return flow(run, name=name, task_runner=runner, persist_result=False)
+        return flow(
+            run, name=name, flow_run_name="{settings.title}", task_runner=runner, persist_result=False
+        )
 
     return decorate
+
+
+@contextmanager
+def _shown_in_ui() -> Iterator[None]:
+    progress = ProgressArtifact()
+    with new_ledger(progress.show) as ledger:
+        try:
+            yield
+        except InputError as error:
+            publish_problems(error)
+            raise
+    publish_table("contracts", contracts_table(ledger), "Contracts that held")
+    progress.finish()
+
+
+def _workers(dask: str | None, held: Path) -> AbstractContextManager[None]:
+    if not dask:
+        return nullcontext()
+    from msmodels.flows.cluster import on_cluster
+
+    return on_cluster(dask, held)
+
+
+def _report_killed_runs() -> None:
+    """A killed run cannot say that it ended, and would show as running for ever."""
+    for name in clear_abandoned_leases():
+        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+            if (state := client.read_flow_run(UUID(name)).state) and state.is_running():
+                client.set_flow_run_state(name, Crashed(message="Its process was killed."))

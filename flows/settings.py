@@ -1,11 +1,13 @@
 """What the settings of every flow share. Importing them is quick, so that mistakes are caught at once."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
+from msmodels.errors import InputError
 from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
 
@@ -23,21 +25,39 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-class FlowSettings(Options):
+class CommandSettings(Options):
     """The one source of a command's flags, its ``--config`` file, its form and its reference page."""
 
     command: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ()
+
+    def check(self) -> None:
+        """Raise an `InputError` for whatever can be found wrong without decoding an image."""
+
+
+class FlowSettings(CommandSettings):
+    """The settings of a command that writes a folder of results."""
+
     outputs: ClassVar[tuple[str, ...]] = RUN_FILES
 
     out: AbsolutePath = Field(description="The folder for the results.")
+    dask: str | None = Field(
+        None, description="Spread the work over Dask: 'local', or the address of a scheduler."
+    )
+
+    @property
+    def title(self) -> str:
+        """The run's name in the Prefect UI, such as ``parts → monday``."""
+        paths = [path for name in self.positional if isinstance(path := getattr(self, name), Path)]
+        return " → ".join(path.name for path in (*paths[:1], self.out))
 
     @property
     def output(self) -> OutputFolder:
         return OutputFolder(self.out, self.command)
 
     def check(self) -> None:
-        """Raise an `InputError` for whatever can be found wrong without decoding an image."""
+        if self.dask and not find_spec("prefect_dask"):
+            raise InputError("--dask needs an extra: pip install 'msmodels[dask]'.")
         self.output.check(self.outputs)
 
     def as_json(self) -> dict[str, Any]:

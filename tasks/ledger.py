@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -31,8 +31,15 @@ class StageEntry:
         return self.finished_seconds + running
 
 
+def _ignore(stage: str, done: int, total: int) -> None:
+    pass
+
+
 @dataclass
 class Ledger:
+    """``on_progress`` is told a stage's name, how many of its calls are done, and how many there are."""
+
+    on_progress: Callable[[str, int, int], None] = _ignore
     stages: dict[str, StageEntry] = field(default_factory=dict)
 
     @contextmanager
@@ -52,8 +59,8 @@ def current_ledger() -> Ledger:
 
 
 @contextmanager
-def new_ledger() -> Iterator[Ledger]:
-    token = _current.set(Ledger())
+def new_ledger(on_progress: Callable[[str, int, int], None] = _ignore) -> Iterator[Ledger]:
+    token = _current.set(Ledger(on_progress))
     try:
         yield _current.get()
     finally:

@@ -1,7 +1,6 @@
 """Results remembered image by image, so that a batch computes only what is missing."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 from msmodels.errors import InputError
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.tasks.fingerprint import code_digest, fingerprint
-from msmodels.tasks.store import home
+from msmodels.tasks.store import home, mark_used
 
 Result = TypeVar("Result")
 
@@ -27,7 +26,7 @@ def remembered(
     for digest in digests:
         # The archive's checksums turn a truncated or altered file into an error, and so into a miss.
         with suppress(FileNotFoundError, InputError):
-            os.utime(folder / f"{digest}.npz")
+            mark_used(folder / f"{digest}.npz")
             results[digest] = read_archive(folder / f"{digest}.npz", max_bytes=math.inf)
     missing = {digest: position for position, digest in enumerate(digests) if digest not in results}
     if missing:

@@ -17,6 +17,8 @@ from msmodels.atomic import replacing
 from msmodels.data_contracts.metrics import METRICS
 from msmodels.model_file.archive import FORMAT_VERSION
 from msmodels.model_file.records import record
+from msmodels.tasks.appearance import APPEARANCE, appearance_table
+from msmodels.tasks.artifacts import publish_findings
 from msmodels.tasks.fingerprint import library_versions
 from msmodels.tasks.ledger import Ledger, current_ledger
 from msmodels.tasks.output_folder import OutputFolder
@@ -71,6 +73,8 @@ def write_run(
     tables = {**findings.tables, "metrics": metrics}
     if inputs:
         tables["images"] = pd.concat([source.public_table() for source in inputs], ignore_index=True)
+    if inputs and findings.model:
+        tables[APPEARANCE] = appearance_table(inputs[0].images)
     sections = [
         *findings.page.sections,
         *(source.section() for source in inputs),
@@ -89,6 +93,7 @@ def write_run(
             for name, content in files.items():
                 _write(content, renames.enter_context(replacing(out.path / name)))
         out.keep_only(files)
+    publish_findings(findings.page, metrics, out.path)
     return RunSummary(str(out.path), findings.page.summary, dict(findings.page.headline))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-import os
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +16,13 @@ from prefect.context import TaskRunContext
 from prefect.results import ResultRecord
 from prefect.states import State
 
+from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.data_contracts.contract import ContractError, Verdict, collecting_verdicts
+from msmodels.errors import InputError
 from msmodels.model_file.records import flatten, record
 from msmodels.tasks.fingerprint import code_digest, fingerprint
 from msmodels.tasks.ledger import current_ledger, progress_bar
-from msmodels.tasks.store import Ref, home, put_value
+from msmodels.tasks.store import Ref, home, mark_used, put_value
 from msmodels.threads import serial_blas
 
 Arguments = ParamSpec("Arguments")
@@ -46,9 +48,22 @@ class Call:
         self.stage, self.title = stage, title
         self.bound = inspect.signature(stage.function).bind(*args, **kwargs)
         self.bound.apply_defaults()
-        code = code_digest(stage.function.__module__)
-        identity = [stage.name, stage.function.__qualname__, code, self.bound.arguments]
+        self.home, self.code = home(), code_digest(stage.function.__module__)
+        identity = [stage.name, stage.function.__qualname__, self.code, self.bound.arguments]
         self.key = fingerprint(identity) if stage.cached else ""
+
+    def check_worker(self) -> None:
+        """A worker with other code would store its result under a key that promises ours."""
+        if code_digest(self.stage.function.__module__) != self.code:
+            raise InputError(
+                "A Dask worker has other versions of Python, msmodels or its libraries than this machine. "
+                "Install the same everywhere, and restart the workers."
+            )
+        if home() != self.home:
+            raise InputError(
+                f"A Dask worker now serves a run whose MSMODELS_HOME is {home()}, not {self.home}. "
+                "Runs that share a cluster must share their cache."
+            )
 
 
 class Stage(Generic[Arguments, Result]):
@@ -75,25 +90,28 @@ class Stage(Generic[Arguments, Result]):
 
         def states(task: Task[..., str]) -> Iterator[State[str]]:
             for future in [task.submit(call) for call in calls]:
-                future.wait()
+                future.result(raise_on_failure=False)  # Unlike `wait`, it raises if Dask lost the task.
                 yield future.state
 
         return self._gather(states, len(calls))
 
     def _gather(self, run: Callable[[Task[..., str]], Iterable[State[str]]], count: int) -> list[Result]:
-        values = []
-        with current_ledger().timing(self.name) as entry, progress_bar() as bar:
+        values: list[Result] = []
+        ledger = current_ledger()
+        with ledger.timing(self.name) as entry, progress_bar() as bar:
             entry.cached &= self.cached
+            ledger.on_progress(self.name, 0, count)
             for state in bar.track(run(self._task()), count, description=self.name):
                 outcome = Ref(state.result()).value()
                 entry.cached &= state.name == "Cached"
                 entry.verdicts += outcome.verdicts
                 values.append(outcome.value)
+                ledger.on_progress(self.name, len(values), count)
         return values
 
     def _task(self) -> Task[..., str]:
         """Made for each use, because where results are kept depends on the environment at that time."""
-        caching: dict[str, Any] = {"cache_key_fn": _cache_key} if self.cached else {"cache_policy": NO_CACHE}
+        caching: dict[str, Any] = {"cache_key_fn": _cache_key, "on_completion": [_file_record]}
         return Task(
             _execute,
             name=self.name,
@@ -105,7 +123,7 @@ class Stage(Generic[Arguments, Result]):
             retries=len(RETRY_DELAYS),
             retry_delay_seconds=RETRY_DELAYS,
             retry_condition_fn=_is_passing_fault,
-            **caching,
+            **(caching if self.cached else {"cache_policy": NO_CACHE}),
         )
 
 
@@ -123,6 +141,7 @@ def stage(
 
 
 def _execute(call: Call) -> str:
+    call.check_worker()
     try:
         with serial_blas(), collecting_verdicts() as verdicts:
             value = call.stage.function(*call.bound.args, **call.bound.kwargs)
@@ -136,17 +155,24 @@ def _results_folder() -> Path:
 
 
 def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
-    """Prefect trusts any result that it finds under the key, so a damaged one is removed first."""
+    """Prefect trusts any record that it finds under a key, and writes new ones in place.
+
+    So it gets the real key only for a sound record, and else a scratch one, which `_file_record` renames.
+    """
     key: str = parameters["call"].key
-    if not _is_intact(key):
-        (_results_folder() / key).unlink(missing_ok=True)
-    return key
+    return key if _is_intact(key) else f"{PARTIAL_PREFIX}{uuid.uuid4().hex}.{key}"
+
+
+def _file_record(task: Any, run: Any, state: State[Any]) -> None:
+    if state.name != "Cached":
+        scratch = Path(state.data.metadata.storage_key)
+        scratch.replace(scratch.with_name(scratch.suffix[1:]))
 
 
 def _is_intact(key: str) -> bool:
     path = _results_folder() / key
     try:
-        os.utime(path)
+        mark_used(path)
         ref = Ref(ResultRecord.deserialize(path.read_bytes()).result)
         if not ref.is_intact():
             return False

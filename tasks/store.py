@@ -6,13 +6,16 @@ import hashlib
 import math
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import platformdirs
+from filelock import FileLock
 
 from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.model_file.archive import read_archive, write_archive
@@ -24,11 +27,35 @@ if TYPE_CHECKING:
 
 def home() -> Path:
     """The folder that holds everything cached: ``MSMODELS_HOME``, or else the user's cache folder."""
-    return (
-        Path(os.environ.get("MSMODELS_HOME") or platformdirs.user_cache_dir("msmodels"))
-        .expanduser()
-        .resolve()
-    )
+    return _resolved(os.environ.get("MSMODELS_HOME") or platformdirs.user_cache_dir("msmodels"))
+
+
+@cache
+def _resolved(folder: str) -> Path:
+    return Path(folder).expanduser().resolve()
+
+
+@contextmanager
+def deleting() -> Iterator[None]:
+    """Within this block, a file that is found unused may be deleted: `mark_used` waits for the block's end."""
+    with FileLock(home() / "deleting.lock"):
+        sign = home() / "deleting"
+        sign.touch()
+        try:
+            yield
+        finally:
+            sign.unlink()
+
+
+def mark_used(path: Path) -> None:
+    """Protect a cached file from pruning while this run lives. If it can still be read afterwards, it stays.
+
+    A pruner either sees the new time, or has looked already, and then its sign is up until it has acted.
+    """
+    os.utime(path)
+    if (home() / "deleting").exists():
+        with deleting():
+            pass
 
 
 def file_digest(path: Path) -> str:
@@ -50,7 +77,7 @@ class Ref:
     def is_intact(self) -> bool:
         """Whether the file is there and unaltered. Asking marks it as used, which protects it from pruning."""
         try:
-            os.utime(self.path)
+            mark_used(self.path)
             return self.name.startswith(file_digest(self.path))
         except FileNotFoundError:
             return False

@@ -1,0 +1,90 @@
+"""``msmodels serve``: every flow as a deployment, with a form in the Prefect UI, and the user's schedules."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+from prefect import Flow
+from prefect import schedules as clocks
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import RunnerDeployment
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+from prefect.types.entrypoint import EntrypointType
+
+from msmodels.errors import InputError
+from msmodels.flows.cli import COMMANDS
+from msmodels.flows.serve_settings import ON_DEMAND, Schedule, ServeSettings
+from msmodels.flows.server import prefect_server
+
+SECONDS_BETWEEN_POLLS = 2
+# A run that is due while the last is still at work is dropped: the next one sees the same files.
+ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
+
+
+def flows() -> dict[str, Flow[..., Any]]:
+    """Every flow, by the command that runs it."""
+    return {
+        words: resolve_name(f"msmodels.flows.{command.flow_name}")
+        for words, command in COMMANDS.items()
+        if command.flow_name
+    }
+
+
+def serve(settings: ServeSettings) -> None:
+    """Run deployments until interrupted, and then pause their schedules."""
+    schedules = settings.read_schedules()
+    deployments = [_scheduled(schedule) for schedule in schedules]
+    with prefect_server(meanwhile=flows, ui_port=settings.port):
+        runner = Runner("msmodels", query_seconds=SECONDS_BETWEEN_POLLS, prefetch_seconds=0)
+        for deployment in [*(_deployment(words, ON_DEMAND) for words in flows()), *deployments]:
+            runner.add_deployment(deployment)
+        for schedule in schedules:
+            _announce(schedule)
+        print(f"The Prefect UI is at {get_current_settings().ui_url}. Ctrl-C stops serving.", flush=True)
+        with suppress(KeyboardInterrupt):
+            asyncio.run(runner.start())
+
+
+def _deployment(words: str, name: str, **options: Any) -> RunnerDeployment:
+    return RunnerDeployment.from_flow(
+        flows()[words],
+        name,
+        description=COMMANDS[words].summary,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        **options,
+    )
+
+
+def _scheduled(schedule: Schedule) -> RunnerDeployment:
+    timing = schedule.timing
+    try:
+        clock = (
+            clocks.Interval(timing.every)
+            if timing.every
+            else clocks.Cron(timing.cron or "", timezone=timing.timezone.key)
+        )
+    except ValueError:
+        raise InputError(
+            f"[{schedule.name}] cron cannot be {timing.cron!r}. Write it like '0 2 * * *'."
+        ) from None
+    return _deployment(
+        timing.flow,
+        schedule.name,
+        schedule=clock,
+        parameters={"settings": schedule.settings.as_json()},
+        concurrency_limit=ONE_AT_A_TIME,
+    )
+
+
+def _announce(schedule: Schedule) -> None:
+    """A path may rightly not exist yet, so a schedule that cannot run now is served all the same."""
+    timing = schedule.timing
+    when = f"every {timing.every}" if timing.every else f"at {timing.cron} ({timing.timezone})"
+    print(f"{schedule.name}: {timing.flow}, {when}.")
+    try:
+        schedule.settings.check()
+    except InputError as error:
+        print(f"  As things stand, its runs will fail: {error.problems[0]}", file=sys.stderr)

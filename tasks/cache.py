@@ -1,0 +1,124 @@
+"""The cache's size, and pruning it while runs go on.
+
+A run holds a lease, and every cached file that it uses gets the current time. So whatever a live run may
+still need is younger than the oldest lease, and the rest can go, least recently used first.
+"""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.tasks.store import deleting, home
+
+PARTS = {
+    "store": "images, matrices and models",
+    "images": "features of single images",
+    "results": "records of finished stages",
+}
+_DELETIONS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Usage:
+    files: int = 0
+    size: int = 0
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class _File:
+    used: int
+    size: int
+    path: Path
+
+
+@contextmanager
+def lease(name: str) -> Iterator[Path]:
+    """Mark a run as live. The system releases the lock if the process dies, so a lease cannot go stale."""
+    path = home() / "leases" / name
+    lock = FileLock(path)
+    # A lease that is made but not yet locked would pass for an abandoned one.
+    with deleting():
+        lock.acquire()
+    try:
+        yield path
+    finally:
+        with deleting():
+            lock.release()
+            path.unlink(missing_ok=True)
+
+
+def live_leases() -> dict[str, int]:
+    """When each live run began, in nanoseconds by the file system's clock."""
+    with deleting():
+        return {path.name: path.stat().st_mtime_ns for path in home().glob("leases/*") if _is_held(path)}
+
+
+def clear_abandoned_leases() -> list[str]:
+    """Forget the runs that were killed, and return their names."""
+    with deleting():
+        abandoned = [path for path in home().glob("leases/*") if not _is_held(path)]
+        for path in abandoned:
+            path.unlink(missing_ok=True)
+    return [path.name for path in abandoned]
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def usage() -> dict[str, Usage]:
+    """What each of `PARTS` holds."""
+    return {part: _total(list(_files(part))) for part in PARTS}
+
+
+def prune(max_size: int) -> tuple[Usage, Usage]:
+    """Shrink the cache to ``max_size`` bytes, as far as live runs allow. Returns what went and what stays."""
+    # Our own lease protects the runs that start while we work.
+    with lease(str(uuid.uuid4())):
+        horizon = min(live_leases().values())
+        files = sorted(file for part in PARTS for file in _files(part))
+        excess = _total(files).size - max_size
+        chosen = []
+        for file in sorted(files, key=lambda file: not _is_scrap(file)):
+            if file.used < horizon and (excess > 0 or _is_scrap(file)):
+                chosen.append(file)
+                excess -= file.size
+        deleted = []
+        for start in range(0, len(chosen), _DELETIONS_AT_ONCE):
+            with deleting():
+                deleted += filter(_delete_if_unused, chosen[start : start + _DELETIONS_AT_ONCE])
+    return _total(deleted), _total(list(set(files) - set(deleted)))
+
+
+def _is_scrap(file: _File) -> bool:
+    """Whether a file was never finished. Once no live run can be writing it, it is of no use."""
+    return file.path.name.startswith(PARTIAL_PREFIX)
+
+
+def _delete_if_unused(file: _File) -> bool:
+    with suppress(FileNotFoundError):
+        if file.path.stat().st_mtime_ns == file.used:
+            file.path.unlink()
+            return True
+    return False
+
+
+def _files(part: str) -> Iterator[_File]:
+    for path in (home() / part).rglob("*"):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                status = path.stat()
+                yield _File(status.st_mtime_ns, status.st_size, path)
+
+
+def _total(files: list[_File]) -> Usage:
+    return Usage(len(files), sum(file.size for file in files))

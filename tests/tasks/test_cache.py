@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from msmodels.flows.cli import main
+from msmodels.tasks import cache
+from msmodels.tasks.memo import remembered
+from msmodels.tasks.store import put_array
+
+
+def last_used(path, hours_ago):
+    os.utime(path, (time.time() - 3600 * hours_ago,) * 2)
+    return path
+
+
+def stored(number, hours_ago):
+    ref = put_array(np.full(1000, number, np.uint8))
+    last_used(ref.path, hours_ago)
+    return ref
+
+
+def test_the_least_recently_used_files_go_first():
+    refs = [stored(number, hours) for number, hours in enumerate([2, 5, 1, 4])]
+    size = refs[0].path.stat().st_size
+    deleted, kept = cache.prune(2 * size + 1)
+    assert [ref.path.exists() for ref in refs] == [True, False, True, False]
+    assert deleted == kept == cache.Usage(2, 2 * size)
+
+
+def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
+    used, unused = stored(1, 9), stored(2, 1)
+    remembered("gain", ["a", "b"], lambda missing: [1, 2])
+    for path in cache_home.glob("images/*/*"):
+        last_used(path, 3)
+    with cache.lease("run"):
+        assert used.is_intact()
+        remembered("gain", ["a"], lambda missing: pytest.fail("it is cached"))
+        for _ in range(2):  # Looking at a lease must not make it younger.
+            time.sleep(0.02)
+            cache.prune(0)
+        assert (used.path.exists(), unused.path.exists()) == (True, False)
+        assert [path.name for path in cache_home.glob("images/*/*")] == ["a.npz"]
+    assert cache.prune(0)[1] == cache.Usage(0, 0)
+
+
+def test_a_killed_run_protects_nothing():
+    code = "from msmodels.tasks.cache import lease\nwith lease('doomed'): print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        ref = put_array(np.ones(3))
+        time.sleep(0.02)
+        cache.prune(0)
+        assert ref.path.exists()
+        assert cache.clear_abandoned_leases() == []
+        run.kill()
+    cache.prune(0)
+    assert not ref.path.exists()
+    assert cache.clear_abandoned_leases() == ["doomed"]
+
+
+def test_a_file_is_never_reported_intact_and_then_deleted(monkeypatch):
+    """The run asks for the file just after the pruner has found it unused."""
+    ref, answers = stored(1, 1), []
+    run = threading.Thread(target=lambda: answers.append(ref.is_intact()))
+    unlink = type(ref.path).unlink
+
+    def late_unlink(path, **options):
+        if path == ref.path:
+            run.start()
+            run.join(0.3)
+        unlink(path, **options)
+
+    monkeypatch.setattr(type(ref.path), "unlink", late_unlink)
+    cache.prune(0)
+    run.join()
+    assert answers == [ref.path.exists()] == [False]
+
+
+def test_scraps_go_even_from_a_small_cache_but_other_files_in_its_folder_never(cache_home):
+    ref = stored(1, 5)
+    scraps = [cache_home / "store/.partial-1.npy", cache_home / "results/.partial-2"]
+    record, foreign = cache_home / "results/key", cache_home / "notes.txt"
+    for path in (*scraps, record, foreign):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("text")
+        last_used(path, 1)
+    assert cache.prune(10**9)[0].files == 2
+    assert [path.exists() for path in (*scraps, record, ref.path)] == [False, False, True, True]
+    cache.prune(0)
+    assert [path.exists() for path in (record, ref.path, foreign)] == [False, False, True]
+
+
+def test_the_commands_report_sizes(capsys):
+    stored(1, 2), stored(2, 1)
+    assert main(["cache", "info"]) == main(["cache", "prune", "--max-size", "2KB"]) == 0
+    printed = capsys.readouterr().out
+    assert "holds 2.3 KB in 2 files" in printed
+    assert "Deleted 1.1 KB in 1 file. Kept 1.1 KB in 1 file." in printed
+    assert main(["cache", "prune", "--max-size", "lots"]) == 1
+    assert "--max-size cannot be 'lots'" in capsys.readouterr().err
