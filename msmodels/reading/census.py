@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,151 +44,123 @@ def survey(mask: RawMask) -> Survey:
 
 def infer_coding(surveys: Sequence[Survey], reading: MaskReading) -> MaskCoding:
     """The coding that the settings describe or, where they are silent, the only one that the masks allow."""
-    inventories = [each.inventory for each in surveys]
-    palette, spellings = _common_spelling(inventories)
-    pixels: Counter[Value] = Counter()
-    for values, inventory in zip(spellings, inventories, strict=True):
-        for value, count in zip(values, inventory.counts, strict=True):
-            pixels[value] += count
-    if reading.missing_masks == "background":
-        pixels[0] += 0
-
-    ignored = _as_stored(reading.ignored_values, palette, pixels)
-    if not reading.ignore and not reading.classes:
-        ignored = tuple(value for value in in_order(pixels) if isinstance(value, int) and value < 0)
-    if reading.classes:
-        coding = _named_coding(reading, pixels, ignored, palette)
-        _check_classes_occur(coding, inventories, pixels)
-    else:
-        values = [value for value in in_order(pixels) if value not in ignored]
-        if _is_two_level(values, spellings):
-            whites = sorted(values[1:], key=pixels.__getitem__, reverse=True)
-            return MaskCoding(("background", "foreground"), ((0,), tuple(whites)), ignored, palette=palette)
-        if not reading.ignores_nothing:
-            _ask_if_ambiguous(values, pixels, surveys, reading)
-        if len(values) < 2:
-            raise InputError(
-                f"The masks need two classes, but their labelled values are: {spell(values) or 'none'}."
-            )
-        coding = MaskCoding(
-            tuple(map(str, values)), tuple((value,) for value in values), ignored, palette=palette
-        )
+    census = _Census.take(surveys, reading)
+    coding = _named_coding(census, reading) if reading.classes else _evident_coding(census, reading)
     if len(coding.classes) > MAX_MASK_CLASSES:
         raise InputError(
-            f"The masks hold {len(coding.classes):,} classes, and the limit is {MAX_MASK_CLASSES}. Merge them, as "
-            "in --classes background=0 object=rest. If they are photographs, give the images first."
+            f"The masks hold {len(coding.classes):,} classes, and the limit is {MAX_MASK_CLASSES}. "
+            "Merge them with --classes background=0 object=rest. If they are photographs, give images first."
         )
     return coding
 
 
-def _common_spelling(
-    inventories: list[Inventory],
-) -> tuple[tuple[Value, ...] | None, list[tuple[Value, ...]]]:
-    """The set's palette and each mask's values. Editors reorder palettes, and then only colours count."""
-    palettes = [inventory.palette for inventory in inventories if inventory.palette is not None]
-    plain = {value for inventory in inventories if inventory.palette is None for value in inventory.values}
-    shown = {
-        pair
-        for inventory in inventories
-        if inventory.palette is not None
-        for pair in zip(inventory.values, inventory.colours, strict=True)
-    }
+@dataclass(frozen=True)
+class _Census:
+    """The values of all the masks together."""
+
+    pixels: Counter[Value]
+    palette: tuple[Value, ...] | None
+    whites: tuple[Value, ...]
+    """How the files write white, commonest first, if each is only black and white."""
+    has_objects: bool
+
+    @classmethod
+    def take(cls, surveys: Sequence[Survey], reading: MaskReading) -> "_Census":
+        inventories = [each.inventory for each in surveys]
+        palette = _common_palette(inventories)
+        spellings = [inventory.values if palette else inventory.colours for inventory in inventories]
+        pixels = Counter[Value]({0: 0} if reading.missing_masks == "background" else {})
+        for values, inventory in zip(spellings, inventories, strict=True):
+            for value, count in zip(values, inventory.counts, strict=True):
+                pixels[value] += count
+        two_level = (
+            0 in pixels and pixels.keys() - {0} <= WHITES and all(len({*s} - {0}) < 2 for s in spellings)
+        )
+        whites = sorted(in_order(pixels)[1:], key=pixels.__getitem__, reverse=True) if two_level else []
+        verdicts = [each.has_objects for each in surveys if each.has_objects is not None]
+        return cls(pixels, palette, tuple(whites), 2 * sum(verdicts) > len(verdicts))
+
+    def stored(self, values: Sequence[Value]) -> tuple[Value, ...]:
+        """Values as a user names them, perhaps by a palette's colours. Those that occur come first."""
+        indices = {colour: index for index, colour in enumerate(self.palette or ()) if index in self.pixels}
+        stored = (value if value in self.pixels else indices.get(value, value) for value in values)
+        return tuple(sorted(dict.fromkeys(stored), key=lambda value: value not in self.pixels))
+
+
+def _common_palette(inventories: list[Inventory]) -> tuple[Value, ...] | None:
+    """The masks' palette, if its indices are their values. Editors reorder palettes: then colours count."""
+    indexed = [inventory for inventory in inventories if inventory.palette]
+    if not indexed:
+        return None
+    shown = {pair for inventory in indexed for pair in zip(inventory.values, inventory.colours, strict=True)}
     colours = dict(shown)
-    agree = (
-        (len(colours) == len(shown)
-        and len(set(colours.values())) in (len(shown), 1))
-        or len(set(palettes)) == 1
-    )
-    plain_are_colours = any(
-        isinstance(value, str) or (value and value in colours.values()) for value in plain
-    )
-    if not palettes or not agree or plain_are_colours:
-        return None, [inventory.colours for inventory in inventories]
-    palette = tuple(colours.get(index, colour) for index, colour in enumerate(max(palettes, key=len)))
-    return palette, [inventory.values for inventory in inventories]
+    palettes = {inventory.palette or () for inventory in indexed}
+    reordered = len(palettes) > 1 and not len(shown) == len(colours) == len(set(colours.values()))
+    white_first = shown == {(0, 255), (1, 0)}
+    plain = {value for inventory in inventories if not inventory.palette for value in inventory.values} - {0}
+    beside_colours = any(isinstance(value, str) or value in colours.values() for value in plain)
+    if reordered or white_first or beside_colours:
+        return None
+    longest = max(palettes, key=lambda palette: (len(palette), str(palette)))
+    return tuple(colours.get(index, colour) for index, colour in enumerate(longest))
 
 
-def _as_stored(
-    values: Sequence[Value], palette: tuple[Value, ...] | None, present: Counter[Value]
-) -> tuple[Value, ...]:
-    """Users may name a palette's entry by its colour. Values that occur come first, to be written."""
-    indices = {palette[v]: v for v in present if palette and isinstance(v, int) and 0 <= v < len(palette)}
-    stored = (value if value in present else indices.get(value, value) for value in values)
-    return tuple(sorted(dict.fromkeys(stored), key=lambda value: value not in present))
-
-
-def _named_coding(
-    reading: MaskReading,
-    pixels: Counter[Value],
-    ignored: tuple[Value, ...],
-    palette: tuple[Value, ...] | None,
-) -> MaskCoding:
-    classes = {
-        name: _as_stored(values, palette, pixels) for name, values in parse_classes(reading.classes).items()
-    }
+def _named_coding(census: _Census, reading: MaskReading) -> MaskCoding:
+    ignored = census.stored(reading.ignored_values)
+    classes = {name: census.stored(values) for name, values in parse_classes(reading.classes).items()}
+    white = [name for name, values in classes.items() if WHITES.intersection(values)]
+    if len(white) == 1 and not WHITES.intersection(ignored):
+        classes[white[0]] = census.stored(census.whites + classes[white[0]])
     named = {value for values in classes.values() for value in values}
-    others = tuple(value for value in in_order(pixels) if value not in named and value not in ignored)
+    others = tuple(value for value in in_order(census.pixels) if value not in named and value not in ignored)
+
     rest = next((index for index, values in enumerate(classes.values()) if values == (REST,)), None)
     if rest is not None:
-        if not others:
-            raise InputError(f"No mask value is left for '{REST}'. The masks hold {spell(pixels)}.")
-        values = tuple(others[:1] if values == (REST,) else values for values in classes.values())
-        return MaskCoding(tuple(classes), values, ignored, rest, palette)
-    coding = MaskCoding(tuple(classes), tuple(classes.values()), ignored, palette=palette)
-    if not others or (
-        named - {0} <= WHITES and pixels.keys() - {0} <= WHITES and len(pixels) == len(named) == 2
-    ):
-        return coding
-    if reading.ignores_nothing:
+        classes[list(classes)[rest]], others = others[:1], ()
+    if absent := [name for name, values in classes.items() if census.pixels.keys().isdisjoint(values)]:
+        raise InputError(
+            f"No mask has a pixel of {', '.join(absent)}. They hold {spell(census.pixels)}; check --classes."
+        )
+    if others and reading.ignores_nothing:
         raise InputError(f"--ignore is none, but --classes leaves out the mask values {spell(others)}.")
-    return replace(coding, ignored=ignored + others)
+    return MaskCoding(tuple(classes), tuple(classes.values()), ignored + others, rest, census.palette)
 
 
-def _check_classes_occur(coding: MaskCoding, inventories: list[Inventory], pixels: Counter[Value]) -> None:
-    seen = {label for inventory in inventories for label in coding.lookup(inventory).tolist()}
-    seen |= {coding.label(value) for value in pixels}
-    if absent := [name for label, name in enumerate(coding.classes) if label not in seen]:
-        raise InputError(
-            f"No mask has a pixel of {', '.join(absent)}. They hold {spell(pixels)}; check --classes against that."
-        )
+def _evident_coding(census: _Census, reading: MaskReading) -> MaskCoding:
+    """Each value is a class, named after it. A negative one is not labelled, as in Python's masks."""
+    negative = tuple(value for value in in_order(census.pixels) if isinstance(value, int) and value < 0)
+    ignored = census.stored(reading.ignored_values) if reading.ignore else negative
+    values = [value for value in in_order(census.pixels) if value not in ignored]
+    if len(values) < 2:
+        raise InputError(f"Masks need two classes, but their labelled values are: {spell(values) or 'none'}.")
+    whites = tuple(value for value in census.whites if value in values)
+    if values[0] == 0 and (whites or len(values) == 2):
+        levels = ((0,), whites or (values[1],))
+        return MaskCoding(("background", "foreground"), levels, ignored, palette=census.palette)
+    if not reading.ignores_nothing:
+        _ask_if_ambiguous(values, census, reading)
+    singles = tuple((value,) for value in values)
+    return MaskCoding(tuple(map(str, values)), singles, ignored, palette=census.palette)
 
 
-def _is_two_level(values: list[Value], spellings: list[tuple[Value, ...]]) -> bool:
-    """Black and one other value, or black and white where files differ in how they write white."""
-    if len(values) < 2 or values[0] != 0:
-        return False
-    return len(values) == 2 or (
-        set(values[1:]) <= WHITES and all(len(WHITES.intersection(each)) <= 1 for each in spellings)
-    )
-
-
-def _ask_if_ambiguous(
-    values: list[Value], pixels: Counter[Value], surveys: Sequence[Survey], reading: MaskReading
-) -> None:
-    verdicts = [each.has_objects for each in surveys if each.has_objects is not None]
+def _ask_if_ambiguous(values: list[Value], census: _Census, reading: MaskReading) -> None:
+    merge = "merge them with --classes background=0 object=rest"
     otherwise = "If every value is a class, pass --ignore none."
-    if 0 in values and 2 * sum(verdicts) > len(verdicts):
+    if 0 in values and census.has_objects:
         raise InputError(
-            f"The masks hold {spell(values)}, and nearly each is one object. If these number the objects, merge "
-            f"them with --classes background=0 object=rest. If they are strokes, pass --ignore 0. {otherwise}"
+            f"The masks hold {spell(values)}, and nearly each is one object. If they number the objects, "
+            f"{merge}. If they are strokes, pass --ignore 0. {otherwise}"
         )
-    questions = []
     others = [value for value in values if value != 255]
-    if 255 in values and any(others) and all(isinstance(v, int) and v < _SMALL_ID for v in others):
-        questions.append(
+    if 255 in values and all(isinstance(value, int) and value < _SMALL_ID for value in others):
+        raise InputError(
             f"The masks hold 255 beside {spell(others)}. If it marks pixels that are not labelled, pass "
-            f"--ignore {','.join(map(str, [*reading.ignored_values, 255]))}. {otherwise}"
+            f"--ignore {','.join(map(str, [*reading.ignored_values, 255]))}. "
+            + ("If it is a class, name them all with --classes." if reading.ignore else otherwise)
         )
-    elif (
-        0 in values
-        and len(values) > 2
-        and not reading.ignore
-        and pixels[0] >= _SCRIBBLED_BLANK * pixels.total()
-    ):
-        questions.append(
-            f"The masks are {pixels[0] / pixels.total():.1%} 0, beside {spell(values[1:])}. If they are scribbles "
-            "and 0 is not labelled, pass --ignore 0. If the values number objects, merge them with "
-            f"--classes background=0 object=rest. {otherwise}"
+    blank = census.pixels[0] / census.pixels.total()
+    if 0 in values and not reading.ignore and blank >= _SCRIBBLED_BLANK:
+        raise InputError(
+            f"The masks are {blank:.1%} 0, beside {spell(values[1:])}. If they are scribbles and 0 is not "
+            f"labelled, pass --ignore 0. If the values number objects, {merge}. {otherwise}"
         )
-    if questions:
-        raise InputError(*questions)

@@ -20,7 +20,7 @@ WHITES = frozenset({1, 255, 65535})
 @record("mask_coding")
 @dataclass(frozen=True)
 class MaskCoding:
-    """Class ``i`` is called ``classes[i]``, read from any of ``values[i]``, and written as the first of them."""
+    """Class ``i`` is called ``classes[i]``, read from any of ``values[i]`` and written as the first."""
 
     classes: tuple[str, ...]
     values: tuple[tuple[Value, ...], ...]
@@ -64,7 +64,7 @@ class MaskCoding:
         values, colours = inventory.values, inventory.colours
         spellings = [colours, values]
         if self.palette is not None:
-            if all(self._colour(value) == colour for value, colour in zip(values, colours, strict=True)):
+            if inventory.palette and tuple(map(self._colour, values)) == colours:
                 return values
             indexed = tuple(self._indices.get(colour, colour) for colour in colours)
             in_colour = inventory.palette is not None or any(isinstance(value, str) for value in values)

@@ -227,7 +227,8 @@ def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> st
     turned = f" once {TURNED}" if TURNED in picture.notes else ""
     stacked = len(mask_shape) == 3 and mask_shape == np.moveaxis(picture.pixels, -1, 0).shape
     hint = " If the image's channels are really depth, pass --pages depth." if stacked else ""
-    return f"{entry.mask} is {mask_size} but {entry.path} is {size}{turned}, so the mask cannot belong to it.{hint}"
+    sizes = f"{entry.mask} is {mask_size} but {entry.path} is {size}{turned}"
+    return f"{sizes}, so the mask cannot belong to it.{hint}"
 
 
 def _misfits(samples: Sequence[Sample]) -> Iterator[str]:
@@ -243,4 +244,4 @@ def _misfits(samples: Sequence[Sample]) -> Iterator[str]:
                 names.setdefault(kind, []).append(sample.name)
         if len(names) > 1:
             listed = "; ".join(f"{kind}: {some(found, 3)}" for kind, found in names.items())
-            yield f"The images differ in their {subject}, so one model cannot take them all ({listed})."
+            yield f"The images differ in their {subject} ({listed})."

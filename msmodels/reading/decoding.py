@@ -2,14 +2,18 @@
 
 import logging
 import struct
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
+from numpy.lib import format as npy
 from PIL import (
     BmpImagePlugin,
     GifImagePlugin,
     Image,
+    ImageFile,
     JpegImagePlugin,
     PngImagePlugin,
     PpmImagePlugin,
@@ -23,7 +27,7 @@ from msmodels.reading.raster import ORIENTATION_TAG, Pages, Raster
 from msmodels.reading.tiff import decode_tiff
 
 # `Image.open` would apply Pillow's own, much lower, limit on pixels, which can only be raised for everyone.
-_PILLOW_FILES = {
+_PILLOW_FILES: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     "BMP": BmpImagePlugin.BmpImageFile,
     "GIF": GifImagePlugin.GifImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
@@ -31,6 +35,8 @@ _PILLOW_FILES = {
     "PPM": PpmImagePlugin.PpmImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
 }
+
+_MAPPED_BYTES = 1 << 26
 
 # These log harmless oddities, such as a dubious colour profile, without the file's name. Faults are raised.
 for _library in ("imagecodecs", "tifffile"):
@@ -62,8 +68,7 @@ def _decode_picture(path: Path, kind: str) -> Raster:
         check_size(image.size, len(image.getbands()))
         if getattr(image, "is_animated", False):
             raise InputError("The file is an animation. Save one frame, or all as a multi-page TIFF.")
-        # The base class's method reads the header alone; the one for PNG decodes the image first.
-        orientation = Image.Image.getexif(image).get(ORIENTATION_TAG, 1)
+        orientation = _orientation(image)
         palette = None
         if image.mode == "P":
             values, palette = np.asarray(image), _palette(image)
@@ -86,16 +91,26 @@ def _decode_picture(path: Path, kind: str) -> Raster:
     )
 
 
+def _orientation(image: Image.Image) -> int:
+    try:
+        # The base class's method reads the header alone; the one for PNG decodes the image first.
+        return Image.Image.getexif(image).get(ORIENTATION_TAG, 1)
+    except (SyntaxError, struct.error):  # Viewers pass over damaged EXIF too.
+        return 1
+
+
 def _palette(image: Image.Image) -> np.ndarray:
     image.apply_transparency()
     colours = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
     return np.pad(colours, ((0, 256 - len(colours)), (0, 0)), mode="edge")
 
 
-def _deep_ppm_maximum(image: PpmImagePlugin.PpmImageFile) -> int | None:
+def _deep_ppm_maximum(image: ImageFile.ImageFile) -> int | None:
     """The value of white in a colour PPM of more than 8 bits, which Pillow would round to 8."""
-    largest = image.tile[0].args[-1]
-    return largest if isinstance(largest, int) and largest > 255 else None
+    match image.tile[0].args:
+        case (_, int(largest)) if largest > 255:
+            return largest
+    return None
 
 
 def _deep_ppm(path: Path, largest: int) -> np.ndarray:
@@ -120,6 +135,10 @@ def _decode_12_bit_jpeg(content: bytes) -> Raster:
 
 
 def _decode_npy(path: Path, pages: Pages) -> Raster:
+    with path.open("rb") as file:
+        first_version = npy.read_magic(file) == (1, 0)
+        shape = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)[0]
+    check_size(sorted(shape)[-2:])
     values = np.load(path, mmap_mode="r")
     while values.ndim > 2 and len(values) == 1:
         values = values[0]
@@ -137,4 +156,5 @@ def _decode_npy(path: Path, pages: Pages) -> Raster:
             values = np.moveaxis(values, 0, -1)
     values = np.atleast_3d(values)
     check_size(values.shape[:-1], values.shape[-1])
-    return Raster(np.asarray(values))
+    # A map holds its file open, and a process may only hold so many.
+    return Raster(np.asarray(values) if values.nbytes > _MAPPED_BYTES else np.array(values))

@@ -1,5 +1,6 @@
 """Which files are images, and of what kind."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +20,28 @@ _SIGNATURES = {
 }
 READABLE = "PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy"
 
+_PASSING_FAULTS = {
+    errno.EAGAIN,
+    errno.EINTR,
+    errno.EIO,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOSPC,
+    errno.ESTALE,
+    errno.ETIMEDOUT,
+}
+
 # Formats that we cannot read are listed too, so that they are refused by name rather than passed over.
 _IMAGE_ENDING = re.compile(
     r"\.(png|jpe?g|jpe|jfif|tiff?|btf|bmp|gif|webp|p[bgpnf]m|npy"
     r"|avif|hei[cf]|jp2|jxl|tga|exr|psd|dcm|nii|nii\.gz|nrrd|mrc|czi|nd2|lif|dng|cr2|nef)$",
     re.IGNORECASE,
 )
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether the machine or its network is at fault rather than the file, so that a retry may work."""
+    return isinstance(error, OSError) and error.errno in _PASSING_FAULTS
 
 
 def has_image_ending(name: str) -> bool:
@@ -40,7 +57,7 @@ def image_format(path: Path) -> str | None:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Turn any failure to read ``path`` into an `InputError` that names it."""
+    """Turn a failure to read ``path`` into an `InputError` that names it, unless the fault is passing."""
     try:
         yield
     except InputError as error:
@@ -50,6 +67,8 @@ def blaming(path: Path) -> Iterator[None]:
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path}: {error.strerror}.") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged files.
+        if isinstance(error, OSError) and is_passing(error):
+            raise OSError(error.errno, error.strerror, str(path)) from error
         reason = str(error).rstrip(".") or type(error).__name__
         raise InputError(
             f"{path}: The file is truncated, damaged or of an unusual kind ({reason})."

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import blaming
+from msmodels.reading.formats import blaming, is_passing
 from msmodels.reading.limits import MAX_IDX_ROWS, check_size
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -48,13 +48,15 @@ def read_idx(path: Path) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, version: tuple[int, ...]) -> np.ndarray | Exception:
-    """A failure is returned, so that it too is remembered."""
+    """A lasting failure is returned, so that it too is remembered."""
     try:
         with _open(path) as file:
             dtype, shape = _header(file)
             size = math.prod(shape) * dtype.itemsize
             content = file.read(size + 1)
     except Exception as error:
+        if is_passing(error):
+            raise
         return error
     if len(content) != size:
         return InputError(f"The file does not hold the {size:,} bytes that its header promises.")

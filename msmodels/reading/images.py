@@ -50,8 +50,10 @@ def _picture(raster: Raster) -> Picture:
     notes = [TURNED] if raster.is_turned else []
     alpha = raster.alpha
     if raster.palette is not None:
-        values = _coloured(values, raster.palette)
-        alpha = "straight" if raster.palette.shape[1] == 4 else None
+        # A grey or opaque palette is narrowed first, which is far cheaper than narrowing the image.
+        palette = as_pixels(raster.palette[None])[0]
+        values = _coloured(values, palette)
+        alpha = "straight" if palette.shape[1] == 4 else None
     elif raster.bits:
         values = _widened(values, raster.bits)
 
@@ -68,11 +70,12 @@ def _picture(raster: Raster) -> Picture:
 
 
 def _coloured(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    grid = indices.shape[:-1]
-    shape = (*grid, indices.shape[-1] * palette.shape[1])
-    return mapped(
-        lambda part: palette.take(part, axis=0).reshape(*part.shape[:-1], -1), indices, np.uint8, shape
-    )
+    """Each index replaced by its colour."""
+
+    def colours(part: np.ndarray) -> np.ndarray:
+        return palette.take(part, axis=0).reshape(*part.shape[:-1], -1)
+
+    return mapped(colours, indices, np.uint8, (*indices.shape[:-1], indices.shape[-1] * palette.shape[1]))
 
 
 def _widened(values: np.ndarray, bits: int) -> np.ndarray:

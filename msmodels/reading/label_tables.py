@@ -7,8 +7,16 @@ from functools import cache
 from pathlib import Path
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import has_image_ending
-from msmodels.reading.listing import Entry, display_name, find_images, some, with_groups, with_unique_names
+from msmodels.reading.formats import has_image_ending, is_passing
+from msmodels.reading.listing import (
+    Entry,
+    ListingError,
+    display_name,
+    find_images,
+    some,
+    with_groups,
+    with_unique_names,
+)
 from msmodels.reading.settings import LabelReading
 from msmodels.reading.tables import read_table
 
@@ -52,7 +60,7 @@ def list_table(table: Path, reading: LabelReading, exclude: Sequence[Path] = ())
         else:
             problems.append(f"{place}: {table.parent / name} does not exist.")
     if problems or not entries:
-        raise InputError(*problems or [f"{table} has a header but no rows."])
+        raise ListingError(*problems or [f"{table} has a header but no rows."], entries=entries)
     entries = sorted(dict.fromkeys(entries), key=lambda entry: (entry.name, entry.label))
     return with_groups(with_unique_names(entries), reading.groups if group_at is None else None)
 
@@ -123,7 +131,9 @@ def _locator(folder: Path, exclude: Sequence[Path]) -> Callable[[str], list[Path
     def locate(name: str) -> list[Path]:
         try:
             return [folder / name] if (folder / name).is_file() else by_tail().get(name.casefold(), [])
-        except OSError:
+        except OSError as error:
+            if is_passing(error):
+                raise
             return []
 
     return locate

@@ -1,6 +1,7 @@
 """Finding each image's class: from its folder, its name, a table or an IDX file."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,13 +12,25 @@ from msmodels.reading.formats import READABLE, has_image_ending
 from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
 from msmodels.reading.label_tables import NoLabelColumnsError, list_table
 from msmodels.reading.limits import MAX_CLASSES
-from msmodels.reading.listing import Entry, find_images, is_clutter, list_idx, search_names, some, with_groups
+from msmodels.reading.listing import (
+    OUTPUT_MARKER,
+    Entry,
+    ListingError,
+    find_images,
+    is_clutter,
+    list_idx,
+    search_names,
+    some,
+    with_groups,
+)
 from msmodels.reading.settings import LabelReading
 from msmodels.reading.tables import TABLE_ENDINGS
 
 _SPLIT = re.compile(
     r"(.*[-_ ])?(train(ing)?|test(ing)?|val(id|idation)?|dev)([-_ ]?(set|data))?", re.IGNORECASE
 )
+_IMAGES_AND_MASKS = re.compile(r"(annotations|gt) (images?|imgs?)|(images?|imgs?) (masks?|labels)")
+_LAYOUTS = ("folder", "parent", "name", "file")
 _NUMBER = re.compile(r"^[0-9]+[-_. ]+(?=\D+$)|[-_. ]*\(?[0-9]+\)?$")
 
 
@@ -53,11 +66,15 @@ def _list_folder(folder: Path, reading: LabelReading, exclude: Sequence[Path]) -
     files = sorted(path for path in folder.iterdir() if path.is_file() and not is_clutter(path.name))
     if not entries:
         return with_groups(_list_digits(_only_idx(folder, files)), reading.groups)
-    if len({entry.path.parent for entry in entries}) == 1 and (
-        tabled := _list_tables(files, reading, exclude)
-    ):
-        return tabled
-    labels = _classes(folder, entries, reading)
+    # Our own predictions.csv has a path and a label too.
+    if reading.class_from not in _LAYOUTS and not (folder / OUTPUT_MARKER).exists():
+        tabled = _list_tables(files, entries, reading, exclude)
+        if tabled:
+            return tabled
+    try:
+        labels = _classes(folder, entries, reading)
+    except ListingError as error:
+        raise ListingError(*error.problems, entries=entries) from None
     labelled = [replace(entry, label=label) for entry, label in zip(entries, labels, strict=True)]
     return with_groups(labelled, reading.groups)
 
@@ -72,16 +89,26 @@ def _only_idx(folder: Path, files: list[Path]) -> Path:
     return found[0]
 
 
-def _list_tables(files: list[Path], reading: LabelReading, exclude: Sequence[Path]) -> list[Entry]:
-    """A table of labels beside a single folder of images knows better than their names."""
+def _list_tables(
+    files: list[Path], images: list[Entry], reading: LabelReading, exclude: Sequence[Path]
+) -> list[Entry]:
+    """A table of labels beside the images outranks their names, unless it only picks from class folders."""
+    foldered = len({image.path.parent for image in images}) > 1
     listed = {}
     for path in files:
         if path.suffix.lower() in TABLE_ENDINGS - {".txt"} and path.stat().st_size:
-            with suppress(NoLabelColumnsError):
-                listed[str(path)] = list_table(path, reading, exclude)
+            with suppress(InputError if foldered else NoLabelColumnsError):
+                entries = list_table(path, reading, exclude)
+                if not (foldered and len(entries) < len(images) and _follows_folders(entries)):
+                    listed[str(path)] = entries
     if len(listed) > 1:
         raise InputError(f"There are several tables of labels. Name one of them: {some(list(listed))}.")
     return next(iter(listed.values()), [])
+
+
+def _follows_folders(entries: list[Entry]) -> bool:
+    folders = {entry.path.parent for entry in entries}
+    return len({(entry.path.parent, entry.label) for entry in entries}) == len(folders)
 
 
 def _classes(folder: Path, entries: list[Entry], reading: LabelReading) -> list[str]:
@@ -105,7 +132,7 @@ def _classes(folder: Path, entries: list[Entry], reading: LabelReading) -> list[
 
 def _in_folders(folder: Path, paths: list[PurePosixPath]) -> list[PurePosixPath]:
     if loose := [path for path in paths if not path.parent.name]:
-        raise InputError(
+        raise ListingError(
             *(f"{folder / path} is in no class's folder. Move it into one, or away." for path in loose)
         )
     return paths
@@ -124,11 +151,7 @@ def _classes_from_folders(folder: Path, paths: list[PurePosixPath]) -> list[str]
             f"{folder} holds the parts of a split ({some(splits)}), not classes. Name one, as in: "
             f"{folder / splits[0]} --test {folder / splits[1]}"
         )
-    if (
-        len(tops) == 2
-        and any(re.fullmatch("masks?|labels|annotations|gt", top.lower()) for top in tops)
-        and (any(re.fullmatch("images?|imgs?", top.lower()) for top in tops))
-    ):
+    if _IMAGES_AND_MASKS.fullmatch(" ".join(sorted(map(str.lower, tops)))):
         raise InputError(
             f"{folder} holds {tops[0]} and {tops[1]}, not classes. A segmenter takes both folders."
         )
@@ -147,7 +170,8 @@ def _classes_from_names(folder: Path, paths: list[PurePosixPath], *, tiled: bool
     names = list(map(_without_number, stems))
     if tiled:
         return names if len(set(names)) > 1 else stems
-    if len(set(names)) == len(names) or len(set(names)) == 1:
+    sizes = Counter(names)
+    if len(sizes) == 1 or 2 * list(sizes.values()).count(1) > len(names):
         raise InputError(
             f"The names in {folder} ({some(stems, 3)}) do not show two classes of several images. Put each "
             "class in a folder, or give a table of path and label. If each file is a class, cut it up with "

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import READABLE, has_image_ending, image_format
+from msmodels.reading.formats import READABLE, has_image_ending, image_format, is_passing
 from msmodels.reading.idx import idx_shape, is_idx_images
 
 OUTPUT_MARKER = ".msmodels-output"
@@ -20,7 +20,7 @@ _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume 
 
 @dataclass(frozen=True)
 class Entry:
-    """An image that is yet to be read. ``name`` is unique in its list; ``index`` is its row in an IDX file."""
+    """An image yet to be read. ``name`` is unique in its list; ``index`` is its row in an IDX file."""
 
     path: Path
     name: str
@@ -28,6 +28,14 @@ class Entry:
     group: str | None = None
     mask: Path | None = None
     index: int | None = None
+
+
+class ListingError(InputError):
+    """Some files are misplaced. ``entries`` are the others, which can still be checked for damage."""
+
+    def __init__(self, *problems: str, entries: Sequence[Entry] = ()) -> None:
+        super().__init__(*problems)
+        self.entries = list(entries)
 
 
 def list_inputs(paths: Sequence[Path], exclude: Sequence[Path] = ()) -> list[Entry]:
@@ -71,6 +79,8 @@ def find_images(folder: Path, exclude: Sequence[Path] = ()) -> list[Entry]:
     try:
         entries = [Entry(path, display_name(name)) for path, name in files if _is_image(path)]
     except OSError as error:
+        if is_passing(error):
+            raise
         raise InputError(f"{error.filename}: {error.strerror}.") from error
     return with_unique_names(sorted(entries, key=lambda entry: (entry.name, entry.path)))
 

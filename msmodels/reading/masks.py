@@ -11,7 +11,7 @@ from msmodels.errors import InputError
 from msmodels.reading.decoding import decode
 from msmodels.reading.formats import blaming
 from msmodels.reading.mask_values import Value, colour_value
-from msmodels.reading.pixels import full_scale, holds, is_opaque, mapped, slabs
+from msmodels.reading.pixels import full_scale, holds, is_grey_as_rgb, is_opaque, mapped, slabs
 
 THRESHOLDED = "mask with soft or compressed edges read as two levels"
 
@@ -60,7 +60,7 @@ def read_mask(path: str | Path) -> RawMask:
             raise InputError(
                 f"A mask has one value or colour a pixel, but this has {values.shape[-1]} channels."
             )
-        if values.shape[-1] == 3 and holds(lambda part: part[..., 1:] == part[..., :1], values):
+        if is_grey_as_rgb(values):
             values = values[..., :1]
         if raster.lossy:
             return _two_levels(values)
@@ -151,7 +151,7 @@ def _painted(values: np.ndarray) -> np.ndarray:
 def _has_soft_edges(values: np.ndarray, inventory: Inventory) -> bool:
     """Whether a mask is black and white but for anti-aliasing, or the traces of having been a JPEG."""
     greys = dict(zip(inventory.values, inventory.counts, strict=True))
-    if values.dtype != np.uint8 or values.shape[-1] != 1 or len(greys) < 8:
+    if values.dtype != np.uint8 or values.shape[-1] != 1 or len(greys) < 6:
         return False
     if 0 not in greys or 255 not in greys or greys[0] + greys[255] < values.size / 2:
         return False
@@ -160,11 +160,11 @@ def _has_soft_edges(values: np.ndarray, inventory: Inventory) -> bool:
     inner = grey[..., :-1, :-1]
     between = (inner != 0) & (inner != 255)
     level = between & (inner == grey[..., 1:, :-1]) & (inner == grey[..., :-1, 1:])
-    return 4 * np.count_nonzero(level) < np.count_nonzero(between)
+    return bool(4 * np.count_nonzero(level) < np.count_nonzero(between))
 
 
 def _two_levels(values: np.ndarray) -> RawMask:
-    """Black and one other colour, recovered from blur. That colour is rounded, so that all files agree on it."""
+    """Black and one other colour, recovered from blur. The colour is rounded, so that files agree on it."""
     flat = np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]))
     brightness = flat.max(axis=-1)
     brightest = int(brightness.max())
@@ -182,7 +182,7 @@ def _two_levels(values: np.ndarray) -> RawMask:
             "The mask is blurred or compressed, and is not just black and one bright colour, so its classes "
             "cannot be told apart. Save masks as PNG. If it is a photograph, give the images first."
         )
-    rounded = np.minimum(np.rint(level / 64) * 64, 255).astype(int)
+    rounded = np.where(level > 200, 255, np.rint(level / 64) * 64).astype(int)
     mask = raw_mask(on.reshape(values.shape[:-1]))
     names = {0: 0, 255: colour_value(*np.broadcast_to(rounded, 3).tolist())}
     inventory = Inventory(tuple(names[int(value)] for value in mask.inventory.values), mask.inventory.counts)

@@ -41,7 +41,8 @@ def read_stack(paths: Sequence[str | Path], labels: str | Path | None = None) ->
     ``labels`` is a table with a label for each object, in order or beside its name. It can be left out if
     a matrix carries its own. Objects that have names are matched by them, in the first matrix's row order.
     """
-    matrices, problems = {}, []
+    matrices = {}
+    problems: list[str] = []
     for path in paths:
         try:
             matrices[Path(path)] = _square(Path(path))
@@ -120,7 +121,7 @@ def _checked(matrix: Matrix) -> Matrix:
 
 def _read_labels(path: Path, names: Names, count: int) -> tuple[str, ...]:
     """A label for each object: by name if the table and the matrices both have names, or else in order."""
-    rows = list(read_table(path).values())
+    rows = list(read_table(path, spaced=False).values())
     start = next((at for at, row in enumerate(rows) if any(map(LABEL_HEADER.fullmatch, row))), None)
     if start is None:
         column = -1

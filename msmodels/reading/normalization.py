@@ -17,6 +17,10 @@ BACKDROP = 0.5
 _SAMPLED_PIXELS = 1 << 18
 _PIXELS_PER_OUTLIER = 2000
 _CLIP = (-1, 2)
+_TINT = 4
+_NARROW_BAND = 1 / 4
+_BRIGHTEST_FRACTION = 4
+"""Floats may overshoot 1, as after sharpening, but past this they are counts."""
 
 
 @record("normalization")
@@ -25,12 +29,15 @@ class Normalization:
     """Maps channel c of canonical pixels to ``(value - low[c]) / (high[c] - low[c])``, clipped to [-1, 2].
 
     One window serves every image, so an empty field stays empty. Grey is repeated to fill a colour model's
-    channels; colour becomes luma (Rec. 601) for a grey model.
+    channels; colour becomes luma (Rec. 601) for a grey model. Grey images beside faintly tinted ones make
+    a grey model.
     """
 
     channels: int
     low: tuple[float, ...]
     high: tuple[float, ...]
+    eight_bit: bool = False
+    """Whether every training image had 8 bits."""
 
     def __post_init__(self) -> None:
         if not len(self.low) == len(self.high) == self.channels > 0:
@@ -42,21 +49,29 @@ class Normalization:
     def fit(cls, images: Iterable[np.ndarray]) -> "Normalization":
         """The window that holds all but the hot and dead pixels of every image, rounded outwards."""
         extremes: dict[int, np.ndarray] = {}
-        eight_bit = True
+        eight_bit, coloured, fractions, counts = True, False, False, False
         for pixels in images:
-            count, found = pixels.shape[-1], _extremes(pixels)
-            known = extremes.setdefault(count, found)
+            found = _extremes(pixels)
+            known = extremes.setdefault(pixels.shape[-1], found)
             np.minimum(known[0], found[0], out=known[0])
             np.maximum(known[1], found[1], out=known[1])
             eight_bit &= pixels.dtype == np.uint8
-        channels = _common_channels(set(extremes))
+            coloured = coloured or _is_coloured(pixels)
+            fractions = fractions or (pixels.dtype.kind == "u" and not _is_black_and_white(pixels))
+            counts = counts or found[1].max() > _BRIGHTEST_FRACTION
+        if fractions and counts:
+            raise InputError(
+                "Some images are 8-bit, 16-bit or 0-1 floats, and others are floats or signed integers that "
+                "go far past 1, so their brightness cannot be compared. Save all in one type."
+            )
+        channels = 1 if 1 in extremes and not coloured else _common_channels(set(extremes))
         lows = np.min([np.broadcast_to(pair[0, :channels], channels) for pair in extremes.values()], axis=0)
         highs = np.max([np.broadcast_to(pair[1, :channels], channels) for pair in extremes.values()], axis=0)
         # Colours keep their hue only under a common window; stains of very different strength need their own.
         if channels == 3 and (eight_bit or 8 * (highs - lows).min() >= highs.max() - lows.min()):
             lows[:], highs[:] = lows.min(), highs.max()
         low, high = zip(*map(_rounded, lows.tolist(), highs.tolist()), strict=True)
-        return cls(channels, low, high)
+        return cls(channels, low, high, eight_bit)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Canonical pixels, or any crop of them, as ``float32`` with ``channels`` channels."""
@@ -83,23 +98,30 @@ class Normalization:
         """
         self._check_channels(pixels.shape[-1])
         low, high = min(self.low), max(self.high)
-        if pixels.dtype.kind == "u" and high > 2:
-            # Zeros and ones at face value are canonical as 0 and 255, and must stay dark.
-            faint = high > 255 and holds(lambda part: (part == 0) | (part == 255), pixels)
-            return pixels if faint else pixels.astype(np.float32)
-        if pixels.dtype == np.uint8 or low < 0 or high > 1:
-            return pixels
-        brightest = float(pixels.max())
+        if high > _BRIGHTEST_FRACTION:
+            # Counts of 0 and 1 are canonical as black and white, and must stay dark.
+            at_face_value = pixels.dtype.kind == "f" or (high != 255 and _is_black_and_white(pixels))
+            return pixels if at_face_value else pixels.astype(np.float32)
         if pixels.dtype == np.uint16:
-            return pixels.astype(np.uint8) if 1 < brightest <= 255 and (low, high) == (0, 1) else pixels
-        if brightest <= 4:
+            return pixels.astype(np.uint8) if self.eight_bit and pixels.max() <= 255 else pixels
+        if pixels.dtype == np.uint8:
+            if not self.eight_bit and high - low <= _NARROW_BAND and self._is_mostly_clipped(pixels):
+                raise InputError(
+                    "The image has 8 bits, but the model was trained on a narrow band of 16-bit or float "
+                    "values. Give it the original image, not an export."
+                )
+            return pixels
+        if low < 0 or high > 1 or (brightest := _extremes(pixels).max()) <= _BRIGHTEST_FRACTION:
             return pixels
         if brightest > 65535:
             raise InputError(
-                f"The image has values up to {brightest:g}, but the model was trained on values from 0 to 1."
+                f"The image has values up to {brightest:g}, but the model knows them from 0 to 1."
             )
-        scale = np.float32(255 if brightest < 256 and high > 1 / 8 else 65535)
+        scale = np.float32(255 if self.eight_bit and brightest < 256 else 65535)
         return as_pixels(mapped(lambda part: part / scale, pixels, np.float32))
+
+    def _is_mostly_clipped(self, pixels: np.ndarray) -> bool:
+        return not _is_black_and_white(pixels) and bool(np.isin(self(_thinned(pixels)), _CLIP).mean() > 0.5)
 
     def _check_channels(self, count: int) -> None:
         if count not in (1, self.channels) and not (count in (3, 4) and self.channels in (1, 3)):
@@ -112,10 +134,25 @@ def over_backdrop(values: np.ndarray) -> np.ndarray:
     return colour * alpha + BACKDROP * (1 - alpha)
 
 
+def _thinned(pixels: np.ndarray) -> np.ndarray:
+    step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / _SAMPLED_PIXELS))
+    return pixels[..., ::step, ::step, :]
+
+
+def _is_coloured(pixels: np.ndarray) -> bool:
+    """Whether there is more colour than the tint that a coarse palette or a JPEG gives to grey."""
+    if pixels.shape[-1] != 3 or pixels.dtype != np.uint8:
+        return pixels.shape[-1] > 1
+    return bool(np.ptp(_thinned(pixels), axis=-1).max() > _TINT)
+
+
+def _is_black_and_white(pixels: np.ndarray) -> bool:
+    return holds(lambda part: (part == 0) | (part == full_scale(pixels.dtype)), pixels)
+
+
 def _extremes(pixels: np.ndarray) -> np.ndarray:
     """Each channel's lowest and highest value, outliers aside, (2, channels)."""
-    step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / _SAMPLED_PIXELS))
-    sample = np.array(pixels[..., ::step, ::step, :].reshape(-1, pixels.shape[-1]).T, order="C")
+    sample = np.array(_thinned(pixels).reshape(-1, pixels.shape[-1]).T, order="C")
     outliers = sample.shape[1] // _PIXELS_PER_OUTLIER
     if outliers:
         # NumPy's stable sort of small integers is a radix sort, which beats selection.

@@ -1,14 +1,14 @@
 """Pairing images with their masks by name, never by order."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry, list_images, with_groups
+from msmodels.reading.listing import Entry, ListingError, list_images, with_groups
 from msmodels.reading.settings import MaskReading
 
 _MASK_WORD = re.compile(r"masks?|labels?|lbl|gt|ground|truth|groundtruth|seg|segmentations?|annotations?")
@@ -35,21 +35,22 @@ def list_masked(images: Path, masks: Path, reading: MaskReading, exclude: Sequen
     if reading.missing_masks == "refuse" and len(pairs) < len(pictures):
         problems += [f"{image.path} has no mask in {masks}." for image in pictures if image not in pairs]
         problems.append(
-            "If images without a mask show only background, as good parts do, pass --missing-masks background. "
-            "To leave them out, pass --missing-masks skip."
+            "If images without a mask show only background, as good parts do, pass "
+            "--missing-masks background. To leave them out, pass --missing-masks skip."
         )
-    if problems:
-        raise InputError(*problems)
     entries = [
         replace(image, mask=pairs[image].path) if image in pairs else image
         for image in pictures
         if image in pairs or reading.missing_masks == "background"
     ]
+    if problems:
+        raise ListingError(*problems, entries=entries)
     return with_groups(entries, reading.groups)
 
 
 def _both_sides(images: Path, masks: Path, exclude: Sequence[Path]) -> tuple[list[Entry], list[Entry]]:
-    sides, problems = [], []
+    sides = []
+    problems: list[str] = []
     for side, other in ((images, masks), (masks, images)):
         try:
             sides.append(list_images(side, [*exclude, other]))
@@ -73,15 +74,21 @@ def _pair(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
         lambda entry: entry.name,
         lambda entry: str(PurePosixPath(entry.name).with_suffix("")).casefold(),
         lambda entry: _identity(entry.name),
-        lambda entry: _identity(entry.path.name),
     ]
+    if any(all("/" not in entry.name for entry in side) for side in (images, masks)):
+        keys.append(_file_identity)
     pairs: dict[Entry, Entry] = {}
     for key in keys:
         taken = set(pairs.values())
         found = _match(_unique(images, key), _unique(masks, key))
         pairs |= {image: mask for image, mask in found.items() if image not in pairs and mask not in taken}
     # Looser readings must explain the whole set, or they would marry the leftovers cat1 and dog1.
-    return pairs or _pair_without_affixes(images, masks) or _pair_by_numbers(images, masks)
+    return (
+        pairs
+        or _match(_unique(images, _file_identity), _unique(masks, _file_identity))
+        or _pair_without_affixes(images, masks)
+        or _pair_by_numbers(images, masks)
+    )
 
 
 def _pair_without_affixes(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
@@ -110,12 +117,17 @@ def _pair_by_numbers(images: list[Entry], masks: list[Entry]) -> dict[Entry, Ent
 def _cores(entries: list[Entry]) -> tuple[dict[Hashable, Entry], set[str | int]]:
     """Entries by the part of their name that varies, and the numbers in the parts that do not."""
     names = [_identity(entry.name) for entry in entries]
-    head = os.path.commonprefix(names)  # type: ignore[arg-type]
-    tail = os.path.commonprefix([name[len(head) :][::-1] for name in names])  # type: ignore[misc]
+    head = _shared_start(names)
+    tail = _shared_start([name[len(head) :][::-1] for name in names])
     cores = {
         entry: name[len(head) : len(name) - len(tail)] for entry, name in zip(entries, names, strict=True)
     }
     return _unique(entries, cores.__getitem__), {*_numbers(head), *_numbers(tail)}
+
+
+def _shared_start(names: list[_Tokens]) -> _Tokens:
+    shared = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*names, strict=False))
+    return tuple(tokens[0] for tokens in shared)
 
 
 def _unique(entries: list[Entry], key: _Key) -> dict[Hashable, Entry]:
@@ -140,6 +152,10 @@ def _identity(name: str) -> _Tokens:
     return tuple(
         t for t in _tokens(name) if not (_MASK_WORD.fullmatch(str(t)) or _IMAGE_WORD.fullmatch(str(t)))
     )
+
+
+def _file_identity(entry: Entry) -> _Tokens:
+    return _identity(PurePosixPath(entry.name).name)
 
 
 def _numbers(tokens: Sequence[str | int]) -> _Tokens:

@@ -35,7 +35,7 @@ def as_pixels(array: ArrayLike, *, volume: bool = False) -> np.ndarray:
     check_size(pixels.shape[:-1], pixels.shape[-1])
     if pixels.shape[-1] in (2, 4) and is_opaque(pixels[..., -1]):
         pixels = pixels[..., :-1]
-    if pixels.shape[-1] == 3 and holds(lambda part: part[..., 1:] == part[..., :1], pixels):
+    if is_grey_as_rgb(pixels):
         pixels = pixels[..., :1]
     return _narrowest(pixels)
 
@@ -57,6 +57,12 @@ def is_opaque(alpha: np.ndarray) -> bool:
     """Whether a channel is at full scale everywhere."""
     first = alpha.flat[0]
     return first in (full_scale(alpha.dtype), 255) and holds(lambda part: part == first, alpha)
+
+
+def is_grey_as_rgb(pixels: np.ndarray) -> bool:
+    return pixels.shape[-1] == 3 and holds(
+        lambda part: (part[..., 0] == part[..., 1]) & (part[..., 1] == part[..., 2]), pixels
+    )
 
 
 def slabs(array: np.ndarray) -> Iterator[tuple[int | slice, ...]]:
@@ -97,7 +103,7 @@ def _narrowest(pixels: np.ndarray) -> np.ndarray:
         return pixels
     if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
         return _narrowest_16_bit(pixels.astype(np.uint16, copy=False))
-    if not holds(lambda part: np.abs(part) <= np.finfo(np.float32).max, pixels):
+    if pixels.dtype.kind == "f" and not holds(lambda part: np.abs(part) <= np.finfo(np.float32).max, pixels):
         raise InputError("The image holds NaN or infinite values. Replace them with its background value.")
     for dtype in (np.uint8, np.uint16):
         whole = _as_fractions(pixels, np.dtype(dtype))

@@ -52,8 +52,12 @@ def _treatments(samples: Sequence[Sample]) -> Iterator[str]:
 
 def _mixtures(samples: Sequence[Sample]) -> Iterator[str]:
     grey = [sample.name for sample in samples if sample.shape[-1] == 1]
-    if 0 < len(grey) < len(samples):
-        yield f"Grey and colour are mixed, so grey is repeated in every channel: {some(grey, 3)}."
+    colour = [sample.name for sample in samples if sample.shape[-1] > 1]
+    if grey and colour:
+        yield (
+            f"Grey images ({some(grey, 2)}) are mixed with colour ones ({some(colour, 2)}). Grey is "
+            "repeated in every channel, unless the colour is only a faint tint, which is dropped."
+        )
     spacings = {
         (sample.unit, *(f"{step:.3g}" for step in sample.spacing)) for sample in samples if sample.spacing
     }

@@ -19,10 +19,11 @@ _DELIMITERS = "\t;,| "
 _SAMPLED_ROWS = 50
 
 
-def read_table(path: Path) -> dict[int, list[str]]:
+def read_table(path: Path, *, spaced: bool = True) -> dict[int, list[str]]:
     """The rows of a CSV, TSV, Excel or Parquet file that are not empty, by their number from 1.
 
     Headers are rows like any other. Every cell is stripped text, so ``007`` and ``NA`` stay as they are.
+    Spaces may part the cells of a text file if ``spaced``, which is unsafe where one column is enough.
     """
     with blaming(path):
         if path.suffix.lower() in _WORKBOOKS:
@@ -30,7 +31,7 @@ def read_table(path: Path) -> dict[int, list[str]]:
         elif path.suffix.lower() in PARQUET_ENDINGS:
             rows = _parquet_rows(path)
         else:
-            rows = _text_rows(path)
+            rows = _text_rows(path, _DELIMITERS if spaced else _DELIMITERS.rstrip())
         stripped = ([cell.strip() for cell in row] for row in rows)
         table = {number: row for number, row in enumerate(stripped, 1) if any(row)}
         if not table:
@@ -38,7 +39,7 @@ def read_table(path: Path) -> dict[int, list[str]]:
         return table
 
 
-def _text_rows(path: Path) -> Iterable[list[str]]:
+def _text_rows(path: Path, delimiters: str) -> Iterable[list[str]]:
     from charset_normalizer import from_path
 
     text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
@@ -55,16 +56,17 @@ def _text_rows(path: Path) -> Iterable[list[str]]:
 
     # csv.Sniffer is misled by a title row. A delimiter is one that gives most rows the same width.
     rows = min(_SAMPLED_ROWS, sum(1 for line in lines if line.strip(_DELIMITERS + "\r\n")))
-    counts = {delimiter: regular_rows(delimiter) for delimiter in _DELIMITERS}
-    return split(next((d for d in _DELIMITERS if 2 * counts[d] > rows), max(counts, key=counts.__getitem__)))
+    counts = {delimiter: regular_rows(delimiter) for delimiter in delimiters}
+    return split(next((d for d in delimiters if 2 * counts[d] > rows), max(counts, key=counts.__getitem__)))
 
 
 def _workbook_rows(path: Path) -> Iterable[list[str]]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
-        return [list(map(_as_text, row)) for row in next(filter(None, sheets), [])]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        filled = filter(None, (sheet.to_python(skip_empty_area=False) for sheet in sheets))
+        return [list(map(_as_text, row)) for row in next(filled, [])]
 
 
 def _parquet_rows(path: Path) -> Iterable[list[str]]:

@@ -1,6 +1,7 @@
 """TIFF files: their pages as depth or channels, their colours and their spacing."""
 
 import math
+import operator
 import struct
 from pathlib import Path
 from typing import Any, Literal
@@ -28,7 +29,9 @@ def decode_tiff(path: Path, pages: Pages) -> Raster:
         page = parts[0].keyframe
         _check_colours(page)
         shape = (len(parts), *parts[0].shape)
-        roles = _roles("I" + parts[0].axes, shape, pages)
+        # Unless told otherwise, tifffile stores a stack of three or four slices as colour planes.
+        sliced = pages == "depth" and tiff.is_shaped and parts[0].axes == "SYX"
+        roles = _roles("IZYX" if sliced else "I" + parts[0].axes, shape, pages)
         lengths = {
             role: math.prod(n for n, r in zip(shape, roles, strict=True) if r == role) for role in "ZYXC"
         }
@@ -81,20 +84,27 @@ def _check_colours(page: Any) -> None:
 def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
     """tifffile makes the best of a file that is cut short, with fewer pages or black ones."""
     file = tiff.filehandle
-    file.seek(tiff.pages.next_page_offset)
-    pointer = file.read(tiff.tiff.offsetsize).ljust(tiff.tiff.offsetsize, b"\0")
-    pages = [page for part in parts for page in part.pages]
-    planes = sum(part.size // part.keyframe.size for part in parts)
+    file.seek(tiff.pages.next_page_offset or 0)
+    pointer = file.read(tiff.tiff.offsetsize)
+    chain_ends = len(pointer) == tiff.tiff.offsetsize and (
+        struct.unpack(tiff.tiff.offsetformat, pointer)[0] < file.size
+    )
+    planes = sum(
+        math.prod(part.shape) // (part.keyframe.imagelength * part.keyframe.imagewidth) for part in parts
+    )
+    promised_planes = (tiff.imagej_metadata or {}).get("images", 0)
     if (
-        struct.unpack(tiff.tiff.offsetformat, pointer)[0] >= file.size
-        or (tiff.imagej_metadata or {}).get("images", 0) > planes * parts[0].keyframe.samplesperpixel
-        or any(page is None or not page.dataoffsets for page in pages)
-        or any(
-            max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=True))) > p.parent.filehandle.size
-            for p in pages
-        )
+        not chain_ends
+        or planes < promised_planes
+        or not all(_is_stored(page) for part in parts for page in part.pages)
     ):
         raise InputError("The file is truncated: some of its pixels are missing.")
+
+
+def _is_stored(page: Any) -> bool:
+    if page is None or not page.dataoffsets:
+        return False
+    return max(map(operator.add, page.dataoffsets, page.databytecounts)) <= page.parent.filehandle.size
 
 
 def _roles(axes: str, shape: tuple[int, ...], pages: Pages) -> str:
@@ -103,7 +113,7 @@ def _roles(axes: str, shape: tuple[int, ...], pages: Pages) -> str:
     unknown = [axis for axis in paged if axis not in "ZC"]
     if len(unknown) > 1 or (unknown and "Z" in paged):
         raise InputError(
-            f"The file has the axes {axes[1:]} of lengths {shape[1:]}, which is more than depth and channels. "
+            f"The file has the axes {axes[1:]} of lengths {shape[1:]}: more than depth and channels. "
             "Save one file for each time point, with ImageJ or OME metadata."
         )
     if unknown and pages is None:
