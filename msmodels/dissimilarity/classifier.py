@@ -118,7 +118,8 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         descriptors, learner = chosen_descriptors(self.descriptors), chosen_learner(self.learner)
         seed, n_jobs = seed_of(self.random_state), self.n_jobs
         training = TrainingSet.of(X, y, groups, self.tile, n_jobs)
-        labels, groups, positive = training.labels, training.groups, self.positive_among(training.classes)
+        labels, groups = training.labels, training.groups
+        self._positive_among(training.classes)  # A wrong name is refused before the work starts.
 
         normalization = Normalization.fit(training.images)
         features = describe(map(normalization.conform, training.images), descriptors, normalization, n_jobs)
@@ -130,23 +131,30 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
             features.__getitem__, labels, combination, self.max_prototypes, seed, n_jobs
         )
         space = Space(prototypes.dissimilarities(features, n_jobs=n_jobs), labels, groups, prototypes.rows)
-        balanced = self.class_weight == "balanced"
-        decision = Decision.fit(space, learner, balanced, positive, self.miss_rate, seed, n_jobs)
         shapes = [image.shape for image in training.images]
-        return self.assemble(training.classes, shapes, normalization, weighing, prototypes, decision)
+        return self.fit_space(space, training.classes, shapes, normalization, weighing, prototypes)
 
-    def assemble(
+    def fit_space(
         self,
+        space: Space,
         classes: np.ndarray,
         shapes: Sequence[tuple[int, ...]],
         normalization: Normalization,
         weighing: Weighing,
         prototypes: RepresentationSet,
-        decision: Decision,
     ) -> Self:
-        """Become the model that the steps of `fit` have learned, whether here or as the stages of a flow."""
-        self.classes_, self.normalization_, self.weighing_ = classes, normalization, weighing
-        self.prototypes_, self.decision_ = prototypes, decision
+        """The last step of `fit`, given what the earlier ones found, here or as the stages of a flow."""
+        self.decision_ = Decision.fit(
+            space,
+            chosen_learner(self.learner),
+            self.class_weight == "balanced",
+            self._positive_among(classes),
+            self.miss_rate,
+            seed_of(self.random_state),
+            self.n_jobs,
+        )
+        self.classes_, self.normalization_ = classes, normalization
+        self.weighing_, self.prototypes_ = weighing, prototypes
         self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
         return self
 
@@ -163,7 +171,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         if not isinstance(self.miss_rate, Real) or not 0 < float(self.miss_rate) < 1:
             raise InputError(f"miss_rate is {self.miss_rate!r}. Expected a share between 0 and 1.")
 
-    def positive_among(self, classes: np.ndarray) -> int | None:
+    def _positive_among(self, classes: np.ndarray) -> int | None:
         """The position of the positive class, if there is one."""
         names = classes.tolist()
         if self.positive is not None and self.positive not in names:

@@ -46,7 +46,7 @@ class PcaLda(Learner):
         mean = space.matrix.mean(axis=0, dtype=float)
         centred = space.matrix - mean
         freedom = len(labels) - len(sizes)
-        axes = _principal_axes(centred, min(self.components, freedom // 2 or len(sizes) - 1))
+        axes = principal_axes(centred, min(self.components, freedom // 2 or len(sizes) - 1))
         points = centred @ axes
         centres = np.eye(len(sizes))[labels].T @ points / sizes[:, None]
         deviations = points - centres[labels]
@@ -59,7 +59,7 @@ class PcaLda(Learner):
         return LinearHead(coefficients, intercepts)
 
 
-def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
     """(columns, count), by subspace iteration from evenly spaced rows, which costs far less than an SVD."""
     width = min(count + _SPARE_DIRECTIONS, *centred.shape)
     basis = centred[np.linspace(0, len(centred) - 1, width).astype(int)].T

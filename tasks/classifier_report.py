@@ -1,0 +1,254 @@
+"""What a classifier's run publishes: its scores, how it weighs the evidence, and where it goes wrong."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.evaluation.classification import calibration_error, class_scores, confusion, wilson_interval
+from msmodels.model_file.records import record
+from msmodels.reading.listing import some
+from msmodels.tasks.classifier_plots import confusion_plot, curve_plot, map_plot, weights_plot
+from msmodels.tasks.compare import Matrices
+from msmodels.tasks.describe import Described
+from msmodels.tasks.explain import Explanation, worst_mistakes
+from msmodels.tasks.hold_out import Split
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.ingest import Ingested
+from msmodels.tasks.output_folder import OutputFolder
+from msmodels.tasks.page import Gallery, Page, Section, Table, Thumbnail
+from msmodels.tasks.run_folder import Findings, RunSummary, metrics_table, write_run
+from msmodels.tasks.stage import stage
+from msmodels.tasks.store import Ref
+from msmodels.tasks.weigh import Weighed
+
+TITLE = "Image classifier"
+METHODS = {
+    "learned": "learned weights",
+    "a": "the sum",
+    "b": "weights 1/σ",
+    "c": "weights 1/σ²",
+    "d": "weights α",
+    "e": "weights α⁴",
+    "f": "the maximum",
+    "best-scale": "the one matrix that is best in training",
+    "mean-scale": "one matrix, on average",
+}
+
+_GALLERY_COLUMNS = 5
+
+
+@record("classifier-fit")
+@dataclass(frozen=True)
+class Fit:
+    """A model, with what the stages before it found."""
+
+    model: Ref
+    described: Described
+    matrices: Matrices
+    weighed: Weighed
+
+
+@record("classifier-trial")
+@dataclass(frozen=True)
+class Trial:
+    """A fit, scored on images that it has not seen."""
+
+    fit: Fit
+    predictions: Ref
+    explanation: Explanation
+
+
+@stage("report", cached=False)
+def report(
+    final: Fit,
+    split: Split,
+    trial: Trial | None,
+    inputs: list[Ingested],
+    out: OutputFolder,
+    settings: dict[str, Any],
+) -> RunSummary:
+    """Write the run folder. ``final`` is the model to keep, and ``trial`` the one that was scored."""
+    classifier, count = final.model.value(), len(final.described.images)
+    if trial is None:
+        findings = Findings(
+            Page(TITLE, "No image could be held out, so the model has no score."), metrics_table([])
+        )
+    else:
+        findings = _trial_findings(trial, split)
+    page = replace(
+        findings.page,
+        summary=f"{findings.page.summary} The saved model is fitted on all {count:,} training images.",
+        headline=findings.page.headline | {"classes": len(classifier.classes_), "training images": count},
+        sections=[*findings.page.sections, _model_section(classifier, final)],
+    )
+    tables = {**findings.tables, "matrices": final.matrices.table, "weights": final.weighed.table}
+    return write_run(Findings(page, findings.metrics, tables, final.model), out, settings, inputs)
+
+
+def evaluation_findings(
+    classifier: DissimilarityClassifier,
+    images: ImageSet,
+    predictions: pd.DataFrame,
+    n_train: int | None = None,
+    within_image: bool = False,
+) -> Findings:
+    """The scores in a `predictions_table`, with its mistakes as the page's last section."""
+    right = predictions["label"] == predictions["predicted"]
+    counts = confusion(predictions["label"].to_numpy(str), predictions["predicted"].to_numpy(str))
+    classes = class_scores(counts)
+    scores = {
+        "accuracy": float(right.mean()),
+        "balanced accuracy": float(classes["recall"].mean()),
+        "calibration error": calibration_error(predictions["confidence"].to_numpy(), right.to_numpy()),
+    }
+    if classifier.positive is not None and str(classifier.positive) in classes.index:
+        scores["miss rate"] = 1 - float(classes.at[str(classifier.positive), "recall"])
+    rows = [{"metric": name.replace(" ", "_"), "value": value} for name, value in scores.items()]
+    rows += [
+        {"metric": metric, "class": name, "value": value}
+        for metric in ("recall", "precision")
+        for name, value in classes[metric].items()
+    ]
+    common = {"method": "model", "n_train": n_train, "within_image": within_image}
+
+    low, high = wilson_interval(scores["accuracy"], len(right))
+    kind = "held-out tiles (a within-image score)" if within_image else "held-out images"
+    summary = (
+        f"Right on {right.sum():,} of {len(right):,} {kind}; the 95% interval is {low:.3f} to {high:.3f}."
+    )
+    by_class = classes.sort_values("recall", kind="stable").rename_axis("class").reset_index()
+    sections = [
+        Section("Held-out images", [*_remarks(classifier, predictions), confusion_plot(counts)]),
+        Section("Each class", [Table(by_class, "Worst first.")], folded=len(by_class) > 12),
+        _mistakes_section(images, predictions),
+    ]
+    page = Page(TITLE, summary, dict(scores), sections)
+    return Findings(page, metrics_table(common | row for row in rows), {"predictions": predictions})
+
+
+def _remarks(classifier: DissimilarityClassifier, predictions: pd.DataFrame) -> Iterator[str]:
+    known, present = set(classifier.classes_.astype(str).tolist()), set(predictions["label"])
+    if new := sorted(present - known):
+        yield f"The model does not know these classes, so their images count as mistakes: {some(new)}."
+    if absent := sorted(known - present):
+        yield f"These classes have no held-out image, and so no score: {some(absent)}."
+    yield (
+        f"Flagged as unlike anything in training: {predictions['novel'].sum():,}. "
+        f"Recognised at another magnification: {(predictions['shift'] != 0).sum():,}."
+    )
+
+
+def _trial_findings(trial: Trial, split: Split) -> Findings:
+    assert split.test is not None, "a trial has held-out images"
+    found, train, predictions = trial.explanation, trial.fit.described.images, trial.predictions.table()
+    test = split.test.normalized_like(train)
+    findings = evaluation_findings(trial.fit.model.value(), test, predictions, len(train), split.within_image)
+    rows = [
+        {"method": method, "value": value, "n_train": found.n_train}
+        for method, value in found.methods.items()
+    ]
+    rows += [
+        {"method": "learning-curve", "value": value, "n_train": n, "repeat": repeat}
+        for n, repeat, value in found.curve
+    ]
+    others = metrics_table(row | {"metric": "accuracy", "within_image": split.within_image} for row in rows)
+
+    notes = list(split.notes)
+    if split.within_image:
+        notes.append(
+            "Held-out tiles come from the same images as training tiles, so new images may score lower."
+        )
+    elif train.table["given_group"].isna().all():
+        notes.append(
+            "No groups were given, so the score assumes independent images. If several come from one patient, "
+            "slide or sitting, name it with --groups, or the score may be too high."
+        )
+    mistaken = predictions["image"][predictions["label"] != predictions["predicted"]]
+    scores, classes, _ = findings.page.sections
+    sections = [
+        replace(scores, blocks=[*notes, *scores.blocks]),
+        classes,
+        _neighbours_section(train, test, predictions, found),
+        Section("Would more images help?", [curve_plot(found.curve)]),
+        Section("The dissimilarity space", [map_plot(found.places.table(), mistaken)]),
+        _methods_section(trial),
+    ]
+    metrics = pd.concat([findings.metrics, others], ignore_index=True)
+    return Findings(replace(findings.page, sections=sections), metrics, findings.tables)
+
+
+def _methods_section(trial: Trial) -> Section:
+    found, validated = trial.explanation, trial.fit.weighed.weighing.rule_accuracies
+    table = pd.DataFrame(
+        [
+            (method, meaning, validated.get(method), found.methods[method])
+            for method, meaning in METHODS.items()
+        ],
+        columns=["method", "combines by", "in training", "held out"],
+    )
+    caption = (
+        f"Accuracy from {found.n_train:,} training images on {found.n_test:,} held-out ones, without shifting. Only "
+        "the column before, in which groups or clusters of lookalikes are held out in turn, has a say in the choice."
+    )
+    return Section("The rules compared", [Table(table, caption)])
+
+
+def _model_section(classifier: DissimilarityClassifier, final: Fit) -> Section:
+    weighing, weights = classifier.weighing_, final.weighed.table.table()
+    rule = weighing.combination(classifier.rule).rule
+    text = (
+        f"It combines by {METHODS[rule]} ({rule}), and compares an image with "
+        f"{len(classifier.prototypes_.rows):,} prototypes."
+    )
+    if not weighing.alpha.any():
+        text += " No matrix alone beats chance in cross-validation, so rules d and e weigh all equally."
+    if classifier.positive is not None:
+        text += (
+            f" To miss at most {100 * classifier.miss_rate:g}% of {classifier.positive}, it names that class "
+            f"whenever its probability reaches {classifier.decision_.threshold:.3g}."
+        )
+    return Section("What the saved model goes by", [text, weights_plot(weights[weights["rule"] == rule])])
+
+
+def _thumbnail(images: ImageSet, row: int, caption: str) -> Thumbnail:
+    pixels = images.images[row]
+    shown = images.normalization(pixels) if images.normalization else pixels
+    return Thumbnail(shown, f"{caption} ({images.table['name'].iat[row]})")
+
+
+def _mistake(images: ImageSet, predictions: pd.DataFrame, row: int) -> Thumbnail:
+    label, predicted, confidence = predictions.loc[row, ["label", "predicted", "confidence"]]
+    return _thumbnail(images, row, f"{label} taken for {predicted}, at {confidence:.0%}")
+
+
+def _gallery_section(
+    predictions: pd.DataFrame, rows: list[list[Thumbnail]], shown: int, layout: str
+) -> Section:
+    total = (predictions["label"] != predictions["predicted"]).sum()
+    text = f"{shown} of {total:,} mistakes, the most confident first. {layout}"
+    return Section("Mistakes", [text, Gallery(rows)] if total else ["There are none."], folded=len(rows) > 8)
+
+
+def _mistakes_section(images: ImageSet, predictions: pd.DataFrame) -> Section:
+    pictures = [_mistake(images, predictions, row) for row in worst_mistakes(predictions).index]
+    rows = [pictures[start : start + _GALLERY_COLUMNS] for start in range(0, len(pictures), _GALLERY_COLUMNS)]
+    return _gallery_section(predictions, rows, len(pictures), "predictions.parquet lists them all.")
+
+
+def _neighbours_section(
+    train: ImageSet, test: ImageSet, predictions: pd.DataFrame, found: Explanation
+) -> Section:
+    labels = train.table["label"]
+    rows = [
+        [
+            _mistake(test, predictions, row),
+            *(_thumbnail(train, near, f"near: {labels.iat[near]}") for near in nearest),
+            *([_thumbnail(train, own, f"nearest {labels.iat[own]}")] if own >= 0 else []),
+        ]
+        for row, nearest, own in found.neighbours
+    ]
+    layout = "Beside each are its nearest training images, and last the nearest of its true class."
+    return _gallery_section(predictions, rows, len(rows), layout)
