@@ -129,7 +129,7 @@ def _named_coding(census: _Census, reading: MaskReading) -> MaskCoding:
 def _evident_coding(census: _Census, reading: MaskReading) -> MaskCoding:
     """Each value is a class, named after it. A negative one is not labelled, as in Python's masks."""
     negative = tuple(value for value in in_order(census.pixels) if isinstance(value, int) and value < 0)
-    ignored = census.stored(reading.ignored_values) if reading.ignore else negative
+    ignored = () if reading.ignores_nothing else census.stored(reading.ignored_values + negative)
     values = [value for value in in_order(census.pixels) if value not in ignored]
     if len(values) < 2:
         raise InputError(f"Masks need two classes, but their labelled values are: {spell(values) or 'none'}.")

@@ -45,18 +45,18 @@ def list_table(table: Path, reading: LabelReading, exclude: Sequence[Path] = ())
     for number, row in rows.items():
         cells: dict[int | None, str] = dict(enumerate(row))
         name = display_name(cells.get(path_at, "").replace("\\", "/")).removeprefix("./")
-        label, group = display_name(cells.get(label_at, "")), cells.get(group_at) or None
+        label, group = (display_name(" ".join(cells.get(at, "").split())) for at in (label_at, group_at))
         place = f"{table}, row {number}"
         if any(row[len(header) :]):
             problems.append(f"{place} has more cells than the header. Put quotes around cells with commas.")
         elif not name or not label:
             problems.append(f"{place} has no {'label' if name else 'path'}: {some([c for c in row if c])}.")
         elif len(paths := locate(name)) == 1:
-            entries.append(Entry(paths[0], name, label, group))
+            entries.append(Entry(paths[0], name, label, group or None))
         elif paths:
             problems.append(f"{place}: {name} could be {some([str(path) for path in paths])}.")
         elif reading.skip_unreadable:
-            entries.append(Entry(table.parent / name, name, label, group))
+            entries.append(Entry(table.parent / name, name, label, group or None))
         else:
             problems.append(f"{place}: {table.parent / name} does not exist.")
     if problems or not entries:
@@ -100,7 +100,8 @@ def _header_by_content(
     header = list(map(_plain, above[-1])) if above else [""] * len(first)
     path_at = next(at for at, cell in enumerate(first) if has_image_ending(cell))
     header[path_at] = "path"
-    others = [at for at, cell in enumerate(first) if cell and at != path_at]
+    taken = (path_at, _column(header, _GROUP_HEADERS))
+    others = [at for at, cell in enumerate(first) if cell and at not in taken]
     if len(others) == 1 and not reading.class_from and not has_image_ending(first[others[0]]):
         header[others[0]] = "label"
     if _label_column(header, reading) is None:

@@ -34,7 +34,7 @@ _LAYOUTS = ("folder", "parent", "name", "file")
 _NUMBER = re.compile(r"^[0-9]+[-_. ]+(?=\D+$)|[-_. ]*\(?[0-9]+\)?$")
 
 
-def list_labelled(data: Path, reading: LabelReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_labelled(data: str | Path, reading: LabelReading, exclude: Sequence[Path] = ()) -> list[Entry]:
     """The images of a folder, a table or an IDX file, each with its class and any group."""
     data = Path(data)
     if is_idx_images(data):

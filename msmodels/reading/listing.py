@@ -132,7 +132,9 @@ def some(names: Sequence[str], shown: int = 5) -> str:
 
 def display_name(name: str) -> str:
     """A file's name as text that compares equal on every system; macOS stores accents apart from letters."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+    return unicodedata.normalize(
+        "NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    )
 
 
 def is_clutter(name: str) -> bool:

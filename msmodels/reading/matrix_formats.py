@@ -16,7 +16,9 @@ from msmodels.reading.listing import some
 Names = tuple[str, ...] | None
 LABEL_HEADER = re.compile(r"labels?|class(es)?|category|target", re.IGNORECASE)
 
-_NUMBER = re.compile(r"[-+]?([0-9]*[.,]?[0-9]+\.?(e[-+]?[0-9]+)?|inf(inity)?|nan)|#?n/?a|", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf(inity)?|nan)|#?n/?a|", re.IGNORECASE
+)
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -46,13 +48,16 @@ def from_cells(table: dict[int, list[str]]) -> Matrix:
         if len(row) != len(first):
             raise InputError(f"Row {number} has {len(row)} cells, but the first has {len(first)}.")
 
-    named_rows = _is_text([row[0] for row in body])
-    has_corner = not first[0] or (_is_text(first[:1]) and not named_rows)
+    side = [row[0] for row in body]
+    named_rows = _is_text(side)
+    # Numbers can be names too, but a blank first cell alone may only be a missing value.
+    numbered = set(side) == set(first[1:]) or _is_counting(first[1:])
+    has_corner = (not first[0] or _is_text(first[:1])) and (numbered or (named_rows and not first[0]))
     counted = _is_counting(first[named_rows:]) and len(body) == width - named_rows
     if not body or not (has_corner or counted or _is_text(first[1:])):
         return _from_columns(None, list(zip(first, *body, strict=True)), named_rows)
     labelled = any(map(LABEL_HEADER.fullmatch, first))
-    named_rows |= not first[0] or width - labelled == len(body) + 1
+    named_rows |= has_corner or not first[0] or width - labelled == len(body) + 1
     return _from_columns(first, list(zip(*body, strict=True)), named_rows)
 
 

@@ -18,7 +18,9 @@ _Tokens = tuple[str | int, ...]
 _Key = Callable[[Entry], Hashable]
 
 
-def list_masked(images: Path, masks: Path, reading: MaskReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_masked(
+    images: str | Path, masks: str | Path, reading: MaskReading, exclude: Sequence[Path] = ()
+) -> list[Entry]:
     """Each image with its mask. Give two files, two folders, or twice the folder that holds both."""
     images, masks = Path(images), Path(masks)
     pictures, candidates = _both_sides(images, masks, exclude)

@@ -102,7 +102,7 @@ def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
 
 
 def _is_stored(page: Any) -> bool:
-    if page is None or not page.dataoffsets:
+    if page is None or len(page.dataoffsets) < math.prod(page.keyframe.chunked):
         return False
     return max(map(operator.add, page.dataoffsets, page.databytecounts)) <= page.parent.filehandle.size
 

@@ -219,6 +219,14 @@ def test_a_damaged_header_gives_a_picture_or_a_message(save, rgb, name, place, d
         assert read_image(save(name, bytes(content))).pixels.size
 
 
+def test_a_tiff_that_claims_more_tiles_than_it_holds_is_refused(save, grey):
+    path = save("a.tif", grey, tile=(16, 16), metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages.first.tags["ImageWidth"].overwrite(16_000_000)
+    with pytest.raises(InputError, match="pixels are missing"):
+        read_image(path)
+
+
 def test_a_large_tiff_is_held_once(save):
     image = np.zeros((4000, 4000, 3), np.uint8)
     image[..., 0] = 9

@@ -181,6 +181,17 @@ def test_a_partial_table_does_not_hide_class_folders(listed, save):
     assert listed("a/1.png", "b/1.png") == {"a/1.png": "a", "b/1.png": "b"}
 
 
+def test_a_group_is_never_taken_for_a_missing_label(listed, save):
+    save("t.csv", "path,group\na.png,p1\n")
+    with pytest.raises(InputError, match="needs columns named 'path' and 'label'"):
+        listed("a.png", data="t.csv")
+
+
+def test_a_no_break_space_does_not_make_another_class(listed, save):
+    save("t.csv", "path,label\na.png,sea\xa0snake\n")
+    assert listed("a.png", data="t.csv") == {"a.png": "sea snake"}
+
+
 def test_every_bad_row_is_named(listed, save):
     save("t.csv", "path,label\nx/a.png,1\ngone.png,1\nx/a.png,\na.png,1\nx/a.png,big,red\n")
     with pytest.raises(InputError) as caught:

@@ -83,6 +83,9 @@ def test_a_prtools_data_set_brings_its_labels(tmp_path):
         ("0,1,2\n1,0,far\n1,1,0", "'far'"),
         ("0;1,234\n1,234;0", "decimals or thousands"),
         ("", "empty"),
+        (",1.5,2\n1.25,0,4\n3,7.5,0", "missing.*row 1, column 1"),
+        ("#DIV/0!,1.5,2\n1.25,0,4\n3,7.5,0", "#DIV/0!"),
+        ("0,1\n1,1.5.", "'1.5.'"),
     ],
 )
 def test_a_faulty_matrix_is_refused_by_name(save, text, message):
