@@ -1,5 +1,6 @@
 """The first stage: the user's files, decoded into the store and listed in a manifest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +11,11 @@ from msmodels.model_file.records import record
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
+from msmodels.reading.listing import Entry
 from msmodels.reading.pairing import list_masked
-from msmodels.reading.samples import Dataset
-from msmodels.reading.settings import LabelReading, MaskReading
+from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.manifest import manifest, overview
+from msmodels.tasks.manifest import manifest, notes, overview
 from msmodels.tasks.page import Section, Table
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_array, put_table
@@ -55,14 +56,11 @@ class Ingested:
         return Section(f"The {self.role} images", [*self.notes, *tables], folded=not self.notes)
 
 
-@stage("ingest", cached=False)
 def ingest_labelled(data: Path, reading: LabelReading, out: Path, role: str = "training") -> Ingested:
-    """Read images and their classes. Files can change under one path, so this is never cached."""
-    dataset = read_dataset(list_labelled(data, reading, [out]), reading, keep=put_array)
-    return _ingested(role, dataset, LABELLED_IMAGES.check(manifest(dataset)))
+    """Read images and their classes."""
+    return ingest_listed(list_labelled(data, reading, [out]), reading, role)
 
 
-@stage("ingest", cached=False)
 def ingest_masked(
     images: Path,
     masks: Path,
@@ -72,16 +70,21 @@ def ingest_masked(
     coding: MaskCoding | None = None,
 ) -> Ingested:
     """Read images and their masks, the masks by a model's ``coding`` if one is given."""
-    dataset = read_dataset(list_masked(images, masks, reading, [out]), reading, coding=coding, keep=put_array)
-    return _ingested(role, dataset, MASKED_IMAGES.check(manifest(dataset)))
+    return ingest_listed(list_masked(images, masks, reading, [out]), reading, role, coding)
 
 
-def _ingested(role: str, dataset: Dataset[Ref], table: pd.DataFrame) -> Ingested:
+@stage("ingest", cached=False)
+def ingest_listed(
+    entries: Sequence[Entry], reading: ImageReading, role: str = "training", coding: MaskCoding | None = None
+) -> Ingested:
+    """Decode the files. They can change under one path, so this is never cached."""
+    dataset = read_dataset(entries, reading, coding=coding, keep=put_array)
+    table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset))
     return Ingested(
         role,
         ImageSet(put_table(table.drop(columns=_PATH_COLUMNS, errors="ignore"))),
         dataset.coding,
         put_table(table.filter(_PATH_COLUMNS)),
         {caption: put_table(frame) for caption, frame in overview(dataset, table).items()},
-        (*dataset.notes, *(f"Skipped: {skipped.problem}" for skipped in dataset.skipped)),
+        notes(dataset),
     )

@@ -37,10 +37,18 @@ def overview(dataset: Dataset[Any], table: pd.DataFrame) -> dict[str, pd.DataFra
     for sample in dataset.samples:
         shapes[sample.shape[-1], sample.dtype].append(sample.shape[:-1])
     pixels = [
-        (len(found), channels, dtype, *("×".join(map(str, end(found, key=prod)[::-1])) for end in (min, max)))
+        (
+            len(found),
+            "ZYX"[-len(found[0]) :],
+            channels,
+            dtype,
+            *("×".join(map(str, end(found, key=prod)[::-1])) for end in (min, max)),
+        )
         for (channels, dtype), found in sorted(shapes.items())
     ]
-    tables = {"Pixels.": pd.DataFrame(pixels, columns=["images", "channels", "type", "smallest", "largest"])}
+    tables = {
+        "Pixels.": pd.DataFrame(pixels, columns=["images", "axes", "channels", "type", "smallest", "largest"])
+    }
     if dataset.coding is None:
         classes = table.groupby("label", as_index=False).agg(
             images=("name", "size"), groups=("group", "nunique")
@@ -48,6 +56,10 @@ def overview(dataset: Dataset[Any], table: pd.DataFrame) -> dict[str, pd.DataFra
         return tables | {"Classes.": classes.rename(columns={"label": "class"})}
     values = pd.DataFrame(dataset.mask_values, columns=["mask value", "share", "read as"])
     return tables | {"How the masks' values were read.": values}
+
+
+def notes(dataset: Dataset[Any]) -> tuple[str, ...]:
+    return (*dataset.notes, *(f"Skipped: {skipped.problem}" for skipped in dataset.skipped))
 
 
 def _row(sample: Sample[Any]) -> dict[str, Any]:

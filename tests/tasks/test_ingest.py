@@ -9,9 +9,11 @@ from prefect import flow
 from msmodels.data_contracts.contract import ContractError
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES, NORMALIZATION
 from msmodels.errors import InputError
+from msmodels.reading.labels import list_labelled
+from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
 from msmodels.tasks.hold_out import Split, _checked, hold_out, keep_apart
-from msmodels.tasks.ingest import ingest_labelled, ingest_masked
+from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
 
 
@@ -25,7 +27,7 @@ def save(root, seeds, side=16):
 
 
 def read(root, **reading):
-    return ingest_labelled.function(root, LabelReading(**reading), root / "out")
+    return ingest_listed.function(list_labelled(root, LabelReading(**reading)), LabelReading(**reading))
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def masked(tmp_path):
     (tmp_path / "masks").mkdir()
     for name in ("a.png", "b.png"):
         Image.fromarray(np.tri(16, dtype=np.uint8) * 255).save(tmp_path / "masks" / name)
-    return ingest_masked.function(images, tmp_path / "masks", MaskReading(), tmp_path / "out")
+    return ingest_listed.function(list_masked(images, tmp_path / "masks", MaskReading()), MaskReading())
 
 
 def test_stored_images_are_the_files_pixels_and_moving_the_folder_changes_nothing(labelled, tmp_path):
