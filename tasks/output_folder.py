@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
-from msmodels.reading.listing import OUTPUT_MARKER, some
+from msmodels.reading.listing import OUTPUT_MARKER, output_owners, some
 
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 
@@ -30,7 +30,7 @@ class OutputFolder:
             raise InputError(f"{nearest} is a file, so --out cannot be {self.path}.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"{nearest} is read-only, so --out cannot be {self.path}.")
-        owners = self._owners()
+        owners = output_owners(self.path)
         taken = [name for name in names if owners.get(name) != self.command and (self.path / name).exists()]
         if taken:
             raise InputError(
@@ -48,23 +48,28 @@ class OutputFolder:
         names = list(names)
         self.check(names)
         with self.lock():
-            self._write_owners(self._owners() | dict.fromkeys(names, self.command))
+            self._write_owners(output_owners(self.path) | dict.fromkeys(names, self.command))
+
+    def release_unwritten(self) -> None:
+        """Give up the names that were claimed in case they were needed, and were not."""
+        with self.lock():
+            self._write_owners(
+                {
+                    name: owner
+                    for name, owner in output_owners(self.path).items()
+                    if (self.path / name).exists()
+                }
+            )
 
     def keep_only(self, names: Iterable[str]) -> None:
         """Delete the files that earlier runs of this command wrote, apart from ``names``."""
         with self.lock():
-            owners = self._owners()
+            owners = output_owners(self.path)
             for name in {name for name, owner in owners.items() if owner == self.command} - set(names):
                 if (self.path / name).resolve().is_relative_to(self.path.resolve()):
                     (self.path / name).unlink(missing_ok=True)
                 del owners[name]
             self._write_owners(owners)
-
-    def _owners(self) -> dict[str, str]:
-        try:
-            return dict(json.loads((self.path / OUTPUT_MARKER).read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return {}
 
     def _write_owners(self, owners: dict[str, str]) -> None:
         with replacing(self.path / OUTPUT_MARKER) as partial:

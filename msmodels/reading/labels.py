@@ -13,12 +13,12 @@ from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
 from msmodels.reading.label_tables import NoLabelColumnsError, list_table
 from msmodels.reading.limits import MAX_CLASSES
 from msmodels.reading.listing import (
-    OUTPUT_MARKER,
     Entry,
     ListingError,
     find_images,
     is_clutter,
     list_idx,
+    output_owners,
     search_names,
     some,
     with_groups,
@@ -66,9 +66,9 @@ def _list_folder(folder: Path, reading: LabelReading, exclude: Sequence[Path]) -
     files = sorted(path for path in folder.iterdir() if path.is_file() and not is_clutter(path.name))
     if not entries:
         return with_groups(_list_digits(_only_idx(folder, files)), reading.groups)
-    # Our own predictions.csv has a path and a label too.
-    if reading.class_from not in _LAYOUTS and not (folder / OUTPUT_MARKER).exists():
-        tabled = _list_tables(files, entries, reading, exclude)
+    if reading.class_from not in _LAYOUTS:
+        ours = output_owners(folder)  # Our own predictions.csv has a path and a label too.
+        tabled = _list_tables([path for path in files if path.name not in ours], entries, reading, exclude)
         if tabled:
             return tabled
     try:

@@ -1,5 +1,6 @@
 """Finding image files. Nothing here decodes one, so a wrong path is reported at once."""
 
+import json
 import os
 import re
 import unicodedata
@@ -13,7 +14,7 @@ from msmodels.reading.formats import READABLE, has_image_ending, image_format, i
 from msmodels.reading.idx import idx_shape, is_idx_images
 
 OUTPUT_MARKER = ".msmodels-output"
-"""A folder that holds this file is ours, and is never searched for inputs."""
+"""This file lists what we wrote in its folder, none of which is ever taken for input."""
 
 _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "thumbs.db"}
 
@@ -142,16 +143,29 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
-def _walk(folder: Path, prefix: str, closed: frozenset[Path]) -> Iterator[tuple[Path, str]]:
+def output_owners(folder: Path) -> dict[str, str]:
+    """The files that we wrote below ``folder``, by their relative names, each with the command that did."""
+    try:
+        return dict(json.loads((folder / OUTPUT_MARKER).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _walk(
+    folder: Path, prefix: str, closed: frozenset[Path], outputs: frozenset[str] = frozenset()
+) -> Iterator[tuple[Path, str]]:
     """Files and their relative names. Links are followed, except back to a folder that we are in."""
+    if written := output_owners(folder):
+        outputs |= {prefix + name for name in written}
     with os.scandir(folder) as scan:
         children = [child for child in scan if not is_clutter(child.name)]
     for child in children:
-        path = folder / child.name
+        path, name = folder / child.name, prefix + child.name
         if not child.is_dir():
-            yield path, prefix + child.name
-        elif (real := path.resolve()) not in closed and not (path / OUTPUT_MARKER).exists():
-            yield from _walk(path, f"{prefix}{child.name}/", closed | {real})
+            if name not in outputs:
+                yield path, name
+        elif (real := path.resolve()) not in closed:
+            yield from _walk(path, f"{name}/", closed | {real}, outputs)
 
 
 def _is_image(path: Path) -> bool:

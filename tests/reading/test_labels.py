@@ -245,9 +245,11 @@ def test_inputs_have_unique_names_and_appear_once(save, tmp_path):
 
 
 def test_outputs_are_never_read_back(save, tmp_path):
-    for name in ("a.png", "out/masks/a.png", "earlier/masks/a.png", f"earlier/{OUTPUT_MARKER}"):
+    for name in ("a.png", "masks/a.png", "out/masks/a.png", "out/mine.png"):
         save(name)
-    assert [entry.name for entry in list_inputs([tmp_path], exclude=[tmp_path / "out"])] == ["a.png"]
+    for folder in (tmp_path, tmp_path / "out"):
+        (folder / OUTPUT_MARKER).write_text('{"masks/a.png": "predict"}')
+    assert [entry.name for entry in list_inputs([tmp_path])] == ["a.png", "out/mine.png"]
 
 
 def test_every_missing_input_is_named(tmp_path):
