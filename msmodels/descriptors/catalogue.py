@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msmodels.descriptors.colour import Brightness, Colour
+from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik
 from msmodels.descriptors.gradient_layout import GradientLayout
@@ -16,7 +16,7 @@ _DEFAULTS: dict[str, tuple[Descriptor, ...]] = {
     "texture": (LocalShapes(), LocalPatterns(), DerivativeCovariance()),
     "layout": (GradientLayout(), GradientLayout(upright=False)),
     "outline": (Outline(),),
-    "colour": (Colour(), Brightness()),
+    "colour": (ColourCovariance(), Colour(), Brightness()),
 }
 CATALOGUE: dict[str, tuple[Descriptor, ...]] = {
     "default": sum(_DEFAULTS.values(), ()),

@@ -1,11 +1,14 @@
-"""How bright and how coloured an image is, wherever that may be in it."""
+"""How bright and how coloured an image is, and how its colours vary together."""
 
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor
+from msmodels.descriptors.embeddings import log_covariance
+from msmodels.descriptors.pyramid import standardised
 from msmodels.model_file.records import record
 
 QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
@@ -13,7 +16,7 @@ QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SAMPLES = 4096
 _DARK = 0.05
 # Light and stain change from one occasion to the next, so these count only as far as they prove their worth.
-_PRIOR = np.array([0.25])
+_PRIOR = np.array([0.15])
 
 
 @record("brightness")
@@ -39,6 +42,34 @@ class Colour(Descriptor):
     def describe(self, image: np.ndarray) -> np.ndarray:
         light = np.maximum(_sample(image), 0) + _DARK
         return _quantiles(light / light.sum(axis=0))
+
+
+@record("colour-covariance")
+@dataclass(frozen=True)
+class ColourCovariance(Descriptor):
+    """How brightness and hue vary together, as the logarithm of a covariance. A grey image has none.
+
+    Its planes are the mean of the channels' logarithms and the differences between neighbouring ones, each
+    standardised, so a stronger stain or a tinted light changes little. At a pixel it takes each plane, its
+    detail at two widths, and the size of that detail.
+    """
+
+    scales = (2.0, 4.0, 8.0)
+    prior = np.full(3, 0.5 / 3)
+
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        if image.shape[2] == 1:
+            return np.zeros((len(self.scales), 1))
+        channels, vectors = cv2.split(image), []
+        for _ in self.scales:
+            channels = [cv2.pyrDown(channel) for channel in channels]
+            logs = np.log(np.maximum(channels, 0) + _DARK)
+            planes = [standardised(plane) for plane in (logs.mean(axis=0), *np.diff(logs, axis=0))]
+            details = [plane - cv2.GaussianBlur(plane, (13, 13), 3) for plane in planes]
+            details += [cv2.Laplacian(plane, -1, scale=0.5) for plane in planes]
+            values = np.array([*planes, *details, *np.abs(details)]).reshape(5 * len(planes), -1)
+            vectors.append(log_covariance(values @ values.T, values.sum(axis=1), values.shape[1]))
+        return np.array(vectors)
 
 
 def _sample(image: np.ndarray) -> np.ndarray:

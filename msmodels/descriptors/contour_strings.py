@@ -55,7 +55,7 @@ def outline(brightness: np.ndarray) -> np.ndarray:
     points = (
         max(contours, key=cv2.contourArea)[:, 0] @ np.array([1, 1j]) if contours else np.zeros(1, complex)
     )
-    # Starting farthest from the middle puts the segments' ends in the same places however the shape is turned.
+    # A start farthest from the middle puts the segments in the same places however the shape is turned.
     points = np.roll(points, -np.abs(points - _middle(points)).argmax())
     return np.append(points, points[0])
 

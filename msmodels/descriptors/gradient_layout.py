@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, grey
+from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.figure import ground, thumbnail
-from msmodels.descriptors.pyramid import hellinger
 from msmodels.model_file.records import record
 
 SIDE = 32
@@ -39,6 +39,11 @@ class GradientLayout(Descriptor):
     @property
     def scales(self) -> tuple[float, ...]:  # type: ignore[override]
         return tuple(round(SIDE / count / 2, 3) for count in self.cells)
+
+    @property
+    def prior(self) -> np.ndarray:
+        """The two framings are halves of one kind of evidence."""
+        return super().prior / 2
 
     def describe(self, image: np.ndarray) -> np.ndarray:
         small = thumbnail(grey(image), 3 * SIDE // 2)

@@ -1,12 +1,14 @@
 """Texture as statistics of the first and second derivatives, at blurs an octave apart."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.pyramid import PyramidDescriptor, hellinger, mirrored, row_step
+from msmodels.descriptors.embeddings import hellinger, log_covariance
+from msmodels.descriptors.pyramid import PyramidDescriptor, mirrored, row_step
 from msmodels.model_file.records import record
 
 FLAT = 1e-3
@@ -16,7 +18,6 @@ _SIGMAS = (1.0, 1.9, 3.7)
 _X, _Y, _LAPLACIAN, _STRETCH, _SHEAR = range(5)
 _SHAPE_BINS, _ALIGNMENT_BINS = 6**3, 3**4 * 4
 _FEATURES = 13
-_VARIANCE_FLOOR = 1e-4
 
 
 @record("local-shapes")
@@ -28,6 +29,10 @@ class LocalShapes(PyramidDescriptor):
     The other counts whether its gradient and its direction of curvature hold, turn or reverse from one blur
     to the next, with the signs of its Laplacian. Pixels in flat regions are left out.
     """
+
+    def plane(self, image: np.ndarray) -> np.ndarray:
+        """Each pixel's brightest channel, which keeps what only one channel shows and ignores a tint."""
+        return np.ascontiguousarray(reduce(np.maximum, np.moveaxis(image, -1, 0)))
 
     def describe_level(self, level: np.ndarray) -> np.ndarray:
         fine = mirrored(level, 1)
@@ -56,14 +61,7 @@ class DerivativeCovariance(PyramidDescriptor):
         for part in np.array_split(rows, min(len(rows), -(-level.size // 2**15))):
             features = _features(fine, middle, part, sums)
             products += features @ features.T
-        count = len(rows) * level.shape[1]
-        variances, axes = np.linalg.eigh(products / count - np.outer(sums, sums) / count**2)
-        logarithm = (axes * np.log(np.maximum(variances, 0) + _VARIANCE_FLOOR)) @ axes.T
-        return logarithm[_UPPER] * _UPPER_WEIGHTS
-
-
-_UPPER = np.triu_indices(_FEATURES)
-_UPPER_WEIGHTS = np.where(_UPPER[0] == _UPPER[1], 1, np.sqrt(2))
+        return log_covariance(products, sums, len(rows) * level.shape[1])
 
 
 def _blurred(fine: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.compiled import kernel
+from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.jets import FLAT
-from msmodels.descriptors.pyramid import PyramidDescriptor, hellinger, mirrored, row_step
+from msmodels.descriptors.pyramid import PyramidDescriptor, mirrored, row_step
 from msmodels.model_file.records import record
 
 _MARGIN = 3
@@ -18,9 +19,8 @@ _RINGS = np.array(
 )
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 # A ring with one bright arc is known by the arc's length, 0 to 8. All other rings are 9.
-_ARCS = np.where((_BITS != np.roll(_BITS, 1, axis=1)).sum(axis=1) <= 2, _BITS.sum(axis=1), 9).astype(
-    np.uint32
-)
+_EDGES = np.abs(np.diff(_BITS.astype(int), append=_BITS[:, :1])).sum(axis=1)
+_ARCS = np.where(_EDGES <= 2, _BITS.sum(axis=1), 9).astype(np.uint32)
 
 
 @record("local-patterns")

@@ -16,7 +16,7 @@ _FAINTEST_CONTRAST = 1e-3
 
 @dataclass(frozen=True)
 class PyramidDescriptor(Descriptor):
-    """Applies `describe_level` to each level of the brightness, standardised so that exposure drops out."""
+    """Applies `describe_level` to each level of one plane, standardised so that exposure drops out."""
 
     levels: int = 6
 
@@ -33,8 +33,11 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe(self, image: np.ndarray) -> np.ndarray:
-        levels = pyramid(standardised(grey(image)), self.levels)
+        levels = pyramid(standardised(self.plane(image)), self.levels)
         return np.array([self.describe_level(level) for level in levels], np.float16)
+
+    def plane(self, image: np.ndarray) -> np.ndarray:
+        return grey(image)
 
     def describe_level(self, level: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -49,7 +52,7 @@ def standardised(plane: np.ndarray) -> np.ndarray:
 
 
 def pyramid(plane: np.ndarray, count: int) -> list[np.ndarray]:
-    """``count`` levels, each `STEP` times smaller than the last and blurred by about 0.7 of its own pixels."""
+    """``count`` levels, each `STEP` times smaller than the last and blurred by 0.7 of its own pixels."""
     levels = [cv2.GaussianBlur(plane, (3, 3), 0.5)]
     for index in range(1, count):
         # Halving keeps to the pixel grid, so only the second level is interpolated.
@@ -66,8 +69,3 @@ def mirrored(level: np.ndarray, margin: int) -> np.ndarray:
 def row_step(level: np.ndarray) -> int:
     """Neighbouring rows say much the same, so statistics of a large level read every second one."""
     return 2 if level.size > 2**14 else 1
-
-
-def hellinger(counts: np.ndarray) -> np.ndarray:
-    """Roots of the shares along the last axis, between which Euclidean distance is Hellinger's."""
-    return np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12))

@@ -1,5 +1,7 @@
 """Non-negative weights that make held-out images most likely, drawn towards the descriptors' priors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import optimize, special
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -10,9 +12,12 @@ from msmodels.dissimilarity.ridge import PENALTY, group_inverses, one_hot, ridge
 from msmodels.dissimilarity.space import testable
 from msmodels.evaluation.splits import linked_groups
 
+Trial = tuple[np.ndarray, np.ndarray]
+"""The groups to hold out in turn, and how much each image counts."""
+
 CLUSTERS_PER_CLASS = 3
 EVIDENCE = 100
-"""The training images count as at most this many independent ones against the prior."""
+"""The most independent groups that the training images count as, against the prior."""
 
 _STEPS = 12
 _NEGLIGIBLE = 0.04  # A descriptor with less than this part of the weightiest one's share is dropped.
@@ -39,12 +44,13 @@ def lookalike_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray)
 
 
 def learned_weights(
-    stack: np.ndarray, labels: np.ndarray, groups: np.ndarray, sources: Sources
+    stack: np.ndarray, labels: np.ndarray, groupings: Sequence[np.ndarray], sources: Sources
 ) -> np.ndarray:
     """What to multiply each matrix of a square stack by, so that their sum has a mean of 1.
 
     With each matrix divided by its mean, the weights are softmax(log prior + M z). L-BFGS finds the z that
-    minimises |z|² / 2 plus the cross-entropy of kernel ridge's leave-one-group-out scores.
+    minimises |z|² / 2 plus the cross-entropy of kernel ridge's leave-one-group-out scores, summed over
+    the ``groupings``.
     """
     matrices = np.ascontiguousarray(np.moveaxis(stack, -1, 0), np.float32).reshape(stack.shape[-1], -1)
     means = matrices.mean(axis=1, dtype=float)
@@ -53,13 +59,14 @@ def learned_weights(
     log_prior = np.where(means > 0, np.log(sources.prior), -np.inf)
     means[means == 0] = 1
     mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
-    targets, counted = one_hot(labels), _image_weights(labels, groups)
+    targets = one_hot(labels)
+    trials = [(groups, _image_weights(labels, groups)) for groups in groupings]
 
     def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
         shares = special.softmax(log_prior + mixing @ z[1:])
         combined = ((shares / means).astype(np.float32) @ matrices).reshape(stack.shape[:2])
         temperature = _TEMPERATURE * np.exp(_TEMPERATURE_SPREAD * z[0])
-        loss, by_matrix, by_temperature = held_out_loss(combined, targets, groups, counted, temperature)
+        loss, by_matrix, by_temperature = held_out_loss(combined, targets, trials, temperature)
         by_share = matrices @ by_matrix.ravel() / means
         by_logit = shares * (by_share - shares @ by_share)
         return loss + z @ z / 2, np.r_[_TEMPERATURE_SPREAD * by_temperature, mixing.T @ by_logit] + z
@@ -75,29 +82,33 @@ def learned_weights(
 
 
 def held_out_loss(
-    matrix: np.ndarray, targets: np.ndarray, groups: np.ndarray, counted: np.ndarray, temperature: float
+    matrix: np.ndarray, targets: np.ndarray, trials: Sequence[Trial], temperature: float
 ) -> tuple[float, np.ndarray, float]:
-    """The cross-entropy, with images weighed by ``counted``, and its gradients by matrix and log temperature.
+    """The cross-entropy summed over ``trials``, and its gradients by the matrix and by log temperature.
 
     With K = exp(−matrix), A = (K + λI)⁻¹ and B from `group_inverses`, the scores are Y − R for R = B A Y.
-    If G is the gradient by the scores and H = B G, that by K is A H (A Y)ᵀ − A blocks(H Rᵀ) A.
+    If G is the gradient by the scores and H = B G, that by K is A (H (A Y)ᵀ − blocks(H Rᵀ) A).
     """
     kernel = np.exp((matrix + matrix.T) / -2)
     inverse = ridge_inverse(kernel, PENALTY)
-    blocks, coefficients = group_inverses(inverse, groups), inverse @ targets
-    residuals = blocks @ coefficients
-    logits = float(temperature) * (targets - residuals)
-    log_probabilities = special.log_softmax(logits, axis=1)
-    by_logits = counted[:, None] * (np.exp(log_probabilities) - targets)
-    back = blocks @ (temperature * by_logits).astype(matrix.dtype)
-    within = np.where(groups[:, None] == groups, back @ residuals.T, 0)
-    by_kernel = inverse @ (back @ coefficients.T - within @ inverse)
-    loss = -counted @ np.vecdot(log_probabilities, targets)
-    return float(loss), -by_kernel * kernel, float((by_logits * logits).sum())
+    coefficients = inverse @ targets
+    loss, by_temperature, pulls, within = 0.0, 0.0, np.zeros_like(coefficients), np.zeros_like(inverse)
+    for groups, counted in trials:
+        blocks = group_inverses(inverse, groups)
+        residuals = blocks @ coefficients
+        logits = float(temperature) * (targets - residuals)
+        log_probabilities = special.log_softmax(logits, axis=1)
+        by_logits = counted[:, None] * (np.exp(log_probabilities) - targets)
+        pull = blocks @ (temperature * by_logits).astype(matrix.dtype)
+        loss -= counted @ np.vecdot(log_probabilities, targets)
+        by_temperature += (by_logits * logits).sum()
+        pulls += pull
+        within += (groups[:, None] == groups) * (pull @ residuals.T)
+    return loss, inverse @ (within @ inverse - pulls @ coefficients.T) * kernel, by_temperature
 
 
 def _image_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Every class that can be tested counts the same."""
+    """Every class that can be tested counts the same, and all images together as many as their groups."""
     tested = testable(labels, groups)
     weights = tested / np.bincount(labels)[labels]
-    return weights * min(tested.sum(), EVIDENCE) / max(weights.sum(), 1)
+    return weights * min(len(np.unique(groups[tested])), EVIDENCE) / max(weights.sum(), 1)

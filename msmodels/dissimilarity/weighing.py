@@ -92,7 +92,7 @@ def weigh(
 
     strict = lookalike_groups(combinations["e"](stack), labels, groups)
     combinations["learned"] = Combination(
-        "learned", learned_weights(stack, labels, strict, sources) * maxima, maxima
+        "learned", learned_weights(stack, labels, (groups, strict), sources) * maxima, maxima
     )
     tested = testable(labels, strict)
 
