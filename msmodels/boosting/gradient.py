@@ -1,240 +1,259 @@
-"""Gradient boosting of oblivious trees on the softmax loss, with cross-validation for almost nothing.
+"""Gradient boosting of oblivious trees on the softmax loss.
 
-Splits cost far more to find than leaves, so they are found once, on a few samples drawn where the loss
-is steep. Eight sets of leaves are then fitted side by side in the lanes of a vector: lane 0 on all the
-samples, and each other lane without one fold. A fold's labels thus have a small say in which questions
-are asked, but none in the answers that it is given.
+Trees are grown a batch at a time on a working set that fits the processor's cache: samples drawn where
+the loss is steep, weighted to stand for the rest, and features drawn with a leaning to those that have
+paid. Each tree finds its splits on a slice of that set, and its leaves on all of it.
 """
 
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 
 from msmodels.boosting.lanes import LANES, first, load, spread, store
-from msmodels.boosting.trees import Trees, find_leaves
+from msmodels.boosting.trees import Trees
 from msmodels.compiled import kernel
 
-MAX_FOLDS = LANES - 1
-
 _BINS = 32
-
-_ROWS = 6000
-_OFFERED = 40
-_L2 = 20.0
+_DEPTH = 6
+_BATCH = 8
+_ROWS = 16_000
+_SLICES = 4
+_FEATURES = 64
+_OFFERED = 24
+_RIDGE = 20.0
 _FAVOUR = 1.0
+_BAG = 1.0
+
+
+@dataclass(frozen=True)
+class Binned:
+    """A uint8 table (features, samples) as quantile bins, with each bin's highest value, (features, bins)."""
+
+    bins: np.ndarray
+    edges: np.ndarray
+
+    @classmethod
+    def of(cls, table: np.ndarray) -> "Binned":
+        sample = np.sort(table[:, :: max(1, table.shape[1] // 2048)], kind="stable")
+        ranks = np.arange(1, _BINS + 1) * sample.shape[1] // _BINS
+        low, high = sample[:, np.maximum(ranks - 1, 0)], sample[:, np.minimum(ranks, sample.shape[1] - 1)]
+        edges = low + (high - low) // 2
+        edges[:, -1] = 255
+        bins = np.empty(table.shape, np.uint8)
+        for values, own, binned in zip(table, edges, bins, strict=True):
+            cv2.LUT(values[None], np.searchsorted(own, np.arange(256)).astype(np.uint8), binned[None])
+        return cls(bins, edges)
 
 
 def fit_trees(
-    table: np.ndarray,
+    table: Binned,
     labels: np.ndarray,
     weights: np.ndarray,
-    folds: np.ndarray,
     n_classes: int,
-    *,
     n_trees: int,
-    depth: int,
     learning_rate: float,
-    seed: int,
-) -> tuple[Trees, list[Trees]]:
-    """Trees fitted on all of a uint8 ``table`` (features, samples), and without each of `MAX_FOLDS` folds.
+    rng: np.random.Generator,
+    images=None,
+) -> Trees:
+    """Trees with one output, the log-odds of class 1, for two classes, and one output each for more.
 
-    Two classes have one output, the log-odds of class 1. More have one each.
+    Samples without weight have no say.
     """
-    rng = np.random.default_rng(seed)
-    n_features, n_samples = table.shape
+    n_features, n_samples = table.bins.shape
     outputs = 1 if n_classes == 2 else n_classes
     targets = (labels - (n_classes == 2)).astype(np.int32)
-    weights, folds = (weights / weights.mean()).astype(np.float32), folds.astype(np.int32)
-    edges, bins = _quantile_bins(table)
-
-    features, thresholds = np.zeros((n_trees, depth), np.int32), np.zeros((n_trees, depth), np.uint8)
-    leaves = np.zeros((n_trees + 1, 2**depth, outputs, LANES), np.float32)
-    margins, probabilities = np.zeros((2, n_samples, outputs, LANES), np.float32)
-    found, steepness = np.zeros(n_samples, np.uint8), np.zeros(n_samples, np.float32)
-    merit = np.zeros(n_features)
-    for tree in range(n_trees):
-        _add_tree(leaves[tree], found, targets, weights, margins, probabilities, steepness)
-        sketch = _sketch(outputs, rng)
-        rows, slopes = _draw(probabilities, targets, weights, steepness, sketch, _ROWS, rng.random())
-        odds = 1 + _FAVOUR * n_features * merit / (merit.sum() + 1e-30)
-        offered = np.argsort(rng.exponential(size=n_features) / odds)[:_OFFERED]
-        chosen, cuts, gains = _grow(table, bins, offered, rows, slopes, depth, _L2)
-        features[tree], thresholds[tree] = chosen, edges[chosen, cuts]
-        merit *= 0.97
-        np.add.at(merit, chosen, np.sqrt(gains / (gains.sum() + 1e-30)))
-        find_leaves(table, 0, features[tree], thresholds[tree], found)
-        _fit_leaves(found, probabilities, targets, weights, folds, learning_rate, _L2, leaves[tree + 1])
-    complete, *partial = (Trees(features, thresholds, leaves[1:, ..., lane].copy()) for lane in range(LANES))
-    return complete, partial
-
-
-def _quantile_bins(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's highest value, (features, bins), and each value's bin, (features, 256)."""
-    sample = np.sort(table[:, :: max(1, table.shape[1] // 2048)], kind="stable")
-    ranks = np.arange(1, _BINS + 1) * sample.shape[1] // _BINS
-    low, high = sample[:, np.maximum(ranks - 1, 0)], sample[:, np.minimum(ranks, sample.shape[1] - 1)]
-    edges = low + (high - low) // 2
-    edges[:, -1] = 255
-    return edges, (np.arange(256)[:, None] > edges[:, None]).sum(axis=2, dtype=np.uint8)
+    weights = (weights * np.count_nonzero(weights) / (weights.sum() or 1)).astype(np.float32)
+    features, cuts = np.zeros((n_trees, _DEPTH), np.int32), np.zeros((n_trees, _DEPTH), np.uint8)
+    leaves = np.zeros((n_trees, 2**_DEPTH, outputs), np.float32)
+    margins, merit = np.zeros((outputs, n_samples), np.float32), np.zeros(n_features)
+    for start in range(0, n_trees, _BATCH):
+        batch = slice(start, start + _BATCH)
+        w = weights
+        if _BAG < 1:
+            w = weights * (rng.permutation(images.max() + 1) < _BAG * (images.max() + 1))[images]
+        rows, stands_for = _draw(margins, targets, w, _ROWS, rng.random())
+        odds = 1 + _FAVOUR * n_features * merit / (merit.sum() or 1)
+        pool = np.argsort(rng.exponential(size=n_features) / odds)[:_FEATURES]
+        offered = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :_OFFERED].copy()
+        working = _gather(table.bins, pool, rows), targets[rows], stands_for, margins.take(rows, axis=1)
+        chosen, cuts[batch], leaves[batch], gains = _boost(
+            *working, offered, _sketches(len(offered), outputs, rng), learning_rate, _RIDGE, _DEPTH, _SLICES
+        )
+        features[batch] = pool[chosen]
+        shares = np.sqrt(gains / (gains.sum(axis=1, keepdims=True) + 1e-30))
+        merit = 0.8 * merit + np.bincount(features[batch].ravel(), shares.ravel(), n_features)
+        margins += Trees(features[batch], cuts[batch], leaves[batch]).margins(table.bins)
+    return Trees(features, table.edges[features, cuts], leaves)
 
 
-def _sketch(outputs: int, rng: np.random.Generator) -> np.ndarray:
-    """Lanes 1 to 7 for each output's gradient: its own lane, or a random mixture if lanes are too few."""
-    sketch = np.zeros((outputs, LANES), np.float32)
+def _sketches(count: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
+    """For each tree, lanes 1 to 7 for each output's gradient: its own lane, or a mixture if they are too few."""
+    sketches = np.zeros((count, outputs, LANES), np.float32)
     if outputs < LANES:
-        sketch[:, 1 : outputs + 1] = np.eye(outputs)
+        sketches[:, :, 1 : outputs + 1] = np.eye(outputs)
     else:
-        sketch[:, 1:] = np.linalg.qr(rng.normal(size=(outputs, LANES - 1)))[0]
-    return sketch
+        sketches[:, :, 1:] = np.linalg.qr(rng.normal(size=(count, outputs, LANES - 1)))[0]
+    return sketches
+
+
+def _draw(
+    margins: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, phase: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to ``count`` rows, drawn systematically by their error, and the weights that undo that preference."""
+    probabilities = np.empty_like(margins)
+    _softmax(margins, probabilities)
+    rows, stands_for = _draw_by_error(probabilities, targets, weights, count, phase)
+    order = np.concatenate([np.arange(part, len(rows), _SLICES) for part in range(_SLICES)])
+    return rows[order], stands_for[order]
 
 
 @kernel
-def _add_tree(
-    leaves: np.ndarray,
-    found: np.ndarray,
+def _softmax(margins: np.ndarray, probabilities: np.ndarray) -> None:
+    """With (1 + m / 256) ** 256 for exp(m), which vectorises and is near enough for a gradient."""
+    outputs, count = margins.shape
+    totals = np.full(count, np.float32(outputs == 1))  # With one output, the other class has the margin 0.
+    for k in range(outputs):
+        for i in range(count):
+            power = np.float32(1) + min(max(margins[k, i], np.float32(-40)), np.float32(40)) * np.float32(
+                1 / 256
+            )
+            for _ in range(8):
+                power *= power
+            probabilities[k, i] = power
+            totals[i] += power
+    for k in range(outputs):
+        for i in range(count):
+            probabilities[k, i] /= totals[i]
+
+
+@kernel
+def _draw_by_error(
+    probabilities: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, phase: float
+) -> tuple[np.ndarray, np.ndarray]:
+    claims, total = np.empty(len(targets), np.float32), 1e-30
+    for i in range(len(targets)):
+        error = abs(np.float32(targets[i] >= 0) - probabilities[np.uint32(max(targets[i], 0)), i])
+        claims[i] = weights[i] * (np.float32(0.03) + error)
+        total += claims[i]
+    rate, unit = np.float32(count / total), np.float32(2**20)
+    rows, position = np.empty(len(targets) + 1, np.uint32), np.uint64(phase * (unit - 1))
+    for i in range(len(targets)):
+        rows[position >> np.uint64(20)] = i
+        position += np.uint64(np.int32(min(claims[i] * rate, np.float32(1)) * unit))
+    stands_for = np.empty(position >> np.uint64(20), np.float32)
+    for j in range(len(stands_for)):
+        stands_for[j] = weights[rows[j]] / min(claims[rows[j]] * rate, np.float32(1))
+    return rows[: len(stands_for)], stands_for
+
+
+@kernel
+def _gather(bins: np.ndarray, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    gathered = np.empty((len(features), len(rows)), np.uint8)
+    for f in range(len(features)):
+        source, target = bins[features[f]], gathered[f]
+        for j in range(len(rows)):
+            target[j] = source[rows[j]]
+    return gathered
+
+
+@kernel
+def _boost(
+    bins: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
     margins: np.ndarray,
-    probabilities: np.ndarray,
-    steepness: np.ndarray,
-) -> None:
-    """Add a tree to the margins, and bring the probabilities and the size of the gradients up to date."""
-    outputs = margins.shape[1]
-    one, small = spread(1), spread(1 / 256)
-    for i in range(len(found)):
-        total = spread(outputs == 1)  # With one output, the other class has the margin 0.
-        for k in range(outputs):
-            margin = load(margins, i * outputs + k) + load(leaves, found[i] * outputs + k)
-            store(margins, i * outputs + k, margin)
-            power = one + margin * small  # (1 + m / 256) ** 256 is near enough to exp(m) for a gradient.
-            for _ in range(8):
-                power = power * power
-            store(probabilities, i * outputs + k, power)
-            total = total + power
-        scale = one / total
-        for k in range(outputs):
-            store(probabilities, i * outputs + k, load(probabilities, i * outputs + k) * scale)
-        own = probabilities[i, max(targets[i], 0), 0]
-        steepness[i] = weights[i] * (np.float32(0.02) + abs(np.float32(targets[i] >= 0) - own))
-
-
-@kernel
-def _draw(
-    probabilities: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    steepness: np.ndarray,
-    sketch: np.ndarray,
-    count: int,
-    phase: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Up to ``count`` samples, drawn systematically in proportion to their steepness.
-
-    Returns their rows, and for each its curvature in lane 0 and its sketched gradient in the others, scaled
-    to stand for the samples that were passed over.
-    """
-    total = 0.0
-    for i in range(len(steepness)):
-        total += steepness[i]
-    interval = np.float32(total / count)
-    rows, n = np.empty(count + 2, np.uint32), np.uint64(0)
-    unit = 2**24 / interval
-    position = np.uint64(phase * 2**24)
-    for i in range(len(steepness)):
-        position += np.uint64(np.int32(min(steepness[i] * unit, 2**24)))
-        rows[n] = i
-        n = position >> np.uint64(24)
-    slopes = np.empty((n, LANES), np.float32)
-    outputs = probabilities.shape[1]
-    for j in range(len(slopes)):
-        i = rows[j]
-        weight = weights[i] * max(interval / steepness[i], np.float32(1))
-        slope, curvature = spread(0), np.float32(0)
-        for k in range(outputs):
-            p = probabilities[i, k, 0]
-            slope = slope + spread(weight * (np.float32(targets[i] == k) - p)) * load(sketch, k)
-            curvature += p * (1 - p)
-        store(slopes, j, slope)
-        slopes[j, 0] = weight * curvature / min(outputs, 3)
-    return rows[:n], slopes
-
-
-@kernel
-def _grow(
-    table: np.ndarray,
-    bins: np.ndarray,
     offered: np.ndarray,
-    rows: np.ndarray,
-    slopes: np.ndarray,
+    sketches: np.ndarray,
+    learning_rate: float,
+    ridge: float,
     depth: int,
-    l2: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Level by level, the offered feature and bin that most raise Σ |gradient|² / (curvature + l2)."""
-    binned = np.empty((len(offered), len(rows)), np.uint8)
-    for f in range(len(offered)):
-        values, bin_of = table[offered[f]], bins[offered[f]]
-        for j in range(len(rows)):
-            binned[f, j] = bin_of[values[rows[j]]]
-    chosen, cuts, gains = np.zeros(depth, np.int64), np.zeros(depth, np.int64), np.zeros(depth)
-    nodes = np.zeros(len(rows), np.uint16)
-    histogram = np.empty((2 ** (depth - 1) * _BINS, LANES), np.float32)
-    scores = np.empty((_BINS, LANES), np.float32)
-    ridge = np.float32(l2)
-    for level in range(depth):
-        best = 0
-        for f in range(len(offered)):
-            histogram[: 2**level * _BINS] = 0
-            scores[:] = 0
-            column = binned[f]
-            for j in range(len(rows)):
-                cell = nodes[j] + column[j]
-                store(histogram, cell, load(histogram, cell) + load(slopes, j))
-            for node in range(0, 2**level * _BINS, _BINS):
-                left, total = spread(0), spread(0)
-                for b in range(_BINS):
-                    total = total + load(histogram, node + b)
-                for b in range(_BINS):
-                    left = left + load(histogram, node + b)
-                    right = total - left
-                    score = left * left * spread(np.float32(1) / (first(left) + ridge))
-                    score = score + right * right * spread(np.float32(1) / (abs(first(right)) + ridge))
-                    store(scores, b, load(scores, b) + score)
-            for b in range(_BINS):
-                gain = 0.0
-                for lane in range(1, LANES):
-                    gain += scores[b, lane] - scores[_BINS - 1, lane]
-                if gain > gains[level]:
-                    best, cuts[level], gains[level] = f, b, gain
-        chosen[level] = offered[best]
-        for j in range(len(rows)):
-            nodes[j] = 2 * nodes[j] + _BINS * (binned[best, j] > cuts[level])
-    return chosen, cuts, gains
+    slices: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """One tree for each row of ``offered`` features: their features, cuts, leaves and each level's gain."""
+    (outputs, count), trees = margins.shape, len(offered)
+    features, cuts = np.zeros((trees, depth), np.int64), np.zeros((trees, depth), np.uint8)
+    leaves, gains = np.zeros((trees, 2**depth, outputs), np.float32), np.zeros((trees, depth))
+    gradients, curvatures = np.empty_like(margins), np.empty_like(margins)
+    found, sums = np.empty(count, np.uint8), np.empty((2**depth, 2), np.float32)
+    for tree in range(trees):
+        _softmax(margins, gradients)
+        for k in range(outputs):
+            for i in range(count):
+                p = gradients[k, i]
+                gradients[k, i] = weights[i] * (np.float32(targets[i] == k) - p)
+                curvatures[k, i] = weights[i] * p * (np.float32(1) - p)
+
+        start = tree % slices * count // slices
+        slopes = np.empty((min(count - start, count // slices + 1), LANES), np.float32)
+        for j in range(len(slopes)):
+            slope, curvature = spread(0), np.float32(0)
+            for k in range(outputs):
+                slope = slope + spread(gradients[k, start + j]) * load(sketches[tree], k)
+                curvature += curvatures[k, start + j]
+            store(slopes, j, slope)
+            slopes[j, 0] = curvature / min(outputs, 3)
+
+        found[:] = 0
+        for level in range(depth):
+            feature, cut, gain = _best_split(
+                bins, start, offered[tree], found, 2**level, slopes, ridge / slices
+            )
+            features[tree, level], cuts[tree, level], gains[tree, level] = feature, cut, gain
+            column = bins[feature]
+            for i in range(count):
+                found[i] = found[i] + found[i] + np.uint8(column[i] > np.uint8(cut))
+
+        for k in range(outputs):
+            sums[:] = 0
+            for i in range(count):
+                sums[found[i], 0] += gradients[k, i]
+                sums[found[i], 1] += curvatures[k, i]
+            steps = leaves[tree, :, k]
+            for leaf in range(len(sums)):
+                steps[leaf] = learning_rate * min(max(sums[leaf, 0] / (sums[leaf, 1] + ridge), -2), 2)
+            for i in range(count):
+                margins[k, i] += steps[found[i]]
+    return features, cuts, leaves, gains
 
 
 @kernel
-def _fit_leaves(
+def _best_split(
+    bins: np.ndarray,
+    start: int,
+    offered: np.ndarray,
     found: np.ndarray,
-    probabilities: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    folds: np.ndarray,
-    learning_rate: float,
-    l2: float,
-    leaves: np.ndarray,
-) -> None:
-    """One damped Newton step for each leaf, output and lane."""
-    size, outputs, _ = leaves.shape
-    included = np.ones((MAX_FOLDS, LANES), np.float32)
-    for fold in range(MAX_FOLDS):
-        included[fold, fold + 1] = 0
-    sums = np.zeros((size, outputs, 2, LANES), np.float32)
-    one = spread(1)
-    for i in range(len(found)):
-        weight = spread(weights[i]) * load(included, folds[i])
-        for k in range(outputs):
-            p, cell = load(probabilities, i * outputs + k), 2 * (found[i] * outputs + k)
-            store(sums, cell, load(sums, cell) + weight * (spread(targets[i] == k) - p))
-            store(sums, cell + 1, load(sums, cell + 1) + weight * p * (one - p))
-    for leaf in range(size):
-        for k in range(outputs):
-            for lane in range(LANES):
-                step = sums[leaf, k, 0, lane] / (sums[leaf, k, 1, lane] + l2)
-                leaves[leaf, k, lane] = learning_rate * min(max(step, -2), 2)
+    nodes: int,
+    slopes: np.ndarray,
+    ridge: float,
+) -> tuple[int, int, float]:
+    """The feature and bin that most raise Σ |gradient|² / (curvature + ridge), summed over all the nodes.
+
+    ``slopes`` is for the samples from ``start`` on, with curvature in lane 0 and gradients in the others.
+    """
+    histogram, scores = np.empty((nodes * _BINS, LANES), np.float32), np.empty((_BINS, LANES), np.float32)
+    cells, own, least = np.empty(len(slopes), np.uint16), found[start:], np.float32(ridge)
+    best_feature, best_cut, best_gain = offered[0], _BINS - 1, 0.0
+    for feature in offered:
+        histogram[:], scores[:], column = 0, 0, bins[feature, start:]
+        for j in range(len(slopes)):
+            cells[j] = own[j] * _BINS + column[j]
+        for j in range(len(slopes)):
+            store(histogram, cells[j], load(histogram, cells[j]) + load(slopes, j))
+        for node in range(0, nodes * _BINS, _BINS):
+            left, total = spread(0), spread(0)
+            for b in range(_BINS):
+                total = total + load(histogram, node + b)
+            for b in range(_BINS):
+                left = left + load(histogram, node + b)
+                right = total - left
+                score = left * left * spread(np.float32(1) / (first(left) + least))
+                score = score + right * right * spread(np.float32(1) / (abs(first(right)) + least))
+                store(scores, b, load(scores, b) + score)
+        for b in range(_BINS):
+            gain = 0.0
+            for lane in range(1, LANES):
+                gain += scores[b, lane] - scores[_BINS - 1, lane]
+            if gain > best_gain:
+                best_feature, best_cut, best_gain = feature, b, gain
+    return best_feature, best_cut, best_gain

@@ -67,7 +67,7 @@ class Trees:
 
 
 @kernel
-def find_leaves(
+def _find_leaves(
     table: np.ndarray, start: int, features: np.ndarray, thresholds: np.ndarray, found: np.ndarray
 ) -> None:
     """Fill ``found`` with one tree's leaf numbers for the samples from ``start`` on."""
@@ -93,7 +93,7 @@ def _sum_leaves(
         sums[:] = 0
         for tree in range(0, count, _GROUP):
             for t in range(tree, min(tree + _GROUP, len(features))):
-                find_leaves(table, start, features[t], thresholds[t], found[t - tree, :n])
+                _find_leaves(table, start, features[t], thresholds[t], found[t - tree, :n])
             a, b, c, d = values[tree], values[tree + 1], values[tree + 2], values[tree + 3]
             if width == 1:
                 for i in range(n):

@@ -6,10 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from msmodels.boosting.adaboost import fit_stumps, fit_stumps_without_each_fold, margin_likelihoods
-from msmodels.boosting.gradient import MAX_FOLDS, fit_trees
+from msmodels.boosting.gradient import Binned, fit_trees
 from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
 from msmodels.stacking.sampling import Samples
+from msmodels.threads import thread_map
 
 
 @record("learner.stumps")
@@ -45,29 +46,33 @@ class BoostedTrees:
     """Oblivious trees. Classes are weighted halfway, on a log scale, between their shares and equality."""
 
     n_rounds: int = 120
-    depth: int = 6
-    learning_rate: float = 0.25
+    learning_rate: float = 0.2
 
     balance: ClassVar[float] = 0.5
-    max_folds: ClassVar[int | None] = MAX_FOLDS
+    max_folds: ClassVar[int | None] = 4
 
     def fit(
         self, table: np.ndarray, samples: Samples, n_classes: int, n_folds: int, seed: int, n_jobs: int | None
     ) -> tuple[Trees, list[Trees]]:
         """Trees from all of ``table`` (features, samples), and from all but each of ``n_folds`` folds."""
         sizes = np.bincount(samples.labels, samples.weights)
-        complete, partial = fit_trees(
-            table,
-            samples.labels,
-            samples.weights / sizes[samples.labels] ** self.balance,
-            samples.folds,
-            n_classes,
-            n_trees=self.n_rounds,
-            depth=self.depth,
-            learning_rate=self.learning_rate,
-            seed=seed,
-        )
-        return complete, partial[:n_folds]
+        binned, weights = Binned.of(table), samples.weights / sizes[samples.labels] ** self.balance
+
+        def without(fold: int) -> Trees:
+            kept, rng = weights * (samples.folds != fold), np.random.default_rng([seed, fold + 1])
+            return fit_trees(
+                binned,
+                samples.labels,
+                kept,
+                n_classes,
+                self.n_rounds,
+                self.learning_rate,
+                rng,
+                samples.images,
+            )
+
+        complete, *partial = thread_map(without, range(-1, n_folds), n_jobs)
+        return complete, partial
 
     def likelihoods(self, margins: np.ndarray) -> np.ndarray:
         """Probabilities, (classes, samples)."""

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msmodels.boosting.gradient import MAX_FOLDS
 from msmodels.boosting.trees import Trees
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import Column, fold_ids
@@ -27,7 +26,6 @@ from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.sampling import Samples, draw_pixels
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.thresholds import tune_bias
-from msmodels.threads import thread_map
 
 TOTAL_SAMPLES = 150_000
 LEAST_STAGE_GAIN = 0.002
@@ -38,6 +36,7 @@ BY_BLOCKS = -1
 
 _LEAST_GROUPS = 3
 _BLOCKS_ACROSS = 6
+_BLOCK_FOLDS = 4
 
 
 @record("segmenter.plan")
@@ -72,7 +71,7 @@ class Plan:
 
     @property
     def n_folds(self) -> int:
-        return MAX_FOLDS if self.within_image else int(self.folds.max()) + 1
+        return _BLOCK_FOLDS if self.within_image else int(self.folds.max()) + 1
 
     def regions(self, image: int, shape: Shape) -> list[tuple[Box, int]]:
         """The parts of an image, each with its fold. Neighbouring blocks never share one."""
@@ -82,7 +81,7 @@ class Plan:
         return [
             (
                 (slice(0, shape[0]), slice(*rows[i : i + 2]), slice(*columns[j : j + 2])),
-                (3 * i + j) % MAX_FOLDS,
+                (2 * i + j) % _BLOCK_FOLDS,
             )
             for i, j in np.ndindex(_BLOCKS_ACROSS, _BLOCKS_ACROSS)
         ]
@@ -176,12 +175,11 @@ def add_stage(
     n_jobs: int | None = None,
 ) -> tuple[Track, ...]:
     """Fit one more stage for each growing track, on what `advance` returned for each image."""
-    growing = [track for track in tracks if track.growing]
-
-    def grow(number: int) -> Track:
-        return _grown(plan, growing[number], np.hstack([parts[number] for parts in tables]), samples, n_jobs)
-
-    grown = iter(thread_map(grow, range(len(growing)), n_jobs))
+    growing = (track for track in tracks if track.growing)
+    grown = (
+        _grown(plan, track, np.hstack(parts), samples, n_jobs)
+        for track, parts in zip(growing, zip(*tables, strict=True), strict=True)
+    )
     plain, *framed = (next(grown) if track.growing else track for track in tracks)
     if framed and len(plain.trials) == 1 and not _frame_helps(plain, framed[0]):
         return (plain,)
