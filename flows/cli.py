@@ -14,12 +14,20 @@ from msmodels.flows.arguments import add_flags, build_settings, read_toml
 
 @dataclass(frozen=True)
 class Command:
-    """``settings`` and ``action`` are named as ``module:name`` within `msmodels.flows`."""
+    """``settings``, ``action`` and ``flow`` are named as ``module:name`` within `msmodels.flows`.
+
+    An action that needs no server may have a ``flow`` that does the same, for Dask and the Prefect UI.
+    """
 
     summary: str
     settings: str
     action: str
     needs_server: bool = True
+    flow: str | None = None
+
+    @property
+    def flow_name(self) -> str | None:
+        return self.action if self.needs_server else self.flow
 
     def settings_model(self) -> Any:
         return resolve_name(f"msmodels.flows.{self.settings}")
@@ -44,8 +52,54 @@ COMMANDS = {
         "segmenter_settings:SegmenterSettings",
         "segmenter:train_segmenter",
     ),
+    "predict": Command(
+        "Classify or segment new images.",
+        "model_settings:PredictSettings",
+        "predict:predict",
+        needs_server=False,
+    ),
+    "evaluate": Command(
+        "Score a model on labelled images.", "model_settings:EvaluateSettings", "evaluate:evaluate"
+    ),
+    "reproduce": Command(
+        "Run one of the two papers' experiments.",
+        "reproduce_settings:ReproduceSettings",
+        "reproduce:reproduce",
+    ),
+    "combine": Command(
+        "Combine your own dissimilarity matrices, one for each scale.",
+        "reproduce_settings:CombineSettings",
+        "combine:combine",
+    ),
+    "check": Command(
+        "List every problem in a data set, and show how it is understood.",
+        "reading_settings:CheckSettings",
+        "check:check",
+        needs_server=False,
+    ),
+    "rollback": Command(
+        "Put an earlier version of a retrained model back in use.",
+        "rollback:RollbackSettings",
+        "rollback:rollback",
+        needs_server=False,
+    ),
+    "serve": Command(
+        "Offer every flow in the Prefect UI, and run schedules.",
+        "serve_settings:ServeSettings",
+        "serve:serve",
+        needs_server=False,
+    ),
+    "cache info": Command(
+        "Show what the cache holds.", "cache:InfoSettings", "cache:info", needs_server=False
+    ),
+    "cache prune": Command(
+        "Delete the least recently used files. It is safe beside a live run.",
+        "cache:PruneSettings",
+        "cache:prune",
+        needs_server=False,
+    ),
 }
-GROUPS = {"train": "Train a classifier or a segmenter."}
+GROUPS = {"train": "Train a classifier or a segmenter.", "cache": "Inspect or shrink the cache."}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -81,7 +81,7 @@ def _prepare_workers(client: Client, lease: Path, api_url: str) -> None:
     try:
         problems = client.run(_worker_problem, lease, api_url)
     except ImportError as error:
-        raise InputError(f"Install msmodels[dask] on every Dask worker: {error}.") from None
+        raise InputError(f"Install msmodels, with its dask extra, on every Dask worker: {error}.") from None
     if any(problems.values()):
         raise InputError(*(f"The Dask worker {name} {found}" for name, found in problems.items() if found))
     client.register_plugin(SharedHome())

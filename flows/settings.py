@@ -5,9 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetJsonSchemaHandler, ValidationInfo
 
 from msmodels.errors import InputError
+from msmodels.flows.forms import arrange
 from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
 
@@ -17,6 +18,9 @@ def _absolute(path: Path, info: ValidationInfo) -> Path:
 
 
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+Settle = Annotated[
+    float, Field(ge=0, description="A file that changed within this many seconds waits for the next run.")
+]
 
 
 class Options(BaseModel):
@@ -45,6 +49,12 @@ class FlowSettings(CommandSettings):
         None, description="Spread the work over Dask: 'local', or the address of a scheduler."
     )
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler.resolve_ref_schema(handler(core_schema))
+        arrange(schema, (*cls.positional, "out"), ("dask",), handler.resolve_ref_schema)
+        return schema
+
     @property
     def title(self) -> str:
         """The run's name in the Prefect UI, such as ``parts → monday``."""
@@ -57,7 +67,7 @@ class FlowSettings(CommandSettings):
 
     def check(self) -> None:
         if self.dask and not find_spec("prefect_dask"):
-            raise InputError("--dask needs an extra: pip install 'msmodels[dask]'.")
+            raise InputError("--dask needs an extra. In the checkout, run: uv sync --extra dask")
         self.output.check(self.outputs)
 
     def as_json(self) -> dict[str, Any]:

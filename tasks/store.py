@@ -37,7 +37,7 @@ def _resolved(folder: str) -> Path:
 
 @contextmanager
 def deleting() -> Iterator[None]:
-    """Within this block, a file that is found unused may be deleted: `mark_used` waits for the block's end."""
+    """In this block a file that is found unused may be deleted, because `mark_used` waits for its end."""
     with FileLock(home() / "deleting.lock"):
         sign = home() / "deleting"
         sign.touch()
@@ -75,7 +75,7 @@ class Ref:
         return home() / "store" / self.name[:2] / self.name
 
     def is_intact(self) -> bool:
-        """Whether the file is there and unaltered. Asking marks it as used, which protects it from pruning."""
+        """Whether the file is there and unaltered. Asking protects it from pruning."""
         try:
             mark_used(self.path)
             return self.name.startswith(file_digest(self.path))

@@ -17,6 +17,7 @@ from msmodels.dissimilarity.rules import (
 )
 from msmodels.dissimilarity.space import Learner, Space
 from msmodels.errors import InputError
+from msmodels.model_file.records import record
 from msmodels.reading.listing import some
 from msmodels.threads import thread_map
 
@@ -51,6 +52,7 @@ class Study:
     features: np.ndarray | None = None
 
 
+@record("curve-point")
 @dataclass(frozen=True)
 class Point:
     """One training set's results: test accuracy by method and by scale, and α by scale."""

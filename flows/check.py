@@ -1,0 +1,41 @@
+"""``msmodels check``: the input contracts alone, with no training, no cache and no server."""
+
+from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
+from msmodels.errors import InputError
+from msmodels.flows.reading_settings import CheckSettings
+from msmodels.reading.datasets import read_dataset
+from msmodels.reading.listing import ListingError
+from msmodels.tasks.manifest import manifest, notes, overview
+from msmodels.tasks.store import Ref
+
+_PAIRS_SHOWN = 5
+
+
+def check(settings: CheckSettings) -> str:
+    """What was understood of a data set, or else an error that lists every problem in it."""
+    problems: tuple[str, ...] = ()
+    try:
+        entries = settings.entries()
+    except ListingError as error:
+        entries, problems = error.entries, error.problems
+    try:
+        # Nothing is stored, so each array is dropped as soon as it has been decoded.
+        dataset = read_dataset(entries, settings.narrowed_reading(), keep=lambda _: Ref(""))
+    except InputError as error:
+        raise InputError(*problems, *(error.problems if entries else ())) from None
+    table = manifest(dataset)
+    if dataset.coding is None and table["label"].nunique() < 2 and not problems:
+        problems = (f"{settings.data} has only the class {table['label'][0]}, and training needs two.",)
+    if problems:
+        raise InputError(*problems)
+    (MASKED_IMAGES if settings.masks else LABELLED_IMAGES).check(table)
+
+    tables = overview(dataset, table)
+    if settings.masks:
+        pairs = table.sort_values("name")[["name", "mask_path"]].set_axis(["image", "mask"], axis=1)
+        tables["The first pairs."] = pairs.head(_PAIRS_SHOWN)
+    shown = [
+        f"{caption}\n{frame.to_string(index=False, float_format='%.4f')}" for caption, frame in tables.items()
+    ]
+    verdict = f"No problems in {len(table):,} images, in {table['group'].nunique():,} groups."
+    return "\n\n".join([*shown, "\n".join([*notes(dataset), verdict])])

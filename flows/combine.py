@@ -1,0 +1,23 @@
+"""Combine a user's own dissimilarity matrices."""
+
+from msmodels.dissimilarity.weighing import chosen_learner
+from msmodels.flows.pipeline import pipeline
+from msmodels.flows.reproduce_settings import CombineSettings
+from msmodels.tasks.curves import learning_curve, survey_scales
+from msmodels.tasks.curves_report import Heading, report_curves
+from msmodels.tasks.run_folder import RunSummary
+from msmodels.tasks.study import ingest_matrices
+
+
+@pipeline("combine")
+def combine(settings: CombineSettings) -> RunSummary:
+    """Weigh and combine one dissimilarity matrix for each scale, and draw learning curves."""
+    learner = chosen_learner(settings.learner)
+    study = ingest_matrices(settings.matrices, settings.labels, settings.scales)
+    survey = survey_scales(study, learner)
+    curves = learning_curve.map(
+        range(settings.seed, settings.seed + settings.repeats), study, learner, survey
+    )
+    scales = ", ".join(f"{scale:g}" for scale in study.scales)
+    heading = Heading("Combined dissimilarities", f"Matrices at the scales {scales}.")
+    return report_curves(heading, study, survey, curves, [], settings.output, settings.as_json())

@@ -1,0 +1,20 @@
+"""``msmodels predict``: the steps of the prediction flow, with no server."""
+
+from msmodels.flows.model_settings import PredictSettings
+from msmodels.reading.listing import list_inputs
+from msmodels.tasks.ledger import progress_bar
+from msmodels.tasks.predict import Request, finish, joined, load_image_model, plan, predict_batch
+
+
+def predict(settings: PredictSettings) -> str:
+    """Classify or segment new images."""
+    model, request = load_image_model(settings.model_file), request_from(settings)
+    batches = plan(list_inputs(settings.inputs, [settings.out]), model, request)
+    with progress_bar() as bar:
+        parts = [predict_batch(batch, model, request) for batch in bar.track(batches, description="predict")]
+    return finish(joined(parts), request)
+
+
+def request_from(settings: PredictSettings) -> Request:
+    extras = tuple(name for name, wanted in settings.extras if wanted)
+    return Request(settings.output, settings.reading, settings.shift, extras)

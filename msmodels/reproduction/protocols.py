@@ -1,0 +1,59 @@
+"""The four experiments of Li, Duin and Loog, and the images that each takes."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from msmodels.reading.labels import list_labelled
+from msmodels.reading.listing import Entry
+from msmodels.reading.settings import LabelReading
+
+TEST_PREFIX = "test/"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    summary: str
+    reading: LabelReading = LabelReading()  # noqa: RUF009 (it is frozen)
+    per_class: int | None = None
+
+    def entries(self, data: Path, seed: int, exclude: list[Path]) -> list[Entry]:
+        """The images. Those of a given split have names that start with "train/" or `TEST_PREFIX`."""
+        if (data / "train").is_dir() and (data / "test").is_dir():
+            return [
+                replace(entry, name=f"{part}/{entry.name}")
+                for part in ("train", "test")
+                for entry in list_labelled(data / part, self.reading, exclude)
+            ]
+        # The digits come from MNIST's training part.
+        source = next(iter(sorted(data.glob("train-images*"))), data) if data.is_dir() else data
+        entries = list_labelled(source, self.reading, exclude)
+        if self.per_class is None:
+            return entries
+        taken: Counter[str | None] = Counter()
+        sample = []
+        for position in np.random.default_rng(seed).permutation(len(entries)):
+            taken[entries[position].label] += 1
+            if taken[entries[position].label] <= self.per_class:
+                sample.append(entries[position])
+        return sample
+
+
+PROTOCOLS = {
+    "digits": Protocol(
+        "Up to 300 digits a class, unsmoothed and at ten scales, Euclidean distance on pixels, PCA + LDA.",
+        per_class=300,
+    ),
+    "textures": Protocol(
+        "Nine tiles an image, Leung-Malik histograms at 21 scales from 1 to 32, L1 distance, linear SVM.",
+        LabelReading(class_from="file", tile="3x3"),
+    ),
+    "shapes": Protocol(
+        "Contour strings at 11 resolutions, weighted cyclic edit distance, PCA + LDA.",
+    ),
+    "colon": Protocol(
+        "Laplacian histograms at 30 scales, Euclidean distance, linear SVM.",
+    ),
+}

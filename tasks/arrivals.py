@@ -1,0 +1,71 @@
+"""Which files of a watched folder have finished arriving. Nothing is opened, so large folders cost little."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msmodels.errors import InputError
+from msmodels.reading.listing import Entry, is_clutter
+from msmodels.reading.tables import TABLE_ENDINGS
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """``ready`` gives each settled entry a stamp that changes with its files. ``waiting`` counts the rest."""
+
+    ready: dict[Entry, str]
+    waiting: int
+
+    def remark(self) -> str:
+        files = "1 file is" if self.waiting == 1 else f"{self.waiting:,} files are"
+        return f" {files} still arriving, and left for the next run." if self.waiting else ""
+
+
+def arrivals(entries: Iterable[Entry], settle: float) -> Arrivals:
+    """An entry is ready once its image and its mask have been left alone for ``settle`` seconds."""
+    ready, waiting = {}, 0
+    for entry in entries:
+        stamps = [_stamp(path, settle) for path in (entry.path, entry.mask) if path]
+        if all(stamps):
+            ready[entry] = " ".join(stamps)
+        else:
+            waiting += 1
+    return Arrivals(ready, waiting)
+
+
+def labelled_arrivals(listing: Callable[[], list[Entry]], sources: Sequence[Path], settle: float) -> Arrivals:
+    """`arrivals` of a data set, all of which waits for a table of labels or a mask that is on its way."""
+    tables = [path for source in sources for path in _tables(source)]
+    if waiting := _unsettled(tables, settle):
+        return Arrivals({}, waiting)
+    try:
+        return arrivals(listing(), settle)
+    except InputError:
+        files = (path for source in sources for path in source.rglob("*") if not is_clutter(path.name))
+        if waiting := _unsettled(filter(Path.is_file, files), settle):
+            return Arrivals({}, waiting)
+        raise
+
+
+def _tables(source: Path) -> list[Path]:
+    if source.is_file():
+        return [source]
+    files = (path for path in source.glob("*") if not is_clutter(path.name))
+    return [path for path in files if path.suffix.lower() in TABLE_ENDINGS - {".txt"}]
+
+
+def _unsettled(paths: Iterable[Path], settle: float) -> int:
+    return sum(not _stamp(path, settle) for path in paths)
+
+
+def _stamp(path: Path, settle: float) -> str:
+    """Empty for a file that is changing, or that has been moved away since it was listed."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ""
+    # A copy may keep the original's time, which may even lie in the future, but not its time of change.
+    if any(abs(time.time() - moment) < settle for moment in (status.st_mtime, status.st_ctime)):
+        return ""
+    return f"{status.st_size}@{status.st_mtime_ns}"
