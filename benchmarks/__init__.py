@@ -1,0 +1,1 @@
+"""Accuracy, time and memory beside the peers. ``python -m benchmarks --help`` says how to run them."""
