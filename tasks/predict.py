@@ -21,7 +21,7 @@ from msmodels.reading.listing import Entry, display_name
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.output_folder import OutputFolder
-from msmodels.tasks.segmentation_files import object_counts, possible_files, write_segmentation
+from msmodels.tasks.segmentation_files import Segmented, possible_files
 from msmodels.threads import thread_map
 
 Model = DissimilarityClassifier | MSSLSegmenter
@@ -194,11 +194,15 @@ def _segment(each: Input, model: MSSLSegmenter, request: Request) -> Predicted:
     if isinstance(picture, str):
         return Predicted(pd.DataFrame({"path": [each.path], "status": picture}))
     segmentation = model.segment(picture.pixels, picture.spacing, request.shift)
-    mask, objects = write_segmentation(
-        segmentation, picture, model, request.out.path, each.name, request.extras
-    )
-    row = {"path": each.path, "mask": mask, "shift": " ".join(f"{shift:g}" for shift in segmentation.shifts)}
-    if objects is not None:
-        row |= object_counts(objects)
-        objects.insert(0, "path", each.path)
-    return Predicted(pd.DataFrame([row | {"status": OK}]), objects)
+    segmented = Segmented(picture, model, segmentation)
+    row = {
+        "path": each.path,
+        "mask": segmented.write(request.out.path, each.name, request.extras),
+        "shift": " ".join(f"{shift:g}" for shift in segmentation.shifts),
+        "status": OK,
+    }
+    if "objects" not in request.extras:
+        return Predicted(pd.DataFrame([row]))
+    objects, counts = segmented.objects()
+    objects.insert(0, "path", each.path)
+    return Predicted(pd.DataFrame([row | counts]), objects)

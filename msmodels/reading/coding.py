@@ -39,6 +39,11 @@ class MaskCoding:
             if not re.fullmatch(r"-?[0-9]{1,18}|#[0-9a-f]{6}", str(value)):
                 raise ValueError(f"{value!r} is not a mask value")
 
+    @property
+    def background(self) -> int | None:
+        """The class that is called background, if any is: it holds no objects, and is not drawn."""
+        return next((label for label, name in enumerate(self.classes) if name.lower() == "background"), None)
+
     def index(self, name: str) -> int:
         """The position of a class, given by its name or by one of its values."""
         if name in self.classes:

@@ -1,8 +1,11 @@
-"""Predicted labels, written as the training masks were."""
+"""Predicted labels, written as the training masks were, and maps of other values beside them."""
 
 import math
 import zlib
+from collections.abc import Callable
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -12,8 +15,11 @@ from msmodels.atomic import replacing
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.mask_values import value_colour
 
+Spacing = tuple[float, ...] | None
+
 _LARGEST_PNG = 50_000_000
 _STRIP_ROWS = 256
+_LARGEST_CLASSIC_TIFF = 2**32 - 2**26
 
 
 def mask_suffix(coding: MaskCoding, shape: tuple[int, ...]) -> str:
@@ -23,53 +29,75 @@ def mask_suffix(coding: MaskCoding, shape: tuple[int, ...]) -> str:
 
 
 def write_mask(
-    path: Path,
-    labels: np.ndarray,
-    coding: MaskCoding,
-    spacing: tuple[float, ...] | None = None,
-    unit: str | None = None,
+    path: Path, labels: np.ndarray, coding: MaskCoding, spacing: Spacing = None, unit: str | None = None
 ) -> None:
     """Write class positions, (rows, cols) or (planes, rows, cols), to a path that ends in `mask_suffix`."""
-    with replacing(path) as partial:
-        if path.suffix == ".png":
-            image = Image.fromarray(coding.encode(labels))
-            if coding.palette and image.mode == "L":
-                image.putpalette(_colours(coding).tobytes())
+    sample = _sample(coding)
+    colour, indexed = sample.ndim == 2, bool(coding.palette) and sample.ndim == 1 and sample.dtype == np.uint8
+    if path.suffix == ".png":
+        image = Image.fromarray(coding.encode(labels))
+        if indexed:
+            image.putpalette(_colours(coding).tobytes())
+        with replacing(path) as partial:
             image.save(partial, compress_level=3)
-        else:
-            _write_tiff(partial, labels, coding, spacing, unit)
+        return
+    _write_tiff(
+        path,
+        lambda index: coding.encode(labels[index]),
+        dict(zip("ZYX"[-labels.ndim :], labels.shape, strict=True)) | ({"S": 3} if colour else {}),
+        sample.dtype,
+        spacing,
+        unit,
+        photometric="rgb" if colour else None,
+        colormap=_colours(coding).T * np.uint16(257) if indexed else None,
+    )
+
+
+def write_maps(
+    path: Path,
+    rows: Callable[[int, int, slice], np.ndarray],
+    shape: tuple[int, ...],
+    count: int,
+    spacing: Spacing = None,
+    unit: str | None = None,
+) -> None:
+    """Write ``count`` float maps of an image as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
+    *depth, height, width = shape
+    axes = ({"Z": depth[0]} if depth else {}) | {"C": count, "Y": height, "X": width}
+    _write_tiff(path, lambda index: rows(*(0, *index)[-3:]), axes, np.dtype(np.float32), spacing, unit)
 
 
 def _write_tiff(
-    path: Path, labels: np.ndarray, coding: MaskCoding, spacing: tuple[float, ...] | None, unit: str | None
+    path: Path,
+    strip: Callable[[tuple[Any, ...]], np.ndarray],
+    axes: dict[str, int],
+    dtype: np.dtype,
+    spacing: Spacing,
+    unit: str | None,
+    **options: Any,
 ) -> None:
-    """Strips are encoded and compressed one at a time, so ``labels`` may be a memory map of any size."""
-    sample = _sample(coding)
-    colour = sample.ndim == 2
-    strips = (
-        zlib.compress(coding.encode(plane[top : top + _STRIP_ROWS]).tobytes(), 1)
-        for plane in (labels if labels.ndim == 3 else [labels])
-        for top in range(0, len(plane), _STRIP_ROWS)
-    )
-    metadata: dict[str, object] = {"axes": "ZYX"[-labels.ndim :] + "S" * colour}
+    """Strips are asked for and compressed one at a time, so an image may have any size."""
+    pages = [range(size) for axis, size in axes.items() if axis in "ZC"]
+    runs = [slice(top, top + _STRIP_ROWS) for top in range(0, axes["Y"], _STRIP_ROWS)]
+    metadata: dict[str, object] = {"axes": "".join(axes)}
     if spacing:
         metadata["unit"] = (unit or "pixel").replace("µ", "u").encode("ascii", "replace").decode()
-        metadata |= {"spacing": spacing[0]} if labels.ndim == 3 else {}
-    tifffile.imwrite(
-        path,
-        strips,
-        shape=labels.shape + sample.shape[1:],
-        dtype=sample.dtype,
-        imagej=sample.dtype in (np.uint8, np.uint16, np.int16),
-        photometric="rgb" if colour else None,
-        colormap=_colours(coding).T * np.uint16(257)
-        if coding.palette and sample.dtype == np.uint8 and not colour
-        else None,
-        compression="zlib",
-        rowsperstrip=_STRIP_ROWS,
-        resolution=(1 / spacing[-1], 1 / spacing[-2]) if spacing else None,
-        metadata=metadata,
-    )
+        metadata |= {"spacing": spacing[0]} if "Z" in axes else {}
+    huge = math.prod(axes.values()) * dtype.itemsize > _LARGEST_CLASSIC_TIFF
+    with replacing(path) as partial:
+        tifffile.imwrite(
+            partial,
+            (zlib.compress(strip(index).tobytes(), 1) for index in product(*pages, runs)),
+            shape=tuple(axes.values()),
+            dtype=dtype,
+            bigtiff=huge,
+            imagej=not huge and dtype in (np.uint8, np.uint16, np.int16, np.float32),
+            compression="zlib",
+            rowsperstrip=_STRIP_ROWS,
+            resolution=(1 / spacing[-1], 1 / spacing[-2]) if spacing else None,
+            metadata=metadata,
+            **options,
+        )
 
 
 def _sample(coding: MaskCoding) -> np.ndarray:

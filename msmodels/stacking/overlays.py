@@ -1,0 +1,43 @@
+"""Masks drawn over their images."""
+
+import math
+
+import numpy as np
+from skimage.segmentation import find_boundaries
+
+from msmodels.reading.normalization import Normalization
+
+# Okabe and Ito's colours come first, since they stay distinct with any kind of colour vision.
+_PALETTE = (
+    "d55e00 56b4e9 009e73 f0e442 cc79a7 0072b2 e69f00 9467bd 8c564b 17becf "
+    "e6194b 3cb44b ffd8b1 4363d8 f032e6 bcf60c 008080 800000 aaffc3 808000"
+)
+_COLOURS = np.frombuffer(bytes.fromhex(_PALETTE), np.uint8).reshape(-1, 3)
+_TINT = 0.35
+
+
+def class_colours(n_classes: int, clear: int | None = None) -> np.ndarray:
+    """RGB for each class, (classes, 3). The ``clear`` class is not drawn, and so uses up no colour."""
+    numbers = np.arange(n_classes)
+    return _COLOURS[(numbers - (clear is not None and numbers > clear)) % len(_COLOURS)]
+
+
+def visible(pixels: np.ndarray, normalization: Normalization) -> np.ndarray:
+    """A flat image in the model's window of brightness, as 8-bit RGB. Of many channels, the first three."""
+    values = normalization(pixels)
+    channels = {1: [0, 0, 0], 2: [0, 1, 0]}.get(values.shape[-1], [0, 1, 2])
+    return np.rint(values[..., channels].clip(0, 1) * 255).astype(np.uint8)
+
+
+def overlay(rgb: np.ndarray, numbers: np.ndarray, n_classes: int, clear: int | None = None) -> np.ndarray:
+    """8-bit RGB with each class tinted and outlined, apart from unlabelled pixels and the ``clear`` class."""
+    drawn = (numbers >= 0) & (numbers != clear)
+    outline = find_boundaries(numbers.astype(np.int16) + 2, mode="inner")
+    opacity = (drawn * np.where(outline, np.float32(1), np.float32(_TINT)))[..., None]
+    return np.rint(rgb * (1 - opacity) + class_colours(n_classes, clear)[numbers] * opacity).astype(np.uint8)
+
+
+def glance(shape: tuple[int, ...], longest_side: int) -> tuple[int | slice, ...]:
+    """The index that thins an image to at most this size, and takes the middle plane of a volume."""
+    step = slice(None, None, math.ceil(max(shape[-2:]) / longest_side))
+    return (*(planes // 2 for planes in shape[:-2]), step, step)

@@ -1,0 +1,82 @@
+"""The files that ``predict`` writes for one segmented image."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from msmodels.atomic import replacing
+from msmodels.reading.coding import MaskCoding
+from msmodels.reading.images import Picture
+from msmodels.reading.mask_writing import mask_suffix, write_maps, write_mask
+from msmodels.stacking.objects import measure_objects
+from msmodels.stacking.overlays import glance, overlay, visible
+from msmodels.stacking.segmentation import Segmentation, doubt, shares
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.stacking.storage import release
+
+LONGEST_OVERLAY = 4096
+
+_ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
+
+
+def coding_of(model: MSSLSegmenter) -> MaskCoding:
+    """A model that was trained from arrays reads and writes its labels as they were."""
+    labels = model.classes_.astype(int).tolist()
+    return model.coding_ or MaskCoding(tuple(map(str, labels)), tuple((label,) for label in labels))
+
+
+def possible_files(name: str, extras: Sequence[str]) -> list[str]:
+    """Which ending the mask gets is known only once the image has been read."""
+    maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in extras if extra in _ENDINGS]
+    return [f"masks/{name}.png", f"masks/{name}.tif", *maps]
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """A picture with what a model made of it."""
+
+    picture: Picture
+    model: MSSLSegmenter
+    segmentation: Segmentation
+
+    def write(self, folder: Path, name: str, extras: Sequence[str]) -> str:
+        """Write the mask and the ``extras``, and return where in ``folder`` the mask is."""
+        coding, picture = coding_of(self.model), self.picture
+        mask = f"masks/{name}{mask_suffix(coding, self.segmentation.shape)}"
+        write_mask(folder / mask, self.segmentation.numbers, coding, picture.spacing, picture.unit)
+        paths = {extra: folder / extra / f"{name}{ending}" for extra, ending in _ENDINGS.items()}
+        if "probabilities" in extras:
+            self._write_maps(paths["probabilities"], shares, len(coding.classes))
+        if "uncertainty" in extras:
+            self._write_maps(paths["uncertainty"], lambda maps: doubt(shares(maps))[None], 1)
+        if "overlays" in extras:
+            with replacing(paths["overlays"]) as partial:
+                Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(partial, compress_level=3)
+        return mask
+
+    def overlay(self, longest_side: int) -> np.ndarray:
+        coding, normalization = coding_of(self.model), self.model.model_.normalization
+        part = glance(self.segmentation.shape, longest_side)
+        rgb = visible(normalization.conform(self.picture.pixels)[part], normalization)
+        return overlay(rgb, self.segmentation.numbers[part], len(coding.classes), coding.background)
+
+    def objects(self) -> tuple[pd.DataFrame, dict[str, int]]:
+        """Every object of every class but the background, and how many each class has."""
+        coding, picture = coding_of(self.model), self.picture
+        names = {number: name for number, name in enumerate(coding.classes) if number != coding.background}
+        objects = measure_objects(self.segmentation, names, picture.spacing)
+        objects.insert(3, "unit", picture.unit if picture.spacing and picture.unit else "pixel")
+        return objects, {f"n({name})": int((objects["class"] == name).sum()) for name in names.values()}
+
+    def _write_maps(self, path: Path, derive: Callable[[np.ndarray], np.ndarray], count: int) -> None:
+        maps, picture = self.segmentation.maps, self.picture
+
+        def rows(plane: int, channel: int, run: slice) -> np.ndarray:
+            release(maps)
+            return derive(maps[:, plane, run])[channel]
+
+        write_maps(path, rows, self.segmentation.shape, count, picture.spacing, picture.unit)
