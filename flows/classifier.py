@@ -34,10 +34,10 @@ def train_classifier(settings: ClassifierSettings) -> RunSummary:
 
 def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> RunSummary:
     """The flow's body, for any unfitted classifier, such as one with descriptors of your own."""
-    inputs = [ingest_labelled(settings.data, settings.reading, settings.out)]
+    inputs = [ingest_labelled(settings.data, settings.reading)]
     images = inputs[0].images
     if settings.test:
-        inputs.append(ingest_labelled(settings.test, settings.reading, settings.out, role="test"))
+        inputs.append(ingest_labelled(settings.test, settings.reading, role="test"))
         split = keep_apart(images, inputs[1].images)
     else:
         split = hold_out(images, settings.holdout, settings.seed)

@@ -72,9 +72,9 @@ class ClassifierSettings(FlowSettings):
 
     def check(self) -> None:
         super().check()
-        entries = list_labelled(self.data, self.reading, [self.out])
+        entries = list_labelled(self.data, self.reading)
         if self.test:
-            list_labelled(self.test, self.reading, [self.out])
+            list_labelled(self.test, self.reading)
         classes = sorted({entry.label for entry in entries if entry.label is not None})
         if classes and self.method.positive not in (None, *classes):
             raise InputError(f"--positive is {self.method.positive}, but the classes are {some(classes)}.")

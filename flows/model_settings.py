@@ -51,7 +51,7 @@ class PredictSettings(ModelSettings):
 
     def check(self) -> None:
         super().check()
-        list_inputs(self.inputs, [self.out])
+        list_inputs(self.inputs)
 
 
 class EvaluateSettings(DataSettings, ModelSettings):
@@ -60,4 +60,4 @@ class EvaluateSettings(DataSettings, ModelSettings):
 
     def check(self) -> None:
         super().check()
-        self.entries([self.out])
+        self.entries()

@@ -9,7 +9,7 @@ from msmodels.tasks.predict import Request, finish, joined, load_image_model, pl
 def predict(settings: PredictSettings) -> str:
     """Classify or segment new images."""
     model, request = load_image_model(settings.model_file), request_from(settings)
-    batches = plan(list_inputs(settings.inputs, [settings.out]), model, request)
+    batches = plan(list_inputs(settings.inputs), model, request)
     with progress_bar() as bar:
         parts = [predict_batch(batch, model, request) for batch in bar.track(batches, description="predict")]
     return finish(joined(parts), request)

@@ -1,7 +1,5 @@
 """Settings for commands that take either images with classes, or images with masks."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
@@ -35,11 +33,11 @@ class DataSettings(Options):
             )
         return kind(**given)
 
-    def entries(self, exclude: Sequence[Path] = ()) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         reading = self.narrowed_reading()
         if isinstance(reading, LabelReading):
-            return list_labelled(self.data, reading, exclude)
-        return list_masked(self.data, self.masks or self.data, reading, exclude)
+            return list_labelled(self.data, reading)
+        return list_masked(self.data, self.masks or self.data, reading)
 
 
 class CheckSettings(DataSettings):

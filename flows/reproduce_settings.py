@@ -38,8 +38,8 @@ class ReproduceSettings(FlowSettings):
 
     def entries(self) -> list[Entry]:
         if self.name in PROTOCOLS:
-            return PROTOCOLS[self.name].entries(self.data, self.seed, [self.out])
-        return SEGMENTATION_PROTOCOLS[self.name].entries(self.data, [self.out])
+            return PROTOCOLS[self.name].entries(self.data, self.seed)
+        return SEGMENTATION_PROTOCOLS[self.name].entries(self.data)
 
     def check(self) -> None:
         super().check()

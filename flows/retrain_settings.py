@@ -46,7 +46,7 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
     def entries(self, role: str) -> list[Entry]:
         (data,) = self.sources()[role]
-        return list_labelled(data, self.reading, [self.out])
+        return list_labelled(data, self.reading)
 
 
 class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
@@ -57,4 +57,4 @@ class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
 
     def entries(self, role: str) -> list[Entry]:
         images, masks = self.sources()[role]
-        return list_masked(images, masks, self.reading, [self.out])
+        return list_masked(images, masks, self.reading)

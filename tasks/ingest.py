@@ -56,21 +56,16 @@ class Ingested:
         return Section(f"The {self.role} images", [*self.notes, *tables], folded=not self.notes)
 
 
-def ingest_labelled(data: Path, reading: LabelReading, out: Path, role: str = "training") -> Ingested:
+def ingest_labelled(data: Path, reading: LabelReading, role: str = "training") -> Ingested:
     """Read images and their classes."""
-    return ingest_listed(list_labelled(data, reading, [out]), reading, role)
+    return ingest_listed(list_labelled(data, reading), reading, role)
 
 
 def ingest_masked(
-    images: Path,
-    masks: Path,
-    reading: MaskReading,
-    out: Path,
-    role: str = "training",
-    coding: MaskCoding | None = None,
+    images: Path, masks: Path, reading: MaskReading, role: str = "training", coding: MaskCoding | None = None
 ) -> Ingested:
     """Read images and their masks, the masks by a model's ``coding`` if one is given."""
-    return ingest_listed(list_masked(images, masks, reading, [out]), reading, role, coding)
+    return ingest_listed(list_masked(images, masks, reading), reading, role, coding)
 
 
 @stage("ingest", cached=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class NoLabelColumnsError(InputError):
     """A table is about something else."""
 
 
-def list_table(table: Path, reading: LabelReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_table(table: Path, reading: LabelReading) -> list[Entry]:
     """The images that a table names. Their paths start from the table's folder."""
     header, rows = _split_header(table, reading)
     path_at, label_at = _column(header, _PATH_HEADERS), _label_column(header, reading)
@@ -40,7 +40,7 @@ def list_table(table: Path, reading: LabelReading, exclude: Sequence[Path] = ())
         if at is not None and header.count(header[at]) > 1:
             raise InputError(f"{table} has more than one column named {header[at]!r}.")
 
-    locate = _locator(table.parent, exclude)
+    locate = _locator(table.parent)
     entries, problems = [], []
     for number, row in rows.items():
         cells: dict[int | None, str] = dict(enumerate(row))
@@ -116,13 +116,13 @@ def _no_columns(table: Path, row: list[str], reading: LabelReading) -> str:
     )
 
 
-def _locator(folder: Path, exclude: Sequence[Path]) -> Callable[[str], list[Path]]:
+def _locator(folder: Path) -> Callable[[str], list[Path]]:
     """The files that a cell can mean. Tables often leave out the images' folder or the file's ending."""
 
     @cache
     def by_tail() -> dict[str, list[Path]]:
         tails = defaultdict(list)
-        for entry in find_images(folder, exclude):
+        for entry in find_images(folder):
             parts = entry.name.casefold().split("/")
             for tail in ("/".join(parts[start:]) for start in range(len(parts))):
                 for spelling in {tail, tail.removesuffix(entry.path.suffix.casefold())}:

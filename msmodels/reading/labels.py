@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -34,17 +33,17 @@ _LAYOUTS = ("folder", "parent", "name", "file")
 _NUMBER = re.compile(r"^[0-9]+[-_. ]+(?=\D+$)|[-_. ]*\(?[0-9]+\)?$")
 
 
-def list_labelled(data: str | Path, reading: LabelReading, exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_labelled(data: str | Path, reading: LabelReading) -> list[Entry]:
     """The images of a folder, a table or an IDX file, each with its class and any group."""
     data = Path(data)
     if is_idx_images(data):
         entries = with_groups(_list_digits(data), reading.groups)
     elif not data.is_file():
-        entries = _list_folder(data, reading, exclude)
+        entries = _list_folder(data, reading)
     elif has_image_ending(data.name):
         raise InputError(f"{data} is one image. Give the folder that holds all classes, or a table of them.")
     else:
-        entries = list_table(data, reading, exclude)
+        entries = list_table(data, reading)
     if (count := len({entry.label for entry in entries})) > MAX_CLASSES:
         raise InputError(f"{data} has {count:,} classes, and the limit is {MAX_CLASSES:,}.")
     return entries
@@ -61,14 +60,14 @@ def _list_digits(images: Path) -> list[Entry]:
     ]
 
 
-def _list_folder(folder: Path, reading: LabelReading, exclude: Sequence[Path]) -> list[Entry]:
-    entries = find_images(folder, exclude)
+def _list_folder(folder: Path, reading: LabelReading) -> list[Entry]:
+    entries = find_images(folder)
     files = sorted(path for path in folder.iterdir() if path.is_file() and not is_clutter(path.name))
     if not entries:
         return with_groups(_list_digits(_only_idx(folder, files)), reading.groups)
     if reading.class_from not in _LAYOUTS:
         ours = output_owners(folder)  # Our own predictions.csv has a path and a label too.
-        tabled = _list_tables([path for path in files if path.name not in ours], entries, reading, exclude)
+        tabled = _list_tables([path for path in files if path.name not in ours], entries, reading)
         if tabled:
             return tabled
     try:
@@ -89,16 +88,14 @@ def _only_idx(folder: Path, files: list[Path]) -> Path:
     return found[0]
 
 
-def _list_tables(
-    files: list[Path], images: list[Entry], reading: LabelReading, exclude: Sequence[Path]
-) -> list[Entry]:
+def _list_tables(files: list[Path], images: list[Entry], reading: LabelReading) -> list[Entry]:
     """A table of labels beside the images outranks their names, unless it only picks from class folders."""
     foldered = len({image.path.parent for image in images}) > 1
     listed = {}
     for path in files:
         if path.suffix.lower() in TABLE_ENDINGS - {".txt"} and path.stat().st_size:
             with suppress(InputError if foldered else NoLabelColumnsError):
-                entries = list_table(path, reading, exclude)
+                entries = list_table(path, reading)
                 if not (foldered and len(entries) < len(images) and _follows_folders(entries)):
                     listed[str(path)] = entries
     if len(listed) > 1:

@@ -39,13 +39,13 @@ class ListingError(InputError):
         self.entries = list(entries)
 
 
-def list_inputs(paths: Sequence[Path], exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_inputs(paths: Sequence[Path]) -> list[Entry]:
     """The images in files, folders and IDX files, each once. Names that collide gain their folders."""
     found: dict[tuple[str, int | None], Entry] = {}
     problems: list[str] = []
     for path in map(Path, paths):
         try:
-            entries = list_idx(path) if is_idx_images(path) else list_images(path, exclude)
+            entries = list_idx(path) if is_idx_images(path) else list_images(path)
         except InputError as error:
             problems += error.problems
             continue

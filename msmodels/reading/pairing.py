@@ -18,12 +18,10 @@ _Tokens = tuple[str | int, ...]
 _Key = Callable[[Entry], Hashable]
 
 
-def list_masked(
-    images: str | Path, masks: str | Path, reading: MaskReading, exclude: Sequence[Path] = ()
-) -> list[Entry]:
+def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> list[Entry]:
     """Each image with its mask. Give two files, two folders, or twice the folder that holds both."""
     images, masks = Path(images), Path(masks)
-    pictures, candidates = _both_sides(images, masks, exclude)
+    pictures, candidates = _both_sides(images, masks)
     pairs = (
         {pictures[0]: candidates[0]} if images.is_file() and masks.is_file() else _pair(pictures, candidates)
     )
@@ -50,12 +48,12 @@ def list_masked(
     return with_groups(entries, reading.groups)
 
 
-def _both_sides(images: Path, masks: Path, exclude: Sequence[Path]) -> tuple[list[Entry], list[Entry]]:
+def _both_sides(images: Path, masks: Path) -> tuple[list[Entry], list[Entry]]:
     sides = []
     problems: list[str] = []
     for side, other in ((images, masks), (masks, images)):
         try:
-            sides.append(list_images(side, [*exclude, other]))
+            sides.append(list_images(side, [other]))
         except InputError as error:
             problems += error.problems
     if problems:

@@ -19,17 +19,17 @@ class Protocol:
     reading: LabelReading = LabelReading()  # noqa: RUF009 (it is frozen)
     per_class: int | None = None
 
-    def entries(self, data: Path, seed: int, exclude: list[Path]) -> list[Entry]:
+    def entries(self, data: Path, seed: int) -> list[Entry]:
         """The images. Those of a given split have names that start with "train/" or `TEST_PREFIX`."""
         if (data / "train").is_dir() and (data / "test").is_dir():
             return [
                 replace(entry, name=f"{part}/{entry.name}")
                 for part in ("train", "test")
-                for entry in list_labelled(data / part, self.reading, exclude)
+                for entry in list_labelled(data / part, self.reading)
             ]
         # The digits come from MNIST's training part.
         source = next(iter(sorted(data.glob("train-images*"))), data) if data.is_dir() else data
-        entries = list_labelled(source, self.reading, exclude)
+        entries = list_labelled(source, self.reading)
         if self.per_class is None:
             return entries
         taken: Counter[str | None] = Counter()

@@ -65,7 +65,7 @@ def test_patients_and_copies_stay_on_one_side(labelled, prefect_api):
 
     @flow(persist_result=False)
     def splits():
-        images = normalize(ingest_labelled(labelled, LabelReading(groups=r"p\d"), labelled / "out").images)
+        images = normalize(ingest_labelled(labelled, LabelReading(groups=r"p\d")).images)
         return [hold_out(images, 0.4, seed) for seed in range(3)]
 
     for split in splits():
