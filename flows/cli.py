@@ -32,8 +32,8 @@ class Command:
     def settings_model(self) -> Any:
         return resolve_name(f"msmodels.flows.{self.settings}")
 
-    def function(self) -> Any:
-        return resolve_name(f"msmodels.flows.{self.action}")
+    def load_flow(self) -> Any:
+        return resolve_name(f"msmodels.flows.{self.flow_name}")
 
 
 COMMANDS = {
@@ -57,6 +57,7 @@ COMMANDS = {
         "model_settings:PredictSettings",
         "predict:predict",
         needs_server=False,
+        flow="predict_flow:predict",
     ),
     "evaluate": Command(
         "Score a model on labelled images.", "model_settings:EvaluateSettings", "evaluate:evaluate"
@@ -76,6 +77,11 @@ COMMANDS = {
         "reading_settings:CheckSettings",
         "check:check",
         needs_server=False,
+    ),
+    "score": Command(
+        "Predict the new images in an inbox, keep a history, and warn of drift.",
+        "score_settings:ScoreSettings",
+        "score:score",
     ),
     "rollback": Command(
         "Put an earlier version of a retrained model back in use.",
@@ -107,7 +113,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     flags = vars(_parser(argv).parse_args(argv))
     try:
-        _run(COMMANDS[flags.pop("_command")], flags)
+        if (result := _run(COMMANDS[flags.pop("_command")], flags)) is not None:
+            print(result)
     except (InputError, OSError, MemoryError) as error:
         print(_message(error), file=sys.stderr)
         return 1
@@ -136,22 +143,21 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _run(command: Command, flags: dict[str, Any]) -> None:
+def _run(command: Command, flags: dict[str, Any]) -> object:
     config = flags.pop("config")
     from_file = (read_toml(config), config.parent) if config else ()
     settings = build_settings(command.settings_model(), flags, *from_file)
     settings.check()
-    if command.needs_server:
-        # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-        from msmodels.flows.server import prefect_server
+    if reason := settings.idle():
+        return reason
+    if not (command.needs_server or getattr(settings, "dask", None)):
+        return resolve_name(f"msmodels.flows.{command.action}")(settings)
+    # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from msmodels.flows.server import prefect_server
 
-        with prefect_server(meanwhile=command.function):
-            result = command.function()(settings)
-    else:
-        result = command.function()(settings)
-    if result is not None:
-        print(result)
+    with prefect_server(meanwhile=command.load_flow):
+        return command.load_flow()(settings)
 
 
 def _message(error: Exception) -> str:

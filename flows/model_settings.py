@@ -40,14 +40,17 @@ class Extras(Options):
     objects: bool = Field(False, description="List each connected object in objects.csv, and count them.")
 
 
-class PredictSettings(ModelSettings):
+class PredictionSettings(ModelSettings):
+    extras: Extras = Extras()
+    reading: ImageReading = ImageReading()
+
+
+class PredictSettings(PredictionSettings):
     command: ClassVar = "predict"
     positional: ClassVar = ("model", "inputs")
     outputs: ClassVar = ("predictions.csv",)
 
     inputs: tuple[AbsolutePath, ...] = Field(min_length=1, description="Image files, or folders of them.")
-    extras: Extras = Extras()
-    reading: ImageReading = ImageReading()
 
     def check(self) -> None:
         super().check()

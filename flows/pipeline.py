@@ -10,7 +10,7 @@ from uuid import UUID
 from prefect import Flow, flow, get_client
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
-from prefect.states import Crashed
+from prefect.states import Completed, Crashed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from msmodels.errors import InputError
@@ -32,11 +32,13 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
 
     def decorate(function: Callable[[Settings], Result]) -> Flow[[Settings], Result]:
         @functools.wraps(function)
-        def run(settings: Settings) -> Result:
+        def run(settings: Settings) -> Any:
             _report_killed_runs()
-            with _shown_in_ui(), lease(str(flow_run.id)) as held:
+            with _problems_shown():
                 settings.check()
-                with _workers(settings.dask, held):
+                if reason := settings.idle():
+                    return Completed(name="Idle", message=reason, data=reason)
+                with _progress_shown(), lease(str(flow_run.id)) as held, _workers(settings.dask, held):
                     return function(settings)
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
@@ -48,14 +50,19 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
 
 
 @contextmanager
-def _shown_in_ui() -> Iterator[None]:
+def _problems_shown() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        publish_problems(error)
+        raise
+
+
+@contextmanager
+def _progress_shown() -> Iterator[None]:
     progress = ProgressArtifact()
     with new_ledger(progress.show) as ledger:
-        try:
-            yield
-        except InputError as error:
-            publish_problems(error)
-            raise
+        yield
     publish_table("contracts", contracts_table(ledger), "Contracts that held")
     progress.finish()
 

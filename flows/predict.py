@@ -1,6 +1,6 @@
 """``msmodels predict``: the steps of the prediction flow, with no server."""
 
-from msmodels.flows.model_settings import PredictSettings
+from msmodels.flows.model_settings import PredictionSettings, PredictSettings
 from msmodels.reading.listing import list_inputs
 from msmodels.tasks.ledger import progress_bar
 from msmodels.tasks.predict import Request, finish, joined, load_image_model, plan, predict_batch
@@ -15,6 +15,6 @@ def predict(settings: PredictSettings) -> str:
     return finish(joined(parts), request)
 
 
-def request_from(settings: PredictSettings) -> Request:
+def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
     return Request(settings.output, settings.reading, settings.shift, extras)

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from contextlib import suppress
-from pkgutil import resolve_name
 from typing import Any
 
 from prefect import Flow
@@ -26,11 +25,7 @@ ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLi
 
 def flows() -> dict[str, Flow[..., Any]]:
     """Every flow, by the command that runs it."""
-    return {
-        words: resolve_name(f"msmodels.flows.{command.flow_name}")
-        for words, command in COMMANDS.items()
-        if command.flow_name
-    }
+    return {words: command.load_flow() for words, command in COMMANDS.items() if command.flow_name}
 
 
 def serve(settings: ServeSettings) -> None:

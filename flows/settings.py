@@ -38,6 +38,10 @@ class CommandSettings(Options):
     def check(self) -> None:
         """Raise an `InputError` for whatever can be found wrong without decoding an image."""
 
+    def idle(self) -> str | None:
+        """Why there is nothing to do, if that can be told from the names, sizes and times of files."""
+        return None
+
 
 class FlowSettings(CommandSettings):
     """The settings of a command that writes a folder of results."""

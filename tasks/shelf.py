@@ -16,6 +16,8 @@ VERSIONS = "versions"
 IN_USE = ("appearance.parquet", "report.html", "model.msm")
 SHELF_FILES = (HISTORY, VERSIONS, *IN_USE)
 
+_PUT_IN_USE = ("promoted", "restored")
+
 
 @dataclass(frozen=True)
 class Event:
@@ -49,6 +51,11 @@ class Shelf:
 
     def next_version(self) -> int:
         return 1 + max((event.version for event in self.history()), default=0)
+
+    def version_of(self, model: str) -> int | None:
+        """The number under which the model with this digest was last put in use."""
+        uses = (event for event in reversed(self.history()) if event.action in _PUT_IN_USE)
+        return next((event.version for event in uses if event.model == model), None)
 
     def has_seen(self, data: str) -> bool:
         """Whether the last retraining had these very files and settings."""
@@ -99,7 +106,7 @@ def _succession(history: list[Event]) -> list[Event]:
     """The versions that led to the one in use, which is the last. A rollback forgets those after its own."""
     line: list[Event] = []
     for event in history:
-        if event.action in ("promoted", "restored"):
+        if event.action in _PUT_IN_USE:
             versions = [earlier.version for earlier in line]
             line = [*line[: versions.index(event.version) if event.version in versions else None], event]
     return line

@@ -74,11 +74,15 @@ class Ref:
     def path(self) -> Path:
         return home() / "store" / self.name[:2] / self.name
 
+    @property
+    def digest(self) -> str:
+        return self.name.partition(".")[0]
+
     def is_intact(self) -> bool:
         """Whether the file is there and unaltered. Asking protects it from pruning."""
         try:
             mark_used(self.path)
-            return self.name.startswith(file_digest(self.path))
+            return file_digest(self.path) == self.digest
         except FileNotFoundError:
             return False
 

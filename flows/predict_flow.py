@@ -1,0 +1,16 @@
+"""``predict`` as a flow, for the Prefect UI and for Dask."""
+
+from msmodels.flows.model_settings import PredictSettings
+from msmodels.flows.pipeline import pipeline
+from msmodels.flows.predict import request_from
+from msmodels.reading.listing import list_inputs
+from msmodels.tasks.predict import finish
+from msmodels.tasks.predict_stage import predict_all, stored_model
+
+
+@pipeline("predict")
+def predict(settings: PredictSettings) -> str:
+    """Classify or segment new images."""
+    request = request_from(settings)
+    predicted = predict_all(list_inputs(settings.inputs), stored_model(settings.model_file), request)
+    return finish(predicted, request)

@@ -1,0 +1,64 @@
+"""The history of an inbox: a row for each image that was scored, with the model that scored it."""
+
+import csv
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from msmodels.atomic import replacing
+from msmodels.errors import InputError
+from msmodels.reading.listing import Entry, display_name
+
+HISTORY = "history.csv"
+BATCHES = "batches"
+HISTORY_FILES = (HISTORY, BATCHES)
+COLUMNS = [
+    *("time", "batch", "path", "label", "confidence", "novel", "mask"),
+    *("model", "version", "drift", "status", "stamp"),
+]
+
+
+@dataclass(frozen=True)
+class ScoreHistory:
+    """Whoever appends to it holds the folder's lock."""
+
+    folder: Path
+
+    def unscored(self, stamps: dict[Entry, str]) -> dict[Entry, str]:
+        """Those of the entries that are new, or have changed since they were last scored."""
+        scored = {row["path"]: row["stamp"] for row in self._rows()}
+        return {
+            entry: stamp
+            for entry, stamp in stamps.items()
+            if scored.get(display_name(str(entry.path))) != stamp
+        }
+
+    def next_batch(self) -> int:
+        return 1 + max((int(row["batch"]) for row in self._rows()), default=0)
+
+    def batch_folder(self, batch: int) -> Path:
+        return self.folder / BATCHES / f"{batch:06}"
+
+    def append(self, table: Path) -> None:
+        """Add the rows of a CSV file with our `COLUMNS`: all of them or, if the run is killed, none."""
+        path = self.folder / HISTORY
+        with replacing(path) as partial, partial.open("wb") as history, table.open("rb") as rows:
+            if path.exists():
+                with path.open("rb") as earlier:
+                    shutil.copyfileobj(earlier, history)
+                rows.readline()
+            shutil.copyfileobj(rows, history)
+
+    def _rows(self) -> Iterator[dict[str, str]]:
+        path = self.folder / HISTORY
+        if not path.exists():
+            return
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+            rows = csv.DictReader(stream)
+            if rows.fieldnames != COLUMNS:
+                raise InputError(
+                    f"{path} has been edited, and no longer has the columns {','.join(COLUMNS)}. Restore it, "
+                    "or move the folder away to score the inbox afresh."
+                )
+            yield from rows
