@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from msmodels.errors import InputError
-from msmodels.flows.settings import AbsolutePath, Options
+from msmodels.flows.settings import AbsolutePath, CommandSettings
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Entry
 from msmodels.reading.pairing import list_masked
@@ -16,7 +16,7 @@ class AnyReading(LabelReading, MaskReading):
     """How images are read, with their classes or their masks."""
 
 
-class DataSettings(Options):
+class DataSettings(CommandSettings):
     data: AbsolutePath = Field(
         description="The images: a folder or a table of classes, or a folder beside MASKS."
     )
@@ -41,7 +41,5 @@ class DataSettings(Options):
 
 
 class CheckSettings(DataSettings):
+    command: ClassVar = "check"
     positional: ClassVar = ("data", "masks")
-
-    def check(self) -> None:
-        """Finding every problem is the command's own work."""

@@ -2,17 +2,24 @@
 
 from dataclasses import replace
 
+from msmodels.errors import InputError
 from msmodels.flows.pipeline import pipeline
 from msmodels.flows.reproduce_settings import ReproduceSettings
+from msmodels.flows.segmenter import fit
 from msmodels.reading.normalization import Normalization
 from msmodels.reproduction.methods import published_method
 from msmodels.reproduction.protocols import PROTOCOLS
 from msmodels.reproduction.published import PUBLISHED_RANKINGS
+from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS
+from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.curves import learning_curve, survey_scales
 from msmodels.tasks.curves_report import Heading, report_curves
 from msmodels.tasks.describe import describe
+from msmodels.tasks.hold_out import hold_out
 from msmodels.tasks.ingest import ingest_listed
 from msmodels.tasks.run_folder import RunSummary
+from msmodels.tasks.stacked_report import report_trials
+from msmodels.tasks.stacked_trials import choose_template, compare_methods, fit_crf, resize
 from msmodels.tasks.study import compare_all
 
 # Features serve every draw, so their window of brightness cannot be learned from any image.
@@ -22,7 +29,7 @@ FULL_RANGE_GREY = Normalization(1, (0.0,), (1.0,))
 @pipeline("reproduce")
 def reproduce(settings: ReproduceSettings) -> RunSummary:
     """Run one of the two papers' experiments, and set our figures beside theirs."""
-    return _classification(settings)
+    return _classification(settings) if settings.name in PROTOCOLS else _segmentation(settings)
 
 
 def _classification(settings: ReproduceSettings) -> RunSummary:
@@ -39,3 +46,22 @@ def _classification(settings: ReproduceSettings) -> RunSummary:
         f"Li, Duin and Loog: {settings.name}", protocol.summary, PUBLISHED_RANKINGS[settings.name]
     )
     return report_curves(heading, study, survey, curves, [ingested], settings.output, settings.as_json())
+
+
+def _segmentation(settings: ReproduceSettings) -> RunSummary:
+    protocol, variation = SEGMENTATION_PROTOCOLS[settings.name], settings.stacking
+    ingested = ingest_listed(settings.entries(), protocol.reading, "experiment's")
+    images, trials, notes = resize(ingested.images, protocol.size), [], []
+    for seed in range(settings.seed, settings.seed + (settings.repeats or protocol.repeats)):
+        split = choose_template(images, seed) if settings.name == "flowers" else hold_out(images, 0.5, seed)
+        if split.test is None:
+            raise InputError(
+                f"Every image in {settings.data} is a copy of a training image, so none is left to test."
+            )
+        segmenter = MSSLSegmenter.paper(**protocol.method, **variation.parameters(), random_state=seed)
+        model = fit(split.train, segmenter, ingested.coding)
+        weight = fit_crf(model, split.train) if protocol.with_crf else None
+        test = resize(split.test, protocol.test_size)
+        trials.append(compare_methods(model, len(split.train), test, protocol.shifts, weight))
+        notes.append(split.notes)
+    return report_trials(settings.name, trials, notes[0], ingested, settings.output, settings.as_json())

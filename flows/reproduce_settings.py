@@ -1,6 +1,6 @@
 """The settings of ``reproduce`` and ``combine``."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat
 
@@ -18,6 +18,10 @@ class Stacking(Options):
     lattice_radius: int = Field(1, ge=0, le=5, description="The lattice has (2 radius + 1)² points a scale.")
     padding: Literal["zero", "edge"] = Field("zero", description="The likelihood outside the image.")
     rounds: int = Field(100, ge=1, description="Rounds of AdaBoost in each classifier.")
+
+    def parameters(self) -> dict[str, Any]:
+        """As `MSSLSegmenter` names them."""
+        return self.model_dump(exclude={"rounds"}) | {"n_estimators": self.rounds}
 
 
 class ReproduceSettings(FlowSettings):

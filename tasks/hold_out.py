@@ -31,7 +31,7 @@ def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
     held = holdout(len(table), share, table.get("label"), table["group"], seed)
     if not share or not held.any():
         return Split(images, None)
-    return _checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
+    return checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
 
 
 @stage("hold out")
@@ -44,10 +44,10 @@ def keep_apart(train: ImageSet, test: ImageSet) -> Split:
         raise InputError("Every test image is a training image or shares its group, so nothing is held out.")
     names = sorted(table["name"][seen])
     notes = [f"Not scored, since training has the same image or group: {some(names)}."] if names else []
-    return _checked(Split(train, test.take(~seen), notes=tuple(notes)))
+    return checked(Split(train, test.take(~seen), notes=tuple(notes)))
 
 
-def _checked(split: Split) -> Split:
+def checked(split: Split) -> Split:
     sides = [part.table.assign(side=side) for side, part in enumerate((split.train, split.test)) if part]
     rows = pd.concat(sides, ignore_index=True)
     reach = [rows.groupby(tie)["side"].transform("nunique") for tie in ("digest", "group", "given_group")]

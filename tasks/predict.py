@@ -21,7 +21,7 @@ from msmodels.reading.listing import Entry, display_name
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.output_folder import OutputFolder
-from msmodels.tasks.segmentation_files import Segmented, possible_files
+from msmodels.tasks.segmentation_files import Segmented, coded, possible_files
 from msmodels.threads import thread_map
 
 Model = DissimilarityClassifier | MSSLSegmenter
@@ -69,7 +69,7 @@ def load_image_model(path: Path) -> Model:
     model = load(path)
     if not isinstance(model, Model):
         raise InputError(f"{path} holds a {type(model).__name__}, which takes no images.")
-    return model
+    return coded(model) if isinstance(model, MSSLSegmenter) else model
 
 
 def plan(entries: Sequence[Entry], model: Model, request: Request) -> list[list[Input]]:

@@ -1,12 +1,13 @@
 """The files that ``predict`` writes for one segmented image."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+from sklearn.base import clone
 
 from msmodels.atomic import replacing
 from msmodels.reading.coding import MaskCoding
@@ -23,10 +24,19 @@ LONGEST_OVERLAY = 4096
 _ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
 
 
-def coding_of(model: MSSLSegmenter) -> MaskCoding:
-    """A model that was trained from arrays reads and writes its labels as they were."""
+def coded(model: MSSLSegmenter) -> MSSLSegmenter:
+    """The model as if trained from files. One that was trained from arrays keeps its labels as mask values."""
+    if model.coding_ is not None:
+        return model
     labels = model.classes_.astype(int).tolist()
-    return model.coding_ or MaskCoding(tuple(map(str, labels)), tuple((label,) for label in labels))
+    coding = MaskCoding(tuple(map(str, labels)), tuple((label,) for label in labels))
+    return clone(model).adopt(model.model_, np.arange(len(labels)), coding)
+
+
+def coding_of(model: MSSLSegmenter) -> MaskCoding:
+    coding = coded(model).coding_
+    assert coding is not None
+    return coding
 
 
 def possible_files(name: str, extras: Sequence[str]) -> list[str]:
@@ -43,9 +53,16 @@ class Segmented:
     model: MSSLSegmenter
     segmentation: Segmentation
 
+    @property
+    def coding(self) -> MaskCoding:
+        """Of the classes that had training pixels, since only those have a number and a map."""
+        coding, known = coding_of(self.model), coded(self.model).classes_
+        classes, values = (tuple(each[label] for label in known) for each in (coding.classes, coding.values))
+        return replace(coding, classes=classes, values=values, rest=None)
+
     def write(self, folder: Path, name: str, extras: Sequence[str]) -> str:
         """Write the mask and the ``extras``, and return where in ``folder`` the mask is."""
-        coding, picture = coding_of(self.model), self.picture
+        coding, picture = self.coding, self.picture
         mask = f"masks/{name}{mask_suffix(coding, self.segmentation.shape)}"
         write_mask(folder / mask, self.segmentation.numbers, coding, picture.spacing, picture.unit)
         paths = {extra: folder / extra / f"{name}{ending}" for extra, ending in _ENDINGS.items()}
@@ -59,14 +76,14 @@ class Segmented:
         return mask
 
     def overlay(self, longest_side: int) -> np.ndarray:
-        coding, normalization = coding_of(self.model), self.model.model_.normalization
+        coding, normalization = self.coding, self.model.model_.normalization
         part = glance(self.segmentation.shape, longest_side)
         rgb = visible(normalization.conform(self.picture.pixels)[part], normalization)
         return overlay(rgb, self.segmentation.numbers[part], len(coding.classes), coding.background)
 
     def objects(self) -> tuple[pd.DataFrame, dict[str, int]]:
         """Every object of every class but the background, and how many each class has."""
-        coding, picture = coding_of(self.model), self.picture
+        coding, picture = self.coding, self.picture
         names = {number: name for number, name in enumerate(coding.classes) if number != coding.background}
         objects = measure_objects(self.segmentation, names, picture.spacing)
         objects.insert(3, "unit", picture.unit if picture.spacing and picture.unit else "pixel")

@@ -32,7 +32,7 @@ def read_table(path: Path, *, spaced: bool = True) -> dict[int, list[str]]:
             rows = _parquet_rows(path)
         else:
             rows = _text_rows(path, _DELIMITERS if spaced else _DELIMITERS.rstrip())
-        stripped = ([cell.strip() for cell in row] for row in rows)
+        stripped = ([cell.replace("\0", "").strip() for cell in row] for row in rows)
         table = {number: row for number, row in enumerate(stripped, 1) if any(row)}
         if not table:
             raise InputError("The table is empty.")

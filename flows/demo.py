@@ -1,0 +1,28 @@
+"""Both pipelines, on pictures that are already installed."""
+
+from msmodels.flows import classifier, segmenter
+from msmodels.flows.classifier_settings import ClassifierSettings
+from msmodels.flows.demo_settings import DemoSettings
+from msmodels.flows.pipeline import pipeline
+from msmodels.flows.segmenter_settings import SegmenterSettings
+from msmodels.tasks.demo_pictures import SCENES, TILES, write_pictures
+from msmodels.tasks.ledger import current_ledger, new_ledger
+
+
+@pipeline("demo")
+def demo(settings: DemoSettings) -> str:
+    """Tell six materials apart, and find a horse at half and twice the size that it had in training."""
+    out, show_progress = settings.out, current_ledger().on_progress
+    write_pictures(settings.output)
+    tiles = ClassifierSettings(data=out / TILES / "train", test=out / TILES / "test", out=out / "classifier")
+    scenes = SegmenterSettings(
+        images=out / SCENES / "train/images",
+        masks=out / SCENES / "train/masks",
+        test=(out / SCENES / "test/images", out / SCENES / "test/masks"),
+        out=out / "segmenter",
+    )
+    with new_ledger(show_progress):
+        materials = classifier.train(tiles, classifier.classifier_from(tiles))
+    with new_ledger(show_progress):
+        horses = segmenter.train(scenes, segmenter.segmenter_from(scenes))
+    return f"Classifier: six materials.\n{materials}\n\nSegmenter: a horse at three sizes.\n{horses}"

@@ -1,0 +1,30 @@
+"""Score a saved model on labelled images."""
+
+from msmodels.errors import InputError
+from msmodels.flows import segmenter
+from msmodels.flows.model_settings import EvaluateSettings
+from msmodels.flows.pipeline import pipeline
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.tasks.evaluate import classify_whole, report_classifier, report_segmenter, trained_on
+from msmodels.tasks.ingest import ingest_listed
+from msmodels.tasks.predict import load_image_model
+from msmodels.tasks.run_folder import RunSummary
+from msmodels.tasks.store import put_value
+
+
+@pipeline("evaluate")
+def evaluate(settings: EvaluateSettings) -> RunSummary:
+    """Score a saved model on labelled images, exactly as it would predict them."""
+    loaded = load_image_model(settings.model_file)
+    segments = isinstance(loaded, MSSLSegmenter)
+    if segments != (settings.masks is not None):
+        need = "a segmenter, so it needs MASKS" if segments else "a classifier, so it takes no MASKS"
+        raise InputError(f"{settings.model_file} is {need}.")
+    model, coding = put_value(loaded), getattr(loaded, "coding_", None)
+    test = ingest_listed(settings.entries(), settings.narrowed_reading(), "test", coding)
+    seen = trained_on(settings.model_file, test.images)
+    if segments:
+        scores = segmenter.score(model, test.images, settings.shift)
+        return report_segmenter(model, test, scores, seen, settings.output, settings.as_json())
+    predictions = classify_whole.map(test.images.batches(), model, settings.shift)
+    return report_classifier(model, test, predictions, seen, settings.output, settings.as_json())

@@ -1,0 +1,83 @@
+"""Two small data sets, cut from photographs that scikit-image and scikit-learn install."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import cv2
+import numpy as np
+from PIL import Image
+from skimage import data
+from sklearn.datasets import load_sample_image
+
+from msmodels.atomic import replacing
+from msmodels.tasks.output_folder import OutputFolder
+from msmodels.tasks.stage import stage
+
+TILES, SCENES = "data/tiles", "data/scenes"
+
+_TILE, _SCENE = 64, (128, 160)
+_TRAINING_SCENES = 10
+_TEST_MAGNIFICATIONS = (0.5, 0.5, 1, 1, 2, 2)
+
+
+@stage("demo pictures", cached=False)
+def write_pictures(out: OutputFolder) -> None:
+    """Lay the pictures out as a user would lay out their own."""
+    pictures = dict([*_tiles(), *_scenes()])
+    out.claim(pictures)
+    for name, pixels in pictures.items():
+        with replacing(out.path / name) as partial:
+            Image.fromarray(pixels).save(partial)
+
+
+def _halves(photograph: np.ndarray) -> dict[str, np.ndarray]:
+    """No pixel of a photograph serves both training and testing."""
+    return dict(zip(("train", "test"), np.array_split(photograph, 2, axis=1), strict=True))
+
+
+def _tiles() -> Iterator[tuple[str, np.ndarray]]:
+    materials = {
+        "brick": data.brick(),
+        "grass": data.grass(),
+        "gravel": data.gravel(),
+        "moon": data.moon(),
+        "stars": cv2.cvtColor(data.hubble_deep_field(), cv2.COLOR_RGB2GRAY),
+        "tissue": cv2.cvtColor(data.immunohistochemistry(), cv2.COLOR_RGB2GRAY),
+    }
+    for material, photograph in materials.items():
+        for part, half in _halves(photograph).items():
+            for number, (row, column) in enumerate(product(range(0, 8, 2), range(3))):
+                tile = half[row * _TILE :, column * _TILE :][:_TILE, :_TILE]
+                yield f"{TILES}/{part}/{material}/{number:02}.png", tile
+
+
+def _scenes() -> Iterator[tuple[str, np.ndarray]]:
+    """A horse cut from one photograph stands before another. Test scenes are also halved and doubled."""
+    random = np.random.default_rng(0)
+    coat, grounds = _halves(data.chelsea()), [_halves(data.immunohistochemistry()), _halves(_landscape())]
+    for part, magnifications in (("train", (1,) * _TRAINING_SCENES), ("test", _TEST_MAGNIFICATIONS)):
+        for number, magnification in enumerate(magnifications):
+            horse = _horse(random)
+            ground = _crop(grounds[number % len(grounds)][part], random)
+            scene = np.where(horse[..., None], _crop(coat[part], random), ground)
+            for folder, pixels in (("images", scene), ("masks", horse.astype(np.uint8) * 255)):
+                how = cv2.INTER_AREA if folder == "images" else cv2.INTER_NEAREST_EXACT
+                sized = cv2.resize(pixels, None, fx=magnification, fy=magnification, interpolation=how)
+                yield f"{SCENES}/{part}/{folder}/{number:02}.png", sized
+
+
+def _landscape() -> np.ndarray:
+    return load_sample_image("china.jpg")
+
+
+def _horse(random: np.random.Generator) -> np.ndarray:
+    silhouette = (~data.horse()).astype(np.uint8)
+    centre = np.array(silhouette.shape[::-1]) / 2
+    placing = cv2.getRotationMatrix2D(tuple(centre), random.uniform(-8, 8), 0.3)
+    placing[:, 2] += np.array(_SCENE[::-1]) / 2 - centre + random.uniform(-12, 12, 2)
+    return cv2.warpAffine(silhouette, placing, _SCENE[::-1]).astype(bool)
+
+
+def _crop(photograph: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    top, left = random.integers(np.subtract(photograph.shape[:2], _SCENE) + 1)
+    return photograph[top:, left:][: _SCENE[0], : _SCENE[1]]
