@@ -6,6 +6,7 @@ side of its stump by the same number, so only the side with fewer samples is vis
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,16 +50,18 @@ def fit_stumps_without_each_fold(
     rows: np.ndarray,
     labels: np.ndarray,
     folds: np.ndarray,
-    n_folds: int,
+    left_out: Sequence[int],
     n_classes: int,
     n_rounds: int,
     n_jobs: int | None = None,
 ) -> list[Trees]:
-    """For each fold from 0 up, the stumps that `fit_stumps` finds on all the other folds.
+    """For each fold in ``left_out``, the stumps that `fit_stumps` finds on all the other folds.
 
     Equal samples keep equal weights through every round, so they are merged once, for all the fits, and
     a fold is left out by lowering their counts.
     """
+    if len(left_out) == 1:
+        return [fit_stumps(rows, labels, folds != left_out[0], n_classes, n_rounds, n_jobs)]
     samples = np.column_stack([rows, labels.astype(np.uint8)])
     _, firsts, merged = np.unique(_row_keys(samples), return_index=True, return_inverse=True)
     rows, labels, counts = rows[firsts], labels[firsts], np.bincount(merged)
@@ -67,7 +70,7 @@ def fit_stumps_without_each_fold(
         kept = counts - np.bincount(merged[folds == fold], minlength=len(counts))
         return fit_stumps(rows, labels, kept, n_classes, n_rounds, n_jobs)
 
-    return thread_map(without, range(n_folds), n_jobs)
+    return thread_map(without, left_out, n_jobs)
 
 
 def margin_likelihoods(margins: np.ndarray, n_rounds: int) -> np.ndarray:

@@ -23,6 +23,9 @@ class PixelFeatures(ABC):
     reach: ClassVar[int] = 0
     """How many pixels away a value can look. A large image comes in parts that overlap by this much."""
 
+    costly: ClassVar[bool] = False
+    """Whether the planes take so much longer to compute than to read that flows keep them, image by image."""
+
     @abstractmethod
     def __call__(self, image: np.ndarray, depth_spacing: float | None) -> np.ndarray:
         """Features (count, planes, rows, columns) of a normalised float32 image (channels, planes, ...).

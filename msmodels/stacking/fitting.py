@@ -8,7 +8,16 @@ import numpy as np
 from msmodels.stacking.sampling import Samples
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate
-from msmodels.stacking.training import Plan, Track, add_stage, advance, draw_samples, first_tracks
+from msmodels.stacking.training import (
+    Plan,
+    Track,
+    add_stage,
+    advance,
+    draw_samples,
+    first_tracks,
+    fit_folds,
+    folds_to_fit,
+)
 from msmodels.threads import thread_map
 
 _FEATURE_BYTES = 2**29
@@ -28,8 +37,12 @@ def grow_tracks(
         positions = drawn[image].positions
         return advance(plan, tracks, image, scenes[image], positions, earlier[image], maps[image], n_jobs)
 
-    while any(track.growing for track in tracks):
-        tracks = add_stage(plan, tracks, thread_map(tables_of, images, n_jobs), samples, n_jobs)
+    for depth in range(1, plan.recipe.n_stages + 1):
+        if not any(track.growing for track in tracks):
+            break
+        tables = [np.hstack(parts) for parts in zip(*thread_map(tables_of, images, n_jobs), strict=True)]
+        fits = [fit_folds(plan, depth, table, samples, folds_to_fit(plan, depth), n_jobs) for table in tables]
+        tracks = add_stage(plan, tracks, tables, fits, samples)
         earlier, maps = maps, _blank_maps(scenes, len(tracks), plan.n_classes)
     return tracks
 

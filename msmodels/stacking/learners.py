@@ -1,16 +1,20 @@
 """The classifiers that a stage can use. Both give `Trees`, so one predictor serves them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from msmodels.boosting.adaboost import fit_stumps, fit_stumps_without_each_fold, margin_likelihoods
+from msmodels.boosting.adaboost import fit_stumps_without_each_fold, margin_likelihoods
 from msmodels.boosting.gradient import Binned, fit_trees
 from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
 from msmodels.stacking.sampling import Samples
 from msmodels.threads import thread_map
+
+Folds = Sequence[int]
+"""Folds to leave out, one at a time. No sample is in fold −1, so that one stands for a fit on all."""
 
 
 @record("learner.stumps")
@@ -24,15 +28,11 @@ class Stumps:
     max_folds: ClassVar[int | None] = None
 
     def fit(
-        self, table: np.ndarray, samples: Samples, n_classes: int, n_folds: int, seed: int, n_jobs: int | None
-    ) -> tuple[Trees, list[Trees]]:
-        """Trees from all of ``table`` (features, samples), and from all but each of ``n_folds`` folds."""
-        rows, labels = np.ascontiguousarray(table.T), samples.labels
-        complete = fit_stumps(rows, labels, np.ones(len(rows)), n_classes, self.n_rounds, n_jobs)
-        if not n_folds:
-            return complete, []
-        return complete, fit_stumps_without_each_fold(
-            rows, labels, samples.folds, n_folds, n_classes, self.n_rounds, n_jobs
+        self, table: np.ndarray, samples: Samples, n_classes: int, folds: Folds, seed: int, n_jobs: int | None
+    ) -> list[Trees]:
+        """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
+        return fit_stumps_without_each_fold(
+            table.T, samples.labels, samples.folds, folds, n_classes, self.n_rounds, n_jobs
         )
 
     def likelihoods(self, margins: np.ndarray) -> np.ndarray:
@@ -52,27 +52,17 @@ class BoostedTrees:
     max_folds: ClassVar[int | None] = 4
 
     def fit(
-        self, table: np.ndarray, samples: Samples, n_classes: int, n_folds: int, seed: int, n_jobs: int | None
-    ) -> tuple[Trees, list[Trees]]:
-        """Trees from all of ``table`` (features, samples), and from all but each of ``n_folds`` folds."""
+        self, table: np.ndarray, samples: Samples, n_classes: int, folds: Folds, seed: int, n_jobs: int | None
+    ) -> list[Trees]:
+        """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
         sizes = np.bincount(samples.labels, samples.weights)
         binned, weights = Binned.of(table), samples.weights / sizes[samples.labels] ** self.balance
 
         def without(fold: int) -> Trees:
             kept, rng = weights * (samples.folds != fold), np.random.default_rng([seed, fold + 1])
-            return fit_trees(
-                binned,
-                samples.labels,
-                kept,
-                n_classes,
-                self.n_rounds,
-                self.learning_rate,
-                rng,
-                samples.images,
-            )
+            return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, self.learning_rate, rng)
 
-        complete, *partial = thread_map(without, range(-1, n_folds), n_jobs)
-        return complete, partial
+        return thread_map(without, folds, n_jobs)
 
     def likelihoods(self, margins: np.ndarray) -> np.ndarray:
         """Probabilities, (classes, samples)."""

@@ -38,6 +38,10 @@ class Recipe:
     samples_per_image: int | None
     seed: int
 
+    @property
+    def scored(self) -> bool:
+        return self.tuned or self.choose_stages
+
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "Recipe":
         """From the parameters of `MSSLSegmenter`, or an `InputError` for each one that is wrong."""

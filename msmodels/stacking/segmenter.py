@@ -124,7 +124,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
             raise InputError(f"There are {len(groups)} groups for {len(images)} images.")
         named = [None if groups is None else np.asarray(groups)[i] for i in examples.order]
         sizes = class_sizes(examples.masks, len(examples.classes))
-        positive = self._positive_number(examples.classes)
+        positive = self.positive_number(examples.classes)
         plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named))
 
         spacings = [_for_each(spacing, len(images))[i] for i in examples.order]
@@ -223,7 +223,8 @@ class MSSLSegmenter(Savable, BaseEstimator):
         pairs = zip(images, _for_each(spacing, len(images)), strict=True)
         return thread_map(lambda pair: getattr(self.segment(*pair, shift), result), pairs, self.n_jobs)
 
-    def _positive_number(self, classes: np.ndarray) -> int | None:
+    def positive_number(self, classes: np.ndarray) -> int | None:
+        """The position of ``positive`` among ``classes``."""
         if self.positive is None:
             return None
         if self.positive not in classes.tolist():

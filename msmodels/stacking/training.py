@@ -4,6 +4,7 @@
     tracks = first_tracks(...)
     for each stage:
         tables = advance(...) for each image
+        fits = fit_folds(...) for each track and fold
         tracks = add_stage(...)
     cascades = conclude(...)
 
@@ -11,7 +12,7 @@ A stage is trained on maps made by classifiers that never saw the image, so it l
 mistakes that it will meet.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from msmodels.evaluation.splits import Column, fold_ids
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape, whole
 from msmodels.stacking.cascade import Cascade
+from msmodels.stacking.learners import Folds
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.sampling import Samples, draw_pixels
 from msmodels.stacking.scene import Scene
@@ -167,20 +169,30 @@ def advance(
     return tables
 
 
+def folds_to_fit(plan: Plan, depth: int) -> range:
+    """The folds that stage number ``depth`` leaves out in turn, after −1 for the fit on all samples."""
+    return range(-1, plan.n_folds if plan.recipe.scored or depth < plan.recipe.n_stages else 0)
+
+
+def fit_folds(
+    plan: Plan, depth: int, table: np.ndarray, samples: Samples, folds: Folds, n_jobs: int | None = None
+) -> list[Trees]:
+    """One track's classifiers, from the tables that `advance` returned for each image, side by side."""
+    return plan.recipe.learner.fit(table, samples, plan.n_classes, folds, plan.recipe.seed + depth, n_jobs)
+
+
 def add_stage(
     plan: Plan,
     tracks: Sequence[Track],
-    tables: Sequence[Sequence[np.ndarray]],
+    tables: Iterable[np.ndarray],
+    fits: Iterable[Sequence[Trees]],
     samples: Samples,
-    n_jobs: int | None = None,
 ) -> tuple[Track, ...]:
-    """Fit one more stage for each growing track, on what `advance` returned for each image."""
-    growing = (track for track in tracks if track.growing)
-    grown = (
-        _grown(plan, track, np.hstack(parts), samples, n_jobs)
-        for track, parts in zip(growing, zip(*tables, strict=True), strict=True)
+    """Extend each growing track by what `fit_folds` made of its table, and judge whether to go on."""
+    pending = zip(tables, fits, strict=True)
+    plain, *framed = (
+        _grown(plan, track, *next(pending), samples) if track.growing else track for track in tracks
     )
-    plain, *framed = (next(grown) if track.growing else track for track in tracks)
     if framed and len(plain.trials) == 1 and not _frame_helps(plain, framed[0]):
         return (plain,)
     return (plain, *framed)
@@ -203,15 +215,11 @@ def _frame_helps(plain: Track, framed: Track) -> bool:
     return framed.best.overlap > plain.best.overlap + LEAST_FRAME_GAIN
 
 
-def _grown(plan: Plan, track: Track, table: np.ndarray, samples: Samples, n_jobs: int | None) -> Track:
+def _grown(plan: Plan, track: Track, table: np.ndarray, fits: Sequence[Trees], samples: Samples) -> Track:
     recipe, depth = plan.recipe, len(track.cascade.stages) + 1
-    scored = recipe.tuned or recipe.choose_stages
-    n_folds = plan.n_folds if scored or depth < recipe.n_stages else 0
-    trees, without_fold = recipe.learner.fit(
-        table, samples, plan.n_classes, n_folds, recipe.seed + depth, n_jobs
-    )
+    trees, *without_fold = fits
     trials = track.trials
-    if scored:
+    if recipe.scored:
         margins = np.empty((trees.leaves.shape[-1], table.shape[1]), np.float32)
         for fold, partial in enumerate(without_fold):
             (used, compact), members = partial.compacted, np.flatnonzero(samples.folds == fold)

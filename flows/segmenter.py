@@ -1,0 +1,109 @@
+"""Train a pixel segmenter, score it on held-out images, and report."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from msmodels.flows.pipeline import pipeline
+from msmodels.flows.segmenter_settings import SegmenterSettings
+from msmodels.reading.coding import MaskCoding
+from msmodels.stacking.recipe import Recipe
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.tasks.add_context import add_context, without_context
+from msmodels.tasks.describe_pixels import BATCH_PIXELS, describe_pixels
+from msmodels.tasks.fit_segmenter import Grown, assemble, fit_classifiers, fold_batches, judge
+from msmodels.tasks.hold_out import Split, hold_out, keep_apart
+from msmodels.tasks.hold_out_blocks import hold_out_blocks
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.ingest import ingest_masked
+from msmodels.tasks.normalize import normalize
+from msmodels.tasks.run_folder import RunSummary
+from msmodels.tasks.sample_pixels import present_classes, sample_pixels
+from msmodels.tasks.segment import Scores, segment
+from msmodels.tasks.segmenter_report import Trial, report
+from msmodels.tasks.shift_test import SIZES, shift_test, shift_test_images
+from msmodels.tasks.store import Ref
+
+
+@pipeline("train-segmenter")
+def train_segmenter(settings: SegmenterSettings) -> RunSummary:
+    """Train a pixel segmenter, score it on held-out images, and report."""
+    return train(settings, segmenter_from(settings))
+
+
+def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
+    """The flow's body, for any unfitted segmenter, such as one with pixel features of your own."""
+    inputs = [ingest_masked(settings.images, settings.masks, settings.reading)]
+    images, coding = inputs[0].images, inputs[0].coding
+    segmenter = with_positive(segmenter, settings, coding)
+    if settings.test:
+        inputs.append(ingest_masked(*settings.test, settings.reading, role="test", coding=coding))
+        split = keep_apart(images, inputs[1].images)
+    else:
+        split = _set_aside(images, settings.holdout, settings.seed)
+    model = fit(split.train, segmenter, coding)
+    trial = try_on(model, split.test) if split.test else None
+    final = model if split.train == images else fit(images, segmenter, coding)
+    return report(final, split, trial, inputs, settings.output, settings.as_json())
+
+
+def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
+    """`MSSLSegmenter.fit`, stage by stage. With ``coding`` the model writes masks in the user's own values."""
+    recipe = Recipe.of(segmenter.get_params(deep=False))
+    images = normalize(_labelled(images))
+    sampled = sample_pixels(images, recipe, segmenter.positive_number(present_classes(images)))
+    parts = without_context(describe_pixels(images, recipe.features, sampled.geometry))
+    grown = Grown.start(sampled)
+    while grown.growing:
+        parts = add_context.map(parts, sampled, grown.tracks)
+        fits = fit_classifiers.map(fold_batches(sampled, grown.depth + 1), parts, sampled, grown.depth + 1)
+        grown = judge(fits, parts, sampled, grown)
+    assert images.normalization is not None
+    return assemble(grown, sampled, images.normalization, segmenter, coding)
+
+
+def try_on(model: Ref, images: ImageSet) -> Trial:
+    """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
+    first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
+    flat = images.table["depth"].isna().all()
+    sizes = shift_test.map(SIZES, shift_test_images(images), model) if flat else []
+    return Trial(model, first, unshifted, shifted, tuple(sizes))
+
+
+def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None = None) -> Scores:
+    """Any stored segmenter's results on images with masks. Without a ``shift`` it uses its own.
+
+    Its ``classes_`` are taken as the masks' class numbers, as they are in any model that `fit` makes.
+    """
+    return Scores(tuple(segment.map(images.batches(BATCH_PIXELS), model, shift, n_stages)))
+
+
+def segmenter_from(settings: SegmenterSettings) -> MSSLSegmenter:
+    """All but the positive class, whose number `with_positive` finds once the masks are read."""
+    given = settings.model.model_dump(exclude={"method", "positive"}, exclude_none=True)
+    names = {"stages": "n_stages", "trees": "n_estimators"}
+    make: Any = MSSLSegmenter.paper if settings.model.method == "paper" else MSSLSegmenter
+    return make(random_state=settings.seed, **{names.get(name, name): value for name, value in given.items()})
+
+
+def with_positive(
+    segmenter: MSSLSegmenter, settings: SegmenterSettings, coding: MaskCoding | None
+) -> MSSLSegmenter:
+    if coding is None or settings.model.positive is None:
+        return segmenter
+    return clone(segmenter).set_params(positive=coding.index(settings.model.positive))
+
+
+def _set_aside(images: ImageSet, share: float, seed: int) -> Split:
+    """Whole images if the rest still have classes to tell apart, and else blocks."""
+    split = hold_out(_labelled(images), share, seed)
+    if share and (
+        split.test is None or len(present_classes(split.train)) < min(2, len(present_classes(images)))
+    ):
+        return hold_out_blocks(_labelled(images), share, seed)
+    return split
+
+
+def _labelled(images: ImageSet) -> ImageSet:
+    labelled = images.table["labelled_pixels"].to_numpy() > 0
+    return images if labelled.all() else images.take(labelled)

@@ -1,0 +1,78 @@
+"""The stages that fit a cascade's classifiers, judge them out of fold, and write the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from msmodels.data_contracts.segmentation import CLASSIFIERS
+from msmodels.model_file.records import record
+from msmodels.reading.coding import MaskCoding
+from msmodels.reading.normalization import Normalization
+from msmodels.stacking.model import Model
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.stacking.training import add_stage, first_tracks, fit_folds, folds_to_fit
+from msmodels.tasks.add_context import BatchInContext, joined_table
+from msmodels.tasks.sample_pixels import Sampled
+from msmodels.tasks.stage import stage
+from msmodels.tasks.store import Ref, put_file, put_value
+
+TASKS_PER_STAGE = 6
+
+
+@record("grown-tracks")
+@dataclass(frozen=True)
+class Grown:
+    """Stored tracks, each of at most ``depth`` stages, and whether any wants another."""
+
+    tracks: Ref
+    depth: int = 0
+    growing: bool = True
+
+    @classmethod
+    def start(cls, sampled: Sampled) -> "Grown":
+        return cls(put_value(first_tracks(sampled.plan, flat=sampled.geometry.ndim == 2)))
+
+
+def fold_batches(sampled: Sampled, depth: int) -> list[list[int]]:
+    folds = folds_to_fit(sampled.plan, depth)
+    return [part.tolist() for part in np.array_split(folds, min(len(folds), TASKS_PER_STAGE))]
+
+
+@stage("classifiers")
+def fit_classifiers(folds: list[int], parts: list[BatchInContext], sampled: Sampled, depth: int) -> Ref:
+    """For each growing track, one classifier without each of these folds."""
+    samples, fits, rows = sampled.samples.value(), [], []
+    for track in range(len(parts[0].tables)):
+        table = joined_table(parts, track)
+        fits.append(fit_folds(sampled.plan, depth, table, samples, folds))
+        rows += [
+            (f"stage {depth}, fold {fold}", len(table), trees.features.max(), np.abs(trees.leaves).max())
+            for fold, trees in zip(folds, fits[-1], strict=True)
+        ]
+    CLASSIFIERS.check(pd.DataFrame(rows, columns=["classifier", "features", "last_feature", "largest_leaf"]))
+    return put_value(fits)
+
+
+@stage("out-of-fold scores")
+def judge(fits: list[Ref], parts: list[BatchInContext], sampled: Sampled, grown: Grown) -> Grown:
+    """Add the new classifiers to their tracks, with the thresholds that do best out of fold."""
+    tables = (joined_table(parts, track) for track in range(len(parts[0].tables)))
+    by_track = zip(*(batch.value() for batch in fits), strict=True)
+    joined = ([trees for batch in batches for trees in batch] for batches in by_track)
+    tracks = add_stage(sampled.plan, grown.tracks.value(), tables, joined, sampled.samples.value())
+    return Grown(put_value(tracks), grown.depth + 1, any(track.growing for track in tracks))
+
+
+@stage("model")
+def assemble(
+    grown: Grown,
+    sampled: Sampled,
+    normalization: Normalization,
+    segmenter: MSSLSegmenter,
+    coding: MaskCoding | None,
+) -> Ref:
+    """Write the model file of an unfitted ``segmenter`` whose tracks are fully grown."""
+    model = Model.assemble(sampled.plan, grown.tracks.value(), normalization, sampled.geometry)
+    return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding).save)

@@ -1,0 +1,74 @@
+"""The stage that deals the training images to folds, and draws labelled pixels from each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from msmodels.data_contracts.segmentation import PIXEL_SAMPLES
+from msmodels.evaluation.splits import linked_groups
+from msmodels.model_file.records import record
+from msmodels.stacking.examples import class_numbers
+from msmodels.stacking.geometry import Geometry, Spacing
+from msmodels.stacking.recipe import Recipe
+from msmodels.stacking.sampling import Samples
+from msmodels.stacking.training import Plan, draw_samples
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.stage import stage
+from msmodels.tasks.store import Ref, put_value
+from msmodels.threads import thread_map
+
+
+@record("sampled-pixels")
+@dataclass(frozen=True)
+class Sampled:
+    """``samples`` holds the `Samples` of all the images, whose labels are positions in ``classes``."""
+
+    plan: Plan
+    geometry: Geometry
+    classes: np.ndarray
+    samples: Ref
+
+
+def present_classes(images: ImageSet) -> np.ndarray:
+    """The class numbers that the masks hold, which may be fewer than their coding has."""
+    return np.flatnonzero(_class_sizes(images)).astype(images.masks[0].dtype)
+
+
+def spacings(images: ImageSet) -> list[Spacing]:
+    return [None if spacing is None else tuple(spacing) for spacing in images.table["spacing"]]
+
+
+@stage("samples")
+def sample_pixels(images: ImageSet, recipe: Recipe, positive: int | None) -> Sampled:
+    """Draw a stratified sample from each mask. ``positive`` is a position in the `present_classes`."""
+    classes, masks = present_classes(images), images.masks
+    plan = Plan.make(recipe, _class_sizes(images)[classes], positive, linked_groups(images.table["group"]))
+    geometry = Geometry.of([mask.shape for mask in masks], spacings(images))
+
+    def draw(image: int) -> Samples:
+        mask = class_numbers(masks[image], classes)
+        return draw_samples(plan, image, mask.reshape(-1, *mask.shape[-2:]))
+
+    drawn = thread_map(draw, range(len(images)))
+    PIXEL_SAMPLES.check(sample_summary(drawn, masks, classes).assign(image=images.table["name"]))
+    return Sampled(plan, geometry, classes, put_value(Samples.joined(drawn)))
+
+
+def sample_summary(
+    drawn: Sequence[Samples], masks: Sequence[np.ndarray], classes: np.ndarray
+) -> pd.DataFrame:
+    rows = [
+        (
+            len(own.labels),
+            len(np.unique(own.positions)),
+            (mask.flat[own.positions] == classes[own.labels]).sum(),
+        )
+        for own, mask in zip(drawn, masks, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["drawn", "distinct", "true_to_mask"])
+
+
+def _class_sizes(images: ImageSet) -> np.ndarray:
+    return np.sum(images.table["class_pixels"].tolist(), axis=0)

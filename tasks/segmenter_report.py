@@ -1,0 +1,272 @@
+"""What a segmenter's run publishes: its scores, where it goes wrong, and where labels would help."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from msmodels.evaluation.segmentation import overlap, six_metrics
+from msmodels.model_file.records import record
+from msmodels.reading.coding import MaskCoding
+from msmodels.reading.listing import some
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.tasks.hold_out import Split
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.ingest import Ingested
+from msmodels.tasks.output_folder import OutputFolder
+from msmodels.tasks.page import Gallery, Page, Section, Table, cell
+from msmodels.tasks.run_folder import Findings, RunSummary, metrics_table, write_run
+from msmodels.tasks.segment import ScoredImage, Scores
+from msmodels.tasks.segmentation_files import coding_of
+from msmodels.tasks.segmenter_pictures import comparison, doubtful_spot, legend, size_plot, stages_plot
+from msmodels.tasks.shift_test import SIZES
+from msmodels.tasks.stage import stage
+from msmodels.tasks.store import Ref
+
+TITLE = "Pixel segmenter"
+METHODS = {
+    "adaboost": "the first classifier alone",
+    "first-stage": "the first classifier alone",
+    "mssl": "all stages, without a shift",
+    "mssl-shift": "all stages, with the model's shift",
+}
+
+_WORST_IMAGES = 5
+_DOUBTFUL_IMAGES = 4
+
+
+@record("segmenter-trial")
+@dataclass(frozen=True)
+class Trial:
+    """A model, scored on what it has not seen. ``sizes`` holds the shift test's result at each of `SIZES`."""
+
+    model: Ref
+    first: Scores
+    unshifted: Scores
+    shifted: Scores
+    sizes: tuple[np.ndarray, ...]
+
+
+@stage("report", cached=False)
+def report(
+    final: Ref,
+    split: Split,
+    trial: Trial | None,
+    inputs: list[Ingested],
+    out: OutputFolder,
+    settings: dict[str, Any],
+) -> RunSummary:
+    """Write the run folder. ``final`` is the model to keep, and ``trial`` the one that was scored."""
+    segmenter, count = final.value(), len(inputs[0].images)
+    if trial is None:
+        findings = Findings(
+            Page(TITLE, "Nothing was held out, so the model has no score."), metrics_table([])
+        )
+    else:
+        findings = _trial_findings(trial, split)
+    stages = _stages_table(segmenter)
+    page = replace(
+        findings.page,
+        summary=f"{findings.page.summary} The saved model is fitted on all the training labels.",
+        headline=findings.page.headline | {"classes": len(segmenter.classes_), "training images": count},
+        sections=[*findings.page.sections, _model_section(segmenter, stages)],
+    )
+    tables = {**findings.tables, "stages": stages}
+    return write_run(Findings(page, findings.metrics, tables, final), out, settings, inputs)
+
+
+def positive_class(segmenter: MSSLSegmenter) -> int | None:
+    """The class whose overlap counts, as masks and confusion matrices number it. Without one, the mean does."""
+    positive = segmenter.model_.positive
+    return None if positive is None else int(segmenter.classes_[positive])
+
+
+def evaluation_findings(
+    segmenter: MSSLSegmenter,
+    images: ImageSet,
+    scores: Scores,
+    n_train: int | None = None,
+    within_image: bool = False,
+    method: str = "model",
+) -> Findings:
+    """The paper's six metrics, each class's, the worst images, and where the model is least sure."""
+    coding, positive, scored = coding_of(segmenter), positive_class(segmenter), scores.images()
+    names = _class_names(coding, scored)
+    confusion = np.sum([image.confusion for image in scored], axis=0)
+    headline = six_metrics(confusion, positive)
+    classes = pd.DataFrame([six_metrics(confusion, k) for k in range(len(names))], index=names)
+    classes = classes.drop(columns="accuracy")
+    rows: list[dict[str, Any]] = [{"metric": name, "value": value} for name, value in headline.items()]
+    rows += [
+        {"class": name, "metric": metric, "value": value} for (name, metric), value in classes.stack().items()
+    ]
+    common = {"method": method, "n_train": n_train, "within_image": within_image}
+
+    each = _predictions_table(images, scored, positive)
+    subject = "the mean over the classes" if positive is None else f"that of the class {names[positive]}"
+    source = "held-out blocks (a within-image score)" if within_image else f"{len(images):,} held-out images"
+    summary = (
+        f"The overlap is {cell(headline['overlap'])} on {source}: {subject}, pooled over labelled pixels."
+    )
+    by_class = classes.assign(pixels=confusion.sum(axis=1)).rename_axis("class").reset_index()
+    sections = [
+        Section("Scores", [*_remarks(segmenter, names, confusion, each), Table(by_class, "Each class.")]),
+        _worst_section(segmenter, images, scored, each),
+        _labelling_section(segmenter, images, scored, each, names, confusion),
+    ]
+    page = Page(TITLE, summary, {name: headline[name] for name in ("overlap", "accuracy")}, sections)
+    tables = {"predictions": each, "confusion": _confusion_table(images, scored, names)}
+    return Findings(page, metrics_table(common | row for row in rows), tables)
+
+
+def _class_names(coding: MaskCoding, scored: Sequence[ScoredImage]) -> list[str]:
+    return [*coding.classes, *map(str, range(len(coding.classes), len(scored[0].confusion)))]
+
+
+def _predictions_table(images: ImageSet, scored: Sequence[ScoredImage], positive: int | None) -> pd.DataFrame:
+    confusions = np.array([image.confusion for image in scored])
+    labelled = confusions.sum(axis=(1, 2))
+    return pd.DataFrame(
+        {
+            "image": images.table["name"],
+            "overlap": overlap(confusions, positive),
+            "labelled_pixels": labelled,
+            "wrong_pixels": labelled - np.trace(confusions, axis1=1, axis2=2),
+            "uncertainty": [image.uncertainty.mean() / 255 for image in scored],
+            "shift": [" ".join(f"{shift:g}" for shift in image.shifts) for image in scored],
+        }
+    )
+
+
+def _confusion_table(images: ImageSet, scored: Sequence[ScoredImage], names: list[str]) -> pd.DataFrame:
+    cells = pd.MultiIndex.from_product(
+        [images.table["name"], names, names], names=["image", "label", "predicted"]
+    )
+    pixels = pd.Series(np.ravel([image.confusion for image in scored]), cells, name="pixels")
+    return pixels[pixels > 0].reset_index()
+
+
+def _remarks(
+    segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame
+) -> Iterator[str]:
+    known, present = set(segmenter.classes_.tolist()), set(np.flatnonzero(confusion.sum(axis=1)).tolist())
+    if new := [names[k] for k in sorted(present - known)]:
+        yield f"The model does not know these classes, so their pixels count as mistakes: {some(new)}."
+    if absent := [names[k] for k in sorted(known - present)]:
+        yield f"These classes have no held-out pixel: {some(absent)}."
+    if shifted := (each["shift"] != "0").sum():
+        yield f"{shifted:,} of {len(each):,} images were segmented with a shift; predictions.parquet has each one's."
+
+
+def _worst_section(
+    segmenter: MSSLSegmenter, images: ImageSet, scored: Sequence[ScoredImage], each: pd.DataFrame
+) -> Section:
+    coding, normalization = coding_of(segmenter), segmenter.model_.normalization
+    worst = each[each["labelled_pixels"] > 0].sort_values(
+        ["overlap", "wrong_pixels"], ascending=[True, False]
+    )
+    rows = [
+        comparison(images, row, scored[row], normalization, coding, f"overlap {cell(value)}, shift {shift}")
+        for row, value, shift in worst[["overlap", "shift"]].head(_WORST_IMAGES).itertuples()
+    ]
+    return Section("The worst held-out images", [legend(coding), Gallery(rows)])
+
+
+def _labelling_section(
+    segmenter: MSSLSegmenter,
+    images: ImageSet,
+    scored: Sequence[ScoredImage],
+    each: pd.DataFrame,
+    names: list[str],
+    confusion: np.ndarray,
+) -> Section:
+    rows = each["uncertainty"].nlargest(_DOUBTFUL_IMAGES).index
+    spots = [doubtful_spot(images, row, scored[row], segmenter.model_.normalization) for row in rows]
+    text = "The model is least sure of these images, and most of all inside the squares. Label more places like them."
+    mistakes = (confusion - np.diag(confusion.diagonal())) / np.maximum(
+        confusion.sum(axis=1, keepdims=True), 1
+    )
+    if mistakes.any():
+        label, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
+        text += f" Its worst habit is to take {names[label]} for {names[predicted]}, in {mistakes.max():.1%} of its pixels."
+    return Section("Where more labels would help", [text, Gallery([spots])])
+
+
+def _trial_findings(trial: Trial, split: Split) -> Findings:
+    assert split.test is not None, "a trial has held-out images"
+    segmenter, count = trial.model.value(), len(split.train)
+    positive = positive_class(segmenter)
+    findings = evaluation_findings(segmenter, split.test, trial.shifted, count, split.within_image)
+    first = "adaboost" if segmenter.method == "paper" else "first-stage"
+    compared = {
+        method: six_metrics(scores.confusions().sum(axis=0), positive)
+        for method, scores in {
+            first: trial.first,
+            "mssl": trial.unshifted,
+            "mssl-shift": trial.shifted,
+        }.items()
+    }
+    rows = [
+        {"method": method, "metric": metric, "value": value}
+        for method, metrics in compared.items()
+        for metric, value in metrics.items()
+    ]
+    table = pd.DataFrame(
+        [{"method": name, "uses": METHODS[name]} | found for name, found in compared.items()]
+    )
+    scores, *others = findings.page.sections
+    sections = [replace(scores, blocks=[*_caveats(split), Table(table), *scores.blocks]), *others]
+    if trial.sizes:
+        curves = overlap(np.array(trial.sizes), positive).T
+        ways = {"no shift": "mssl", "automatic shift": "mssl-auto", "the true shift": "mssl-shift"}
+        sections.append(
+            Section("Things of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
+        )
+        rows += [
+            {"method": method, "metric": "overlap", "value": value, "split": f"size {size:.2g}"}
+            for method, curve in zip(ways.values(), curves, strict=True)
+            for size, value in zip(SIZES, curve, strict=True)
+        ]
+    more = metrics_table(row | {"n_train": count, "within_image": split.within_image} for row in rows)
+    metrics = pd.concat([findings.metrics, more], ignore_index=True)
+    return Findings(replace(findings.page, sections=sections), metrics, findings.tables)
+
+
+def _caveats(split: Split) -> Iterator[str]:
+    yield from split.notes
+    if split.within_image:
+        yield "No whole image could be held out, so blocks were, with a buffer around them. New images may score lower."
+    elif split.train.table["given_group"].isna().all():
+        yield (
+            "No groups were given, so the score assumes independent images. If several come from one specimen, "
+            "stack or film, name it with --groups, or the score may be too high."
+        )
+
+
+def _stages_table(segmenter: MSSLSegmenter) -> pd.DataFrame:
+    model = segmenter.model_
+    rows = [
+        (
+            "with the frame" if cascade.framed else "without the frame",
+            depth,
+            value,
+            depth <= len(cascade.stages),
+        )
+        for cascade, overlaps in zip(model.cascades, model.overlaps, strict=True)
+        for depth, value in enumerate(overlaps, 1)
+    ]
+    return pd.DataFrame(rows, columns=["cascade", "stage", "overlap", "kept"])
+
+
+def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
+    cascade = segmenter.model_.cascades[-1]
+    scales = ", ".join(f"{sigma:g}" for sigma in cascade.context.scales)
+    text = f"Classifiers stacked: {len(cascade.stages)}. Each after the first reads context at σ = {scales}."
+    if cascade.framed:
+        text += (
+            " Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that for "
+            "images framed like the training ones, and does without it for all others."
+        )
+    return Section("What the saved model goes by", [text, *([stages_plot(stages)] if len(stages) else [])])
