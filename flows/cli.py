@@ -1,6 +1,8 @@
 """The command line. Nothing heavy is imported until the settings and the paths have been checked."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -78,6 +80,16 @@ COMMANDS = {
         "check:check",
         needs_server=False,
     ),
+    "retrain classifier": Command(
+        "Retrain a classifier if its images have changed, and use it unless it is worse.",
+        "retrain_settings:RetrainClassifierSettings",
+        "retrain:retrain_classifier",
+    ),
+    "retrain segmenter": Command(
+        "Retrain a segmenter if its images have changed, and use it unless it is worse.",
+        "retrain_settings:RetrainSegmenterSettings",
+        "retrain:retrain_segmenter",
+    ),
     "score": Command(
         "Predict the new images in an inbox, keep a history, and warn of drift.",
         "score_settings:ScoreSettings",
@@ -105,12 +117,20 @@ COMMANDS = {
         needs_server=False,
     ),
 }
-GROUPS = {"train": "Train a classifier or a segmenter.", "cache": "Inspect or shrink the cache."}
+GROUPS = {
+    "train": "Train a classifier or a segmenter.",
+    "retrain": "Keep a model up to date with a folder of images.",
+    "cache": "Inspect or shrink the cache.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 on success, 1 on bad input, 2 on bad usage and 130 when interrupted."""
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        # Our imports make a million lasting objects. Searching them for garbage would cost each run seconds.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     flags = vars(_parser(argv).parse_args(argv))
     try:
         if (result := _run(COMMANDS[flags.pop("_command")], flags)) is not None:
@@ -164,5 +184,13 @@ def _message(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"The machine ran out of memory. {error}".strip()
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}.{_advice(error)}"
     return str(error)
+
+
+def _advice(error: OSError) -> str:
+    from msmodels.tasks.store import home
+
+    if not str(error.filename).startswith(str(home())):
+        return ""
+    return " That is in the cache, which `msmodels cache prune` shrinks and MSMODELS_HOME moves."

@@ -1,5 +1,43 @@
-"""Retrain when the data have changed, and replace the model in use unless the new one is worse."""
+"""Retrain when the data have changed, and replace the model in use unless the new one is worse.
 
+Most scheduled runs are idle, so the learners, which take seconds to import, are imported only for work.
+"""
+
+from msmodels.flows.pipeline import pipeline
 from msmodels.flows.retrain_settings import RetrainClassifierSettings, RetrainSegmenterSettings
 
-Settings = RetrainClassifierSettings | RetrainSegmenterSettings
+
+@pipeline("retrain-classifier")
+def retrain_classifier(settings: RetrainClassifierSettings) -> str:
+    """Retrain a classifier if its images have changed, and put it in use unless it is worse."""
+    from msmodels.flows import classifier, contest
+    from msmodels.tasks.holdout_scores import balanced_accuracy
+
+    data = contest.take_delivery(settings)
+    model = classifier.fit(data.split.train, classifier.classifier_from(settings)).model
+    return contest.challenge(
+        model,
+        "balanced accuracy",
+        lambda rival, holdout: balanced_accuracy(classifier.score(rival, holdout)),
+        data,
+        settings,
+    )
+
+
+@pipeline("retrain-segmenter")
+def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
+    """Retrain a segmenter if its images or masks have changed, and put it in use unless it is worse."""
+    from msmodels.flows import contest, segmenter
+    from msmodels.tasks.holdout_scores import overlap_by_name
+
+    data = contest.take_delivery(settings)
+    coding = data.inputs[0].coding
+    unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
+    model = segmenter.fit(data.split.train, unfitted, coding)
+    return contest.challenge(
+        model,
+        "overlap",
+        lambda rival, holdout: overlap_by_name(segmenter.score(rival, holdout).confusions(), rival, model),
+        data,
+        settings,
+    )

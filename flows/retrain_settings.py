@@ -1,5 +1,9 @@
 """The settings of ``retrain``: those of training, and how a new model earns its place."""
 
+import hashlib
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,7 +15,22 @@ from msmodels.flows.settings import FlowSettings, Options, Settle
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Entry
 from msmodels.reading.pairing import list_masked
-from msmodels.tasks.shelf import SHELF_FILES
+from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.tasks.arrivals import Arrivals, labelled_arrivals
+from msmodels.tasks.shelf import SHELF_FILES, Shelf
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The files that have finished arriving, by role. ``stamp`` changes with them and with the settings."""
+
+    entries: dict[str, list[Entry]]
+    stamp: str
+    remark: str
+
+    @property
+    def is_usable(self) -> bool:
+        return all(self.entries.values())
 
 
 class Promotion(Options):
@@ -32,14 +51,45 @@ class RetrainSettings(FlowSettings):
 
     settle: Settle = 30
     promotion: Promotion = Promotion()
+    reading: ImageReading
+
+    @abstractmethod
+    def sources(self) -> dict[str, tuple[Path, ...]]:
+        """Where the "training" data lie, and any "test" data."""
+
+    @abstractmethod
+    def entries(self, role: str) -> list[Entry]: ...
 
     def check(self) -> None:
-        """Files may still be arriving, so the data are not checked until the flow has seen which are there."""
+        """Files may still be arriving, so the data are left for `delivery` to check."""
         FlowSettings.check(self)
+
+    def delivery(self) -> Delivery:
+        found = {
+            role: labelled_arrivals(partial(self.entries, role), paths, self.settle)
+            for role, paths in self.sources().items()
+        }
+        settings = self.model_dump_json(exclude={"dask", "out", "settle"})
+        state = settings, [each.ready for each in found.values()]
+        return Delivery(
+            {role: list(each.ready) for role, each in found.items()},
+            hashlib.sha256(ascii(state).encode()).hexdigest(),
+            Arrivals({}, sum(each.waiting for each in found.values())).remark(),
+        )
+
+    def idle(self) -> str | None:
+        delivery = self.delivery()
+        if not delivery.is_usable:
+            return f"There is nothing to train on yet.{delivery.remark}"
+        if Shelf(self.out).has_seen(delivery.stamp):
+            return f"The data have not changed since the last retraining.{delivery.remark}"
+        return None
 
 
 class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
     command: ClassVar = "retrain classifier"
+
+    reading: LabelReading = LabelReading()
 
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.data,)} | ({"test": (self.test,)} if self.test else {})
@@ -51,6 +101,8 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
 class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     command: ClassVar = "retrain segmenter"
+
+    reading: MaskReading = MaskReading()
 
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.images, self.masks)} | ({"test": self.test} if self.test else {})

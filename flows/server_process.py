@@ -3,6 +3,7 @@
 It prints its port, and stops when its standard input closes, as it does even if the parent is killed.
 """
 
+import gc
 import os
 import socket
 import sys
@@ -22,6 +23,7 @@ def main(port: int) -> None:
         sys.exit(1)
     print(listener.getsockname()[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    gc.set_threshold(100_000)  # Loading makes many objects and no garbage.
     app = "prefect.server.api.server:create_app"
     config = uvicorn.Config(app, factory=True, lifespan="on", log_level="error", timeout_graceful_shutdown=2)
     server = uvicorn.Server(config)

@@ -16,7 +16,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield partial
+        with writing(path):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A write that fails, as on a full disk, names no file. In this block it names ``path``."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename:
+            raise
+        reason = os.strerror(error.errno) if error.errno else f"The disk may be full ({error})"
+        raise OSError(error.errno, reason, str(path)) from error

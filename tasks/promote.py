@@ -1,5 +1,6 @@
 """The stages of retraining: a holdout that never changes sides, and the choice between two models."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import pandas as pd
 
 from msmodels.errors import InputError
 from msmodels.evaluation.promotion import Decision, permanently_held
+from msmodels.reading.listing import some
 from msmodels.tasks.hold_out import Split, keep_apart
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
@@ -22,12 +24,17 @@ _EVENTS_SHOWN = 20
 
 
 def hold_out_for_good(images: ImageSet, share: float) -> Split:
-    """Hold out by the hash of each image's group, or of the image that a tile is cut from, or of its pixels."""
+    """Hold out by the hash of each image's group, or else of a tile's source, or else of its pixels."""
     table = images.table
     tiled = (table["source"] != table["name"]) & ~table["within_image"]
     held = permanently_held(table["given_group"].fillna(table["source"].where(tiled, table["digest"])), share)
     if held.all():
         raise InputError("Every image falls in the permanent holdout. Add images, or lower --holdout.")
+    if "label" in table and (lost := sorted(set(table["label"]) - set(table["label"][~held]))):
+        raise InputError(
+            f"Every image of the class {some(lost)} falls in the permanent holdout, so no model could learn "
+            "it. Add images, or lower --holdout."
+        )
     train = images.take(~held)
     if table["group"][held].isin(train.table["group"]).all():
         return Split(train, None)
@@ -52,6 +59,7 @@ class Candidate:
     model: Ref
     data: str
     split: Split
+    holdout: ImageSet | None
     metric: str
     scores: dict[str, float]
     decision: Decision
@@ -63,23 +71,30 @@ def promote(
 ) -> RunSummary:
     """Keep the candidate as the next version, with its report, and put it in use if it has won."""
     shelf = Shelf(out.path)
-    version, decision, split = shelf.next_version(), candidate.decision, candidate.split
+    version, decision = shelf.next_version(), candidate.decision
+    split, holdout = candidate.split, candidate.holdout
     action: Any = "promoted" if decision.promoted else "set aside"
     event = Event(action, version, candidate.model.digest, decision.reason, candidate.data)
     events = pd.DataFrame(map(asdict, [*shelf.history(), event][: -_EVENTS_SHOWN - 1 : -1]))
-    within_image = split.test is not None and bool(split.test.table["within_image"].any())
+    within_image = holdout is not None and bool(holdout.table["within_image"].any())
+    scores = {name: score for name, score in candidate.scores.items() if not math.isnan(score)}
     page = Page(
         f"Version {version}: {action}",
         f"Version {version} is {action}. {decision.reason}"
         + " The scores are within-image." * within_image
         + remark,
-        {f"{candidate.metric}, {name} model": score for name, score in candidate.scores.items()}
-        | {"training images": len(split.train), "held-out images": len(split.test or ())},
+        {f"{candidate.metric}, {name} model": score for name, score in scores.items()}
+        | {"training images": len(split.train), "held-out images": len(holdout or ())},
         [Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes])],
     )
     metrics = metrics_table(
-        {"method": name, "metric": candidate.metric, "value": score, "within_image": within_image}
-        for name, score in candidate.scores.items()
+        {
+            "method": name,
+            "metric": candidate.metric.replace(" ", "_"),
+            "value": score,
+            "within_image": within_image,
+        }
+        for name, score in scores.items()
     )
     findings = Findings(page, metrics, {"trained": split.train.table[["name", "digest"]]}, candidate.model)
     summary = write_run(findings, OutputFolder(shelf.version_folder(version), out.command), settings, inputs)

@@ -58,20 +58,21 @@ class Shelf:
         return next((event.version for event in uses if event.model == model), None)
 
     def has_seen(self, data: str) -> bool:
-        """Whether the last retraining had these very files and settings."""
-        return any(event.data == data for event in self.history()[-1:])
+        """Whether the last retraining had these very files and settings, and its results are in place."""
+        in_place = all((self.folder / name).exists() for name in IN_USE)
+        return in_place and any(event.data == data for event in self.history()[-1:])
 
     def in_use(self) -> Event | None:
         return next(reversed(_succession(self.history())), None)
 
-    def withdrawn(self, model: str) -> Event | None:
-        """The promotion of this very model, if a rollback has undone it."""
+    def known(self, model: str) -> tuple[int, str] | None:
+        """If this very model is in use, or a rollback has withdrawn it: its version, and what to say."""
         history = self.history()
-        standing = {event.model for event in _succession(history)}
-        promotions = (
-            event for event in history if event.action == "promoted" and event.model not in standing
-        )
-        return next((event for event in promotions if event.model == model), None)
+        *earlier, present = [event.model for event in _succession(history)] or [None]
+        if (version := self.version_of(model)) is None or model in earlier:
+            return None
+        standing = "is in use" if model == present else "was rolled back, and stays out of use"
+        return version, f"The data give the same model as version {version}, which {standing}."
 
     def record(self, event: Event) -> None:
         """The history is written last, so a run that is killed before then is done again in full."""

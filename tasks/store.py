@@ -17,7 +17,7 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.atomic import PARTIAL_PREFIX, writing
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.model_file.records import record
 
@@ -110,7 +110,8 @@ def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{suffix}"
     try:
-        write(partial)
+        with writing(folder):
+            write(partial)
         ref = Ref(file_digest(partial) + suffix)
         if not ref.is_intact():
             ref.path.parent.mkdir(exist_ok=True)

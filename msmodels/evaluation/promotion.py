@@ -25,7 +25,7 @@ def decide(new: float, current: float, groups: int, *, tolerance: float, min_gro
         return Decision(
             False,
             f"The holdout is too small to tell which is better: it has {groups} independent images or "
-            f"groups, and needs {min_groups} on which both models have a score.",
+            f"groups, and --min-holdout asks for {min_groups} on which both models have a score.",
         )
     scores = f"On the holdout the new model scores {new:.3f} and the current one {current:.3f}"
     # Rounding keeps a loss of exactly the tolerance, such as 0.90 − 0.88, within it.

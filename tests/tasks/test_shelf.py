@@ -30,8 +30,9 @@ def test_each_rollback_goes_one_promotion_further_back(shelf, capsys):
     assert [roll_back(shelf) for _ in range(3)] == [(0, 2), (0, 1), (1, 1)]
     assert "Version 1 replaced no other" in capsys.readouterr().err
     assert shelf.has_seen("data 4")
-    assert shelf.withdrawn("model 4").version == 4
-    assert shelf.withdrawn("model 3") is shelf.withdrawn("model 1") is None
+    assert "version 4, which was rolled back" in shelf.known("model 4")[1]
+    assert "version 1, which is in use" in shelf.known("model 1")[1]
+    assert shelf.known("model 3") is None
 
 
 def test_a_withdrawn_version_is_passed_over_later(shelf):
