@@ -58,7 +58,7 @@ def _segmentation(settings: ReproduceSettings) -> RunSummary:
             raise InputError(
                 f"Every image in {settings.data} is a copy of a training image, so none is left to test."
             )
-        segmenter = MSSLSegmenter.paper(**protocol.method, **variation.parameters(), random_state=seed)
+        segmenter = MSSLSegmenter.paper(**protocol.method | variation.parameters(), random_state=seed)
         model = fit(split.train, segmenter, ingested.coding)
         weight = fit_crf(model, split.train) if protocol.with_crf else None
         test = resize(split.test, protocol.test_size)

@@ -16,12 +16,14 @@ class Stacking(Options):
 
     hard_labels: bool = Field(False, description="Build the context from plain labels, not likelihoods.")
     lattice_radius: int = Field(1, ge=0, le=5, description="The lattice has (2 radius + 1)² points a scale.")
-    padding: Literal["zero", "edge"] = Field("zero", description="The likelihood outside the image.")
+    padding: Literal["zero", "edge"] | None = Field(
+        None, description="The likelihood outside the image. By default zero for horses and edge for flowers."
+    )
     rounds: int = Field(100, ge=1, description="Rounds of AdaBoost in each classifier.")
 
     def parameters(self) -> dict[str, Any]:
         """As `MSSLSegmenter` names them."""
-        return self.model_dump(exclude={"rounds"}) | {"n_estimators": self.rounds}
+        return self.model_dump(exclude={"rounds"}, exclude_none=True) | {"n_estimators": self.rounds}
 
 
 class ReproduceSettings(FlowSettings):

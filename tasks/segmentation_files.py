@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.base import clone
 
 from msmodels.atomic import replacing
-from msmodels.reading.coding import MaskCoding
+from msmodels.reading.coding import TWO_LEVELS, MaskCoding
 from msmodels.reading.images import Picture
 from msmodels.reading.mask_writing import mask_suffix, write_maps, write_mask
 from msmodels.stacking.objects import measure_objects
@@ -25,11 +25,12 @@ _ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
 
 
 def coded(model: MSSLSegmenter) -> MSSLSegmenter:
-    """The model as if trained from files. One that was trained from arrays keeps its labels as mask values."""
+    """The model as if trained from files. One trained from arrays keeps its labels as mask values."""
     if model.coding_ is not None:
         return model
     labels = model.classes_.astype(int).tolist()
-    coding = MaskCoding(tuple(map(str, labels)), tuple((label,) for label in labels))
+    names = TWO_LEVELS if len(labels) == 2 and labels[0] == 0 else tuple(map(str, labels))
+    coding = MaskCoding(names, tuple((label,) for label in labels))
     return clone(model).adopt(model.model_, np.arange(len(labels)), coding)
 
 

@@ -1,4 +1,4 @@
-"""The report on a stacked-learning experiment, after the tables and figures of Puertas, Escalera and Pujol."""
+"""The report on a stacked-learning experiment, after the tables and figures of its paper."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from msmodels.evaluation.segmentation import six_metrics
-from msmodels.reproduction.published import PUBLISHED_METRICS, SIX_METRICS
+from msmodels.evaluation.segmentation import overlap, six_metrics
+from msmodels.reproduction.published import PUBLISHED_METRICS, SIX_METRICS, object_share
 from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS
-from msmodels.reproduction.stacked import OBJECT, methods
+from msmodels.reproduction.stacked import LEAST_LIKELIHOOD, OBJECT, log_likelihoods, methods
 from msmodels.stacking.overlays import visible
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
@@ -46,13 +46,15 @@ def report_trials(
         f"{protocol.summary} {first.n_train} training and {len(first.test)} test images. Scores pool the "
         "labelled test pixels" + (f", and are means of {len(trials)} draws." if len(trials) > 1 else ".")
     )
+    outside = {"zero": "are zero", "edge": "repeat its edge"}[first.model.value().padding]
+    notes = [f"Outside an image, likelihoods {outside}. --padding changes that.", *notes]
     if first.crf_weight is not None:
         notes = [
             *notes,
             f"The CRF's pairwise weight, chosen on the training images, is {first.crf_weight:g}.",
         ]
     sections = [
-        Section("The six metrics", [_metrics_table(metrics, name), *notes]),
+        Section("The six metrics", [_metrics_table(metrics, name), _share_remark(trials, name), *notes]),
         Section("Each method", [_methods_gallery(first, protocol.shifts)]),
         Section("Each shift", [_shifts_gallery(first, protocol.shifts)]),
     ]
@@ -74,6 +76,21 @@ def _metrics_table(metrics: pd.DataFrame, name: str) -> Table:
         pd.DataFrame(rows, columns=["method", "source", *SIX_METRICS]),
         "The object is positive throughout. The paper's last four columns take the background as positive, "
         "so they are exchanged here: sensitivity with specificity, and precision with npv.",
+    )
+
+
+def _share_remark(trials: Sequence[Trial], name: str) -> str:
+    """Overlap rises with the object's share of the pixels, which the paper's figures give away."""
+    confusion = np.sum([trial.confusions["mssl-shift"] for trial in trials], axis=0)
+    ours, theirs = (
+        confusion[OBJECT].sum() / confusion.sum(),
+        object_share(PUBLISHED_METRICS[name]["adaboost"]),
+    )
+    rates = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    adjusted = overlap(rates * [[1 - theirs], [theirs]], OBJECT)
+    return (
+        f"The object covers {ours:.1%} of our test pixels, and {theirs:.1%} of the paper's. At that share, our "
+        f"sensitivity and specificity would give shifted MSSL an overlap of {adjusted:.3f}."
     )
 
 
@@ -100,10 +117,15 @@ def _shifts_gallery(trial: Trial, shifts: tuple[int, ...]) -> Gallery:
     segmenter, rows = trial.model.value(), []
     for row in _shown(trial)[: _IMAGES_SHOWN // 2]:
         image = trial.test.images[row]
-        maps = {shift: segmenter.segment(image, shift=shift).likelihoods for shift in sorted({*shifts, 0})}
+        maps = {
+            shift: 1 - log_likelihoods(segmenter, image, shift=shift) / np.log(LEAST_LIKELIHOOD)
+            for shift in sorted({*shifts, 0})
+        }
         picture = Thumbnail(visible(image, segmenter.model_.normalization), trial.test.table["name"].iat[row])
         rows += [
             [picture, *(Thumbnail(found[..., number], f"{kind}, shift {n}") for n, found in maps.items())]
             for kind, number in (("object", OBJECT), ("background", 1 - OBJECT))
         ]
-    return Gallery(rows, "Each class's likelihood at each shift, from black at 0 to white at 1.")
+    return Gallery(
+        rows, f"Likelihoods at each shift, on a log scale from black at {LEAST_LIKELIHOOD} to white at 1."
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.reading.coding import WHITES, MaskCoding
+from msmodels.reading.coding import TWO_LEVELS, WHITES, MaskCoding
 from msmodels.reading.limits import MAX_MASK_CLASSES
 from msmodels.reading.mask_values import REST, Value, in_order, parse_classes, spell
 from msmodels.reading.masks import Inventory, RawMask
@@ -136,7 +136,7 @@ def _evident_coding(census: _Census, reading: MaskReading) -> MaskCoding:
     whites = tuple(value for value in census.whites if value in values)
     if values[0] == 0 and (whites or len(values) == 2):
         levels = ((0,), whites or (values[1],))
-        return MaskCoding(("background", "foreground"), levels, ignored, palette=census.palette)
+        return MaskCoding(TWO_LEVELS, levels, ignored, palette=census.palette)
     if not reading.ignores_nothing:
         _ask_if_ambiguous(values, census, reading)
     singles = tuple((value,) for value in values)

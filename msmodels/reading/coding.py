@@ -13,6 +13,8 @@ from msmodels.reading.masks import Inventory, raw_mask
 from msmodels.reading.pixels import mapped
 
 UNLABELLED = -1
+TWO_LEVELS = ("background", "foreground")
+"""The classes of masks that hold 0 and one other value."""
 WHITES = frozenset({1, 255, 65535})
 """The ways to write "on" in a two-level mask."""
 

@@ -61,7 +61,7 @@ def write_maps(
     spacing: Spacing = None,
     unit: str | None = None,
 ) -> None:
-    """Write ``count`` float maps of an image as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
+    """Write ``count`` float maps as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
     *depth, height, width = shape
     axes = ({"Z": depth[0]} if depth else {}) | {"C": count, "Y": height, "X": width}
     _write_tiff(path, lambda index: rows(*(0, *index)[-3:]), axes, np.dtype(np.float32), spacing, unit)

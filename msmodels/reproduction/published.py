@@ -41,3 +41,8 @@ PUBLISHED_RANKINGS = {
     "colon": _CHICKEN_AND_COLON
     | {"best-scale": "a medium scale; far behind all rules but c from 200 a class"},
 }
+
+
+def object_share(metrics: dict[str, float]) -> float:
+    """The share p of object pixels that makes accuracy = p sensitivity + (1 − p) specificity."""
+    return (metrics["specificity"] - metrics["accuracy"]) / (metrics["specificity"] - metrics["sensitivity"])

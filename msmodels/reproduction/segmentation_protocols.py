@@ -60,7 +60,7 @@ def _folder(data: Path, names: tuple[str, ...]) -> Path:
 
 SEGMENTATION_PROTOCOLS = {
     "horses": SegmentationProtocol(
-        "Random halves of the images, trained at 150×100 with Σ = {2, 4, 8, 16} and tested at half that size.",
+        "Random halves of the images, trained at 150×100 with Σ = {2, 4, 8, 16} and tested at half size.",
         MaskReading(),
         size=(100, 150),
         test_size=(50, 75),
@@ -69,7 +69,7 @@ SEGMENTATION_PROTOCOLS = {
         most_images=100,
     ),
     "flowers": SegmentationProtocol(
-        "A template of large flowers of one size, trained with Σ = {18, 27, 41}, and the maximum of six shifts.",
+        "Trained on large flowers of one size with Σ = {18, 27, 41}, and tested with six shifts.",
         MaskReading(classes=("background=2,3,4", "flower=1"), missing_masks="skip"),
         size=(None, 256),
         test_size=(None, 256),
@@ -79,6 +79,9 @@ SEGMENTATION_PROTOCOLS = {
             "scales": (18, 27, 41),
             "shift_scales": (0.5, 3, 5, 8, 12, 18, 27, 41),
             "samples_per_image": 3000,
+            # This lattice reaches past the frame from most pixels. With zeros there the model learns where
+            # the frame is, and at the smaller scales takes all that lies inside for a flower.
+            "padding": "edge",
         },
         with_crf=True,
     ),

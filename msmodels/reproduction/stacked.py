@@ -1,11 +1,13 @@
 """The steps of the stacked-learning experiments: sizes, the template, and the methods compared."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
+from msmodels.reading.pixels import full_scale
 from msmodels.reproduction.crf import crf_labels
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.threads import thread_map
@@ -13,22 +15,24 @@ from msmodels.threads import thread_map
 OBJECT = 1
 CRF_WEIGHTS = (0.5, 1, 2, 4, 8, 16, 32, 64)
 
-_LEAST_LIKELIHOOD = 1e-3
+LEAST_LIKELIHOOD = 1e-3
 
 
 def resized(
     pixels: np.ndarray, mask: np.ndarray, size: tuple[int | None, int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels are averaged over the area of each new one, and the mask takes the commonest label there."""
+    """Pixels are resampled with a Lanczos filter, and the mask takes the label that weighs most in it."""
     rows, columns = size
     target = (columns, rows or max(1, round(columns * mask.shape[0] / mask.shape[1])))
 
-    def averaged(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values, target, interpolation=cv2.INTER_AREA)
+    def resampled(plane: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(target, Image.Resampling.LANCZOS))
 
+    values = np.stack([resampled(channel) for channel in np.moveaxis(pixels, -1, 0)], axis=-1)
+    if pixels.dtype.kind == "u":
+        values = np.rint(values).clip(0, full_scale(pixels.dtype))
     labels = np.unique(mask)
-    votes = [averaged((mask == label).astype(np.float32)) for label in labels]
-    return np.atleast_3d(averaged(pixels)), labels[np.argmax(votes, axis=0)]
+    return values.astype(pixels.dtype), labels[np.argmax([resampled(mask == n) for n in labels], axis=0)]
 
 
 def template(areas: np.ndarray, count: int) -> np.ndarray:
@@ -64,7 +68,12 @@ def methods(
     return found | {"mssl-shift": segmenter.segment(image, shift=shifts).numbers}
 
 
+def log_likelihoods(segmenter: MSSLSegmenter, image: np.ndarray, **how: Any) -> np.ndarray:
+    """(rows, columns, classes), from ln `LEAST_LIKELIHOOD` to 0."""
+    return np.log(np.maximum(segmenter.segment(image, **how).likelihoods, LEAST_LIKELIHOOD))
+
+
 def _crf(segmenter: MSSLSegmenter, image: np.ndarray, weights: Sequence[float]) -> list[np.ndarray]:
-    costs = -np.log(np.maximum(segmenter.segment(image, n_stages=1).likelihoods, _LEAST_LIKELIHOOD))
+    costs = -log_likelihoods(segmenter, image, n_stages=1)
     colours, log_odds = image.astype(np.float32), costs[..., 1 - OBJECT] - costs[..., OBJECT]
     return [crf_labels(colours, log_odds, weight).astype(np.uint8) for weight in weights]

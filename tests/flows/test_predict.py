@@ -1,0 +1,223 @@
+"""``predict``, ``evaluate`` and ``check``, as they are typed."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from PIL import Image
+
+from msmodels import DissimilarityClassifier, MSSLSegmenter
+from msmodels.flows.cli import main
+from tests.toy_data import write_discs, write_stripes
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+def command(*words):
+    return main(list(map(str, words)))
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    paths = sorted(
+        write_stripes(tmp_path_factory.mktemp("stripes"), range(5), classes=("007", "=A1")).glob("*/*")
+    )
+    path = tmp_path_factory.mktemp("models") / "classifier.msm"
+    DissimilarityClassifier().fit(list(map(pixels, paths)), [p.parent.name for p in paths]).save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def segmenter(tmp_path_factory):
+    folders = write_discs(tmp_path_factory.mktemp("discs"), range(4))
+    path = tmp_path_factory.mktemp("models") / "segmenter.msm"
+    MSSLSegmenter(n_estimators=10, shift=0).fit(
+        *([pixels(p) for p in sorted(f.iterdir())] for f in folders)
+    ).save(path)
+    return path
+
+
+def test_a_classifier_finishes_the_others_when_one_input_is_damaged(classifier, tmp_path, capsys):
+    write_stripes(tmp_path / "new", [7])
+    (tmp_path / "new/torn.png").write_bytes((tmp_path / "new/wide/7.png").read_bytes()[:200])
+
+    assert command("predict", classifier, tmp_path / "new", "--out", tmp_path / "out") == 1
+
+    assert "torn.png" in capsys.readouterr().err
+    rows = pd.read_csv(tmp_path / "out/predictions.csv", dtype={"label": str})
+    assert list(rows.columns[:4]) == ["path", "label", "p(007)", "p(=A1)"]
+    assert rows["label"].fillna("").tolist() == ["007", "", "'=A1"]
+    assert (rows["status"] == "ok").tolist() == [True, False, True]
+    np.testing.assert_allclose(rows.filter(like="p(").dropna().sum(axis=1), 1, atol=1e-5)
+
+
+def test_a_segmenter_writes_masks_in_its_own_values_and_the_extras(segmenter, tmp_path):
+    images, masks = write_discs(tmp_path, [7])
+    tifffile.imwrite(
+        tmp_path / "cell.tif",
+        pixels(images / "7.png"),
+        imagej=True,
+        resolution=(2, 2),
+        metadata={"unit": "um"},
+    )
+    extras = ("--probabilities", "--uncertainty", "--overlays", "--objects")
+    out = tmp_path / "out"
+
+    assert command("predict", segmenter, tmp_path / "cell.tif", "--out", out, *extras) == 0
+
+    mask = pixels(out / "masks/cell.png")
+    assert (mask == pixels(masks / "7.png")).mean() > 0.97
+    probabilities = tifffile.imread(out / "probabilities/cell.tif")
+    np.testing.assert_array_equal(255 * probabilities.argmax(axis=0), mask)
+    gap = np.abs(probabilities[0] - probabilities[1])
+    np.testing.assert_allclose(tifffile.imread(out / "uncertainty/cell.tif"), 1 - gap, atol=1e-6)
+    tinted = np.ptp(pixels(out / "overlays/cell.png"), axis=-1) > 0
+    np.testing.assert_array_equal(tinted, mask > 0)
+    objects = pd.read_csv(out / "objects.csv")
+    assert objects["area"].sum() == np.count_nonzero(mask) / 4
+    assert pd.read_csv(out / "predictions.csv")["n(foreground)"].tolist() == [len(objects)]
+
+
+def test_a_volume_keeps_its_spacing(tmp_path):
+    mask = np.zeros((4, 16, 16), np.uint8)
+    mask[1:3, 4:12, 4:10] = 3
+    volume = (mask * 50 + np.random.default_rng(0).integers(0, 40, mask.shape)).astype(np.uint8)
+    MSSLSegmenter.paper(scales=(1, 2), n_estimators=5).fit(
+        [volume, volume[::-1, ::-1]], [mask, mask[::-1, ::-1]]
+    ).save(tmp_path / "model.msm")
+    metadata = {"axes": "ZYX", "spacing": 5.0, "unit": "nm"}
+    tifffile.imwrite(tmp_path / "stack.tif", volume, imagej=True, resolution=(2, 2), metadata=metadata)
+
+    assert (
+        command(
+            "predict",
+            tmp_path,
+            tmp_path / "stack.tif",
+            "--out",
+            tmp_path / "out",
+            "--objects",
+            "--probabilities",
+        )
+        == 0
+    )
+
+    with tifffile.TiffFile(tmp_path / "out/masks/stack.tif") as written:
+        np.testing.assert_array_equal(written.asarray(), mask)
+        assert (written.imagej_metadata["spacing"], written.pages[0].resolution) == (5, (2, 2))
+    np.testing.assert_array_equal(
+        3 * tifffile.imread(tmp_path / "out/probabilities/stack.tif").argmax(axis=1), mask
+    )
+    assert pd.read_csv(tmp_path / "out/objects.csv")[["volume", "unit"]].values.tolist() == [
+        [96 * 1.25, "nm"]
+    ]
+
+
+def test_names_that_collide_get_a_mask_each_and_outputs_are_not_read_back(segmenter, tmp_path):
+    images, _ = write_discs(tmp_path / "source", range(3))
+    for number, name in enumerate(["x/a.png", "y/a.png", "y/A.bmp"]):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.open(images / f"{number}.png").save(tmp_path / "in" / name)
+    for _ in range(2):
+        assert command("predict", segmenter, tmp_path / "in", "--out", tmp_path / "in/out") == 0
+        written = list((tmp_path / "in/out/masks").iterdir())
+        assert len({path.name.casefold() for path in written}) == len({p.read_bytes() for p in written}) == 3
+
+
+def test_predicting_never_replaces_a_users_own_masks(segmenter, tmp_path, capsys):
+    images, masks = write_discs(tmp_path, [1])
+    before = (masks / "1.png").read_bytes()
+    assert command("predict", segmenter, images, "--out", tmp_path) == 1
+    assert "masks/1.png" in capsys.readouterr().err
+    assert (masks / "1.png").read_bytes() == before
+
+
+def test_predicting_needs_neither_prefect_nor_great_expectations(segmenter, tmp_path):
+    script = (
+        "import sys; from msmodels.flows.cli import main; assert main(sys.argv[1:]) == 0;"
+        "assert not {'prefect', 'great_expectations', 'torch'} & set(sys.modules)"
+    )
+    images, _ = write_discs(tmp_path, [1])
+    subprocess.run(
+        [sys.executable, "-c", script, "predict", segmenter, images, "--out", tmp_path / "out"], check=True
+    )
+
+
+def test_evaluating_a_classifier_counts_a_new_class_as_wrong(classifier, tmp_path, prefect_api):
+    write_stripes(tmp_path / "test", [7, 8], classes=("007", "<b>new"))
+    assert command("evaluate", classifier, tmp_path / "test", "--out", tmp_path / "out") == 0
+    metrics = pd.read_parquet(tmp_path / "out/metrics.parquet")
+    assert metrics.query("metric == 'accuracy'")[["value", "split"]].values.tolist() == [[0.5, "test"]]
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "&lt;b&gt;new" in report
+    assert "<b>new" not in report
+
+
+def test_evaluating_a_segmenter_scores_what_predict_writes(segmenter, tmp_path, prefect_api):
+    images, masks = write_discs(tmp_path, [7, 8])
+    assert command("predict", segmenter, images, "--out", tmp_path / "predicted") == 0
+    assert command("evaluate", segmenter, images, masks, "--out", tmp_path / "out") == 0
+    ours, truth = (
+        np.array([pixels(f / f"{n}.png") > 0 for n in (7, 8)]) for f in (tmp_path / "predicted/masks", masks)
+    )
+    metrics = pd.read_parquet(tmp_path / "out/metrics.parquet")
+    overlap = metrics[metrics["class"].isna()].set_index("metric").at["overlap", "value"]
+    assert overlap == pytest.approx((ours & truth).sum() / (ours | truth).sum())
+
+
+def test_a_score_on_training_images_is_not_filed_as_a_test(tmp_path, prefect_api, capsys):
+    data = write_stripes(tmp_path / "data", range(3))
+    assert command("train", "classifier", data, "--holdout", 0, "--out", tmp_path / "run") == 0
+    assert command("evaluate", tmp_path / "run", data, "--out", tmp_path / "out") == 0
+    assert "was trained on narrow/0.png" in capsys.readouterr().out
+    assert set(pd.read_parquet(tmp_path / "out/metrics.parquet")["split"]) == {"training"}
+
+
+def test_check_shows_what_it_understood(tmp_path, capsys):
+    images, masks = write_discs(tmp_path, range(3))
+    shutil.copy(images / "0.png", images / "copy.png")
+    shutil.copy(masks / "0.png", masks / "copy.png")
+    assert command("check", images, masks) == 0
+    shown = capsys.readouterr().out
+    assert all(text in shown for text in ("uint8", "32×32", "foreground", "0.png", "4 images, in 3 groups"))
+
+
+def test_check_lists_every_problem_at_once(tmp_path, capsys):
+    images, masks = write_discs(tmp_path, range(5))
+    (images / "0.png").write_bytes(b"")
+    (images / "1.png").unlink()
+    (masks / "2.png").unlink()
+    Image.new("L", (50, 10)).save(masks / "3.png")
+    assert command("check", images, masks) == 1
+    problems = capsys.readouterr().err
+    assert all(f"{number}.png" in problems for number in range(4))
+    assert "4.png" not in problems
+
+
+def test_check_finds_brightnesses_that_cannot_be_compared(tmp_path, capsys):
+    write_stripes(tmp_path, range(2))
+    tifffile.imwrite(tmp_path / "wide/counts.tif", pixels(tmp_path / "wide/0.png") * np.float32(1000.5))
+    assert command("check", tmp_path) == 1
+    assert "brightness cannot be compared" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train classifier {0}/nowhere --out {0}/run", "nowhere does not exist"),
+        ("train segmenter {0}/images {0}/masks --out {0}/run --holdout 2", "--holdout cannot be '2'"),
+        ("train segmenter {0}/images {0}/masks", "--out is required"),
+        ("predict {0}/model.msm {0}/images --out {0}/out", "model.msm does not exist"),
+        ("predict {0}/images/0.png {0}/images --out {0}/out", "not a model file"),
+        ("check {0}/images {0}/masks --tile 8", "--tile cannot be used with MASKS"),
+    ],
+)
+def test_a_mistake_is_named(words, message, tmp_path, capsys):
+    write_discs(tmp_path, range(2))
+    assert command(*(word.format(tmp_path) for word in words.split())) == 1
+    assert message in capsys.readouterr().err
