@@ -111,10 +111,17 @@ class Contract:
 
     def _validate(self, table: pd.DataFrame) -> list[Any]:
         import great_expectations as gx
-        from great_expectations.data_context.types.base import ProgressBarsConfig
+        from great_expectations.data_context.types.base import (
+            DataContextConfig,
+            InMemoryStoreBackendDefaults,
+            ProgressBarsConfig,
+        )
 
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
+        config = DataContextConfig(
+            store_backend_defaults=InMemoryStoreBackendDefaults(),
+            progress_bars=ProgressBarsConfig(globally=False),
+        )
+        context = gx.get_context(config, mode="ephemeral")
         asset = context.data_sources.add_pandas("stage").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
         suite = gx.ExpectationSuite(self.name, expectations=list(self._suite(gx.expectations)))

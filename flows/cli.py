@@ -170,6 +170,8 @@ def _run(command: Command, flags: dict[str, Any]) -> object:
     settings.check()
     if reason := settings.idle():
         return reason
+    # The UI's timeline shows each task already, so the log is kept for what is worth reading.
+    os.environ.setdefault("PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL", "WARNING")
     if not (command.needs_server or getattr(settings, "dask", None)):
         return resolve_name(f"msmodels.flows.{command.action}")(settings)
     # Prefect's log still reaches its server. The terminal gets our progress and messages instead.

@@ -6,6 +6,8 @@ from typing import Any
 Schema = dict[str, Any]
 
 _DEFAULTS = {"title": "Defaults", "type": "object", "properties": {}, "additionalProperties": False}
+_NOTHING = {"type": "null"}
+_TABS = {"boolean": "Switch", "integer": "Number", "number": "Number", "string": "Word"}
 
 
 def arrange(
@@ -21,11 +23,19 @@ def arrange(
 
 
 def _plain(field: Schema) -> Schema:
-    """A setting that may be None is a field that may be left empty. Prefect accepts null for such a field."""
-    kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
-    if len(kinds) != 1 or field.get("default") is not None:
-        return field
-    return {key: value for key, value in field.items() if key not in ("anyOf", "default")} | kinds[0]
+    """A setting that may be None is a field that may be left empty, and a union's tabs have names."""
+    kinds = [kind for kind in field.get("anyOf", ()) if kind != _NOTHING]
+    if len(kinds) == 1 and field.get("default") is None:
+        return {key: value for key, value in field.items() if key not in ("anyOf", "default")} | kinds[0]
+    # Of lists of whole numbers and of any numbers, the latter stands for both.
+    tabs = {_tab_name(kind): kind for kind in field.get("anyOf", ())}
+    return field | {"anyOf": [kind | {"title": name} for name, kind in tabs.items()]} if tabs else field
+
+
+def _tab_name(kind: Schema) -> str:
+    if "const" in kind:
+        return str(kind["const"]).title()
+    return "Default" if kind == _NOTHING else _TABS[kind.get("items", kind)["type"]] + "s" * ("items" in kind)
 
 
 def _folded(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -> Schema:
@@ -38,3 +48,13 @@ def _folded(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -
         "default": {},
         "anyOf": [_DEFAULTS, {"$ref": reference["$ref"]}],
     }
+
+
+def filled_in(values: Any) -> Any:
+    """A form's boxes keep a stray line break, and one that was typed in and cleared sends empty text."""
+    if isinstance(values, dict):
+        cleaned = {name: filled_in(value) for name, value in values.items()}
+        return {name: value for name, value in cleaned.items() if value not in ("", [])}
+    if isinstance(values, list):
+        return list(map(filled_in, values))
+    return values.strip("\r\n") if isinstance(values, str) else values

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
 
-from prefect import Flow, flow, get_client
+from prefect import Flow, flow, get_client, get_run_logger
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed
@@ -39,7 +39,9 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
                 if reason := settings.idle():
                     return Completed(name="Idle", message=reason, data=reason)
                 with _progress_shown(), lease(str(flow_run.id)) as held, _workers(settings.dask, held):
-                    return function(settings)
+                    result = function(settings)
+            get_run_logger().info("%s", result)
+            return result
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
         return flow(

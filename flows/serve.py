@@ -15,7 +15,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from msmodels.errors import InputError
 from msmodels.flows.cli import COMMANDS
-from msmodels.flows.serve_settings import ON_DEMAND, Schedule, ServeSettings
+from msmodels.flows.serve_settings import ON_DEMAND, Schedule, ServeSettings, duration
 from msmodels.flows.server import prefect_server
 
 SECONDS_BETWEEN_POLLS = 2
@@ -57,7 +57,7 @@ def _scheduled(schedule: Schedule) -> RunnerDeployment:
     timing = schedule.timing
     try:
         clock = (
-            clocks.Interval(timing.every)
+            clocks.Interval(duration(timing.every))
             if timing.every
             else clocks.Cron(timing.cron or "", timezone=timing.timezone.key)
         )
@@ -69,7 +69,7 @@ def _scheduled(schedule: Schedule) -> RunnerDeployment:
         timing.flow,
         schedule.name,
         schedule=clock,
-        parameters={"settings": schedule.settings.as_json()},
+        parameters={"settings": schedule.settings.model_dump(mode="json", exclude_defaults=True)},
         concurrency_limit=ONE_AT_A_TIME,
     )
 

@@ -17,12 +17,21 @@ from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings,
 ON_DEMAND = "on-demand"
 """The name of each flow's deployment that has no schedule."""
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_UNITS = ("seconds", "minutes", "hours", "days", "weeks")
+
+
+def duration(text: str) -> timedelta:
+    """A count and a unit, which may be cut short. A bare number is refused: its unit would be a guess."""
+    if found := re.fullmatch(r"([1-9]\d{0,4}) ?([a-z]+)", text.strip().lower()):
+        for unit in _UNITS:
+            if unit.startswith(found[2]):
+                return timedelta(**{unit: int(found[1])})
+    raise ValueError("it should be like '30s', '15m', '6h' or '1d'")
 
 
 class Timing(Options):
     flow: str
-    every: timedelta | None = None
+    every: str | None = None
     cron: str | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
 
@@ -36,10 +45,9 @@ class Timing(Options):
 
     @field_validator("every", mode="before")
     @classmethod
-    def _duration(cls, text: Any) -> timedelta:
-        if not (found := re.fullmatch(r"([1-9]\d{0,5}) ?([smhd])", str(text))):
-            raise ValueError("it should be like '30s', '15m', '6h' or '1d'")
-        return timedelta(**{_UNITS[found[2]]: int(found[1])})
+    def _is_duration(cls, text: Any) -> Any:
+        duration(str(text))
+        return text
 
     @model_validator(mode="after")
     def _one_clock(self) -> "Timing":

@@ -5,10 +5,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetJsonSchemaHandler, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    model_validator,
+)
 
 from msmodels.errors import InputError
-from msmodels.flows.forms import arrange
+from msmodels.flows.forms import arrange, filled_in
 from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
 
@@ -52,6 +60,8 @@ class FlowSettings(CommandSettings):
     dask: str | None = Field(
         None, description="Spread the work over Dask: 'local', or the address of a scheduler."
     )
+
+    _filled_in = model_validator(mode="before")(filled_in)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:

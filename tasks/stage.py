@@ -84,7 +84,7 @@ class Stage(Generic[Arguments, Result]):
         """Call the stage on each item, with the other arguments the same, on the flow's task runner."""
         items = list(items)
         calls = [
-            Call(self, (item, *args), kwargs, f"{self.name} {number} of {len(items)}")
+            Call(self, (item, *args), kwargs, self.name + f" {number} of {len(items)}" * (len(items) > 1))
             for number, item in enumerate(items, 1)
         ]
 
