@@ -16,6 +16,7 @@ Benchmark = Callable[[Path], Iterable[Mapping[str, Any]]]
 TABLES: dict[str, Benchmark] = {}
 
 _SECONDS_BETWEEN_READINGS = 0.02
+_READINGS_BETWEEN_SEARCHES = 10  # Looking for new processes takes long enough to slow the work.
 
 
 def table(name: str) -> Callable[[Benchmark], Benchmark]:
@@ -78,11 +79,14 @@ def ratio(peer_seconds: float, our_seconds: float) -> str:
 
 def _once(work: Callable[[], Result]) -> Timing[Result]:
     process, done = psutil.Process(), threading.Event()
-    readings = [_resident(process)]
+    family = [process, *process.children(recursive=True)]
+    readings = [_resident(family)]
 
     def watch() -> None:
         while not done.wait(_SECONDS_BETWEEN_READINGS):
-            readings.append(_resident(process))
+            if len(readings) % _READINGS_BETWEEN_SEARCHES == 0:
+                family[1:] = process.children(recursive=True)
+            readings.append(_resident(family))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -93,12 +97,12 @@ def _once(work: Callable[[], Result]) -> Timing[Result]:
     finally:
         done.set()
         watcher.join()
-    return Timing(result, seconds, cpu_seconds, max(*readings, _resident(process)) - readings[0])
+    return Timing(result, seconds, cpu_seconds, max(*readings, _resident(family)) - readings[0])
 
 
-def _resident(process: psutil.Process) -> int:
+def _resident(family: list[psutil.Process]) -> int:
     total = 0
-    for each in (process, *process.children(recursive=True)):
+    for each in family:
         try:
             total += each.memory_info().rss
         except psutil.NoSuchProcess:

@@ -1,4 +1,4 @@
-"""Write settings.md from the settings models. Run it after changing one: ``python docs/write_settings.py``."""
+"""Write settings.md from the settings models. Run this script after changing one."""
 
 import typing
 from collections.abc import Iterator
