@@ -35,6 +35,18 @@ PIXEL_SAMPLES = Contract(
     ],
 )
 
+TOKENS = Contract(
+    "backbone tokens",
+    _schema("image", "length", "broken"),
+    key=("image",),
+    expectations=lambda expect: [
+        _alike(expect, "length", "all images have tokens of the same length"),
+        expect.ExpectColumnValuesToBeBetween(
+            column="broken", max_value=0, description="every value is finite"
+        ),
+    ],
+)
+
 PIXEL_FEATURES = Contract(
     "pixel features",
     _schema("image", "features", "pixels", "described"),

@@ -4,7 +4,9 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+import msmodels
 from msmodels.errors import InputError
+from msmodels.flows.backbone_settings import BackboneName
 from msmodels.flows.reading_settings import DataSettings
 from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
 from msmodels.reading.listing import list_inputs
@@ -18,6 +20,10 @@ class ModelSettings(FlowSettings):
         description="Steps along the model's scales, negative for smaller things: one, several to "
         "try, 0 for none, or 'auto'. By default, what the model was trained with.",
     )
+    backbone: BackboneName = Field(
+        None,
+        description="The folder or hub name of the model's pretrained network, if this machine has not met it.",
+    )
 
     @property
     def model_file(self) -> AbsolutePath:
@@ -27,6 +33,8 @@ class ModelSettings(FlowSettings):
         super().check()
         if not self.model_file.is_file():
             raise InputError(f"{self.model_file} does not exist.")
+        if self.backbone:
+            msmodels.load(self.model_file, self.backbone)
 
 
 class Extras(Options):

@@ -12,6 +12,7 @@ from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.add_context import add_context, without_context
 from msmodels.tasks.describe_pixels import BATCH_PIXELS, describe_pixels
 from msmodels.tasks.fit_segmenter import Grown, assemble, fit_classifiers, fold_batches, judge
+from msmodels.tasks.guide import guide
 from msmodels.tasks.hold_out import Split, hold_out, keep_apart
 from msmodels.tasks.hold_out_blocks import hold_out_blocks
 from msmodels.tasks.image_set import ImageSet
@@ -52,21 +53,23 @@ def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = 
     recipe = Recipe.of(segmenter.get_params(deep=False))
     images = normalize(_labelled(images))
     sampled = sample_pixels(images, recipe, segmenter.positive_number(present_classes(images)))
-    parts = without_context(describe_pixels(images, recipe.features, sampled.geometry))
+    probe, batches = guide(describe_pixels(images, recipe.features, sampled.geometry), images, sampled)
+    parts = without_context(batches)
     grown = Grown.start(sampled)
     while grown.growing:
         parts = add_context.map(parts, sampled, grown.tracks)
         fits = fit_classifiers.map(fold_batches(sampled, grown.depth + 1), parts, sampled, grown.depth + 1)
         grown = judge(fits, parts, sampled, grown)
     assert images.normalization is not None
-    return assemble(grown, sampled, images.normalization, segmenter, coding)
+    return assemble(grown, sampled, images.normalization, segmenter, coding, probe)
 
 
 def try_on(model: Ref, images: ImageSet) -> Trial:
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
     first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
     flat = images.table["depth"].isna().all()
-    sizes = shift_test.map(SIZES, shift_test_images(images), model) if flat else []
+    quick = model.value().model_.probe is None  # A backbone would have to run again at every size.
+    sizes = shift_test.map(SIZES, shift_test_images(images), model) if flat and quick else []
     return Trial(model, first, unshifted, shifted, tuple(sizes))
 
 

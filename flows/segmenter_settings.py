@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from msmodels.errors import InputError
+from msmodels.flows.backbone_settings import BackboneName
 from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
 from msmodels.reading.mask_values import parse_classes
 from msmodels.reading.pairing import list_masked
@@ -20,6 +21,8 @@ class SegmenterMethod(Options):
 
     method: Literal["extended", "paper"] = "extended"
     """A filter bank with boosted trees, or the published method: pixel colours with boosted stumps."""
+
+    backbone: BackboneName = None
 
     positive: str | None = None
     """The class whose overlap counts, by name or value. By default the rarer of two, and the mean of more."""

@@ -31,12 +31,14 @@ class PixelBatch:
     features: tuple[PixelFeatures, ...]
     depth_spacings: tuple[float | None, ...]
     planes: tuple[Ref | None, ...]
+    guides: tuple[Ref, ...] = ()
 
     def scene(self, row: int) -> Scene:
         images, planes = self.images, self.planes[row]
         assert images.normalization is not None, "the images are normalised first"
         scene = Scene.of(images.images[row], images.normalization, self.features, self.depth_spacings[row])
-        return replace(scene, described=planes.array() if planes else None)
+        guide = self.guides[row].array() if self.guides else None
+        return replace(scene, described=planes.array() if planes else None, guide=guide)
 
 
 def describe_pixels(

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from msmodels.data_contracts.segmentation import CLASSIFIERS
 from msmodels.model_file.records import record
+from msmodels.pretrained.probe import Probe
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.normalization import Normalization
 from msmodels.stacking.model import Model
@@ -72,7 +73,8 @@ def assemble(
     normalization: Normalization,
     segmenter: MSSLSegmenter,
     coding: MaskCoding | None,
+    probe: Probe | None,
 ) -> Ref:
     """Write the model file of an unfitted ``segmenter`` whose tracks are fully grown."""
-    model = Model.assemble(sampled.plan, grown.tracks.value(), normalization, sampled.geometry)
+    model = Model.assemble(sampled.plan, grown.tracks.value(), normalization, sampled.geometry, probe)
     return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding).save)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msmodels.errors import InputError
 from msmodels.model_file.archive import read_archive, write_archive
+from msmodels.pretrained.backbone import supply
 
 # Importing an estimator registers every record that it can hold.
 _ESTIMATOR_MODULES = (
@@ -27,11 +28,16 @@ class Savable:
         write_archive(self, path)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator in a model file. Opening it runs no code from the file, and reads no other path."""
+def load(path: str | os.PathLike[str], backbone: str | os.PathLike[str] | None = None) -> Any:
+    """The estimator in a model file. Opening it runs no code from the file, and reads no other path.
+
+    ``backbone`` is the folder or hub name of the model's pretrained network, if this machine has not met it.
+    """
     for module in _ESTIMATOR_MODULES:
         import_module(module)
     model = read_archive(path)
     if not isinstance(model, Savable):
         raise InputError(f"{path} holds no model.")
+    if backbone is not None:
+        supply(model, backbone)
     return model

@@ -1,6 +1,7 @@
 """Learned state as plain data: dataclasses of arrays and JSON values, known by name."""
 
 import dataclasses
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -34,6 +35,8 @@ def flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     """``value`` as JSON, with each array moved to ``arrays`` and replaced by its position there."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if isinstance(value, float) and not np.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, bool | int | float | str):

@@ -7,6 +7,7 @@ import numpy as np
 
 from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
+from msmodels.pretrained.guide import guide_planes
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
 from msmodels.stacking.context import Context, as_map
 from msmodels.stacking.lattice import Layer, Lookup, sample_table
@@ -99,6 +100,8 @@ class Cascade:
     def _reader(self, scene: Scene, maps: np.ndarray | None) -> Callable[[Box], list[Layer]]:
         def layers_in(box: Box) -> list[Layer]:
             layers = [Layer(scene.planes(box), box)]
+            if scene.guide is not None:  # It comes first, where `leaning_on_guide` reads it.
+                layers.insert(0, Layer(guide_planes(scene.guide, scene.shape, box), box))
             if self.framed:
                 layers.append(_positions(scene, box))
             return layers if maps is None else layers + self.context.layers(scene, maps, box)

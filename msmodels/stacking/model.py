@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from msmodels.model_file.records import record
+from msmodels.pretrained.probe import Probe
 from msmodels.reading.normalization import Normalization
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
@@ -30,15 +31,21 @@ class Model:
     cascades: tuple[Cascade, ...]
     overlaps: tuple[tuple[float, ...], ...]
     positive: int | None
+    probe: Probe | None = None
 
     @classmethod
     def assemble(
-        cls, plan: Plan, tracks: Sequence[Track], normalization: Normalization, geometry: Geometry
+        cls,
+        plan: Plan,
+        tracks: Sequence[Track],
+        normalization: Normalization,
+        geometry: Geometry,
+        probe: Probe | None = None,
     ) -> "Model":
         kept = conclude(plan, tracks)
         cascades = tuple(track.cascade for track in kept)
         overlaps = tuple(tuple(trial.overlap for trial in track.trials) for track in kept)
-        return cls(normalization, plan.recipe.features, geometry, cascades, overlaps, plan.positive)
+        return cls(normalization, plan.recipe.features, geometry, cascades, overlaps, plan.positive, probe)
 
     def shifted_maps(
         self,

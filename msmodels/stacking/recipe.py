@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
+from msmodels.pretrained.backbone import Backbone
 from msmodels.stacking.context import Context
 from msmodels.stacking.features import Channels, PixelFeatures
 from msmodels.stacking.filter_bank import FilterBank
@@ -37,6 +38,7 @@ class Recipe:
     tuned: bool
     samples_per_image: int | None
     seed: int
+    backbone: Backbone | None = None
 
     @property
     def scored(self) -> bool:
@@ -70,6 +72,7 @@ class Recipe:
             tuned=extended,
             samples_per_image=parameters["samples_per_image"],
             seed=int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
+            backbone=None if parameters["backbone"] is None else Backbone.open(parameters["backbone"]),
         )
 
 

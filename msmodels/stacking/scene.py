@@ -18,6 +18,7 @@ class Scene:
 
     ``depth_spacing`` is the distance between planes in pixels, and ``None`` for a flat image. ``described``
     holds the feature planes of the whole image; without it they are computed for each tile as needed.
+    A ``guide`` is a pretrained network's opinion, on a coarse grid that covers the scene at any size.
     """
 
     pixels: np.ndarray
@@ -25,6 +26,7 @@ class Scene:
     features: tuple[PixelFeatures, ...]
     depth_spacing: float | None = None
     described: np.ndarray | None = None
+    guide: np.ndarray | None = None
 
     @classmethod
     def of(

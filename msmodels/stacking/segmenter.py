@@ -1,6 +1,8 @@
 """The pixel segmenter."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -14,6 +16,7 @@ from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.evaluation.splits import Column, linked_groups
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
+from msmodels.pretrained.probing import fit_probe
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.normalization import Normalization
 from msmodels.reading.pixels import as_pixels
@@ -45,6 +48,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
     method : "extended" uses a filter bank, boosted trees and the look of the classes in each image, and sets
         its thresholds out of fold. "paper" uses the channels and AdaBoost on stumps; see `paper`.
     features : `PixelFeatures` to use in place of the method's own.
+    backbone : a pretrained network, by its hub name or folder, whose opinion joins the features.
     scales : the rising σ of the context, in pixels.
     n_stages : how many classifiers to stack. "auto" adds them while out-of-fold overlap rises.
     n_estimators : trees or stumps in each stage, if not the method's own number.
@@ -70,6 +74,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         *,
         method: Literal["extended", "paper"] = "extended",
         features: Sequence[PixelFeatures] | None = None,
+        backbone: str | os.PathLike[str] | None = None,
         scales: Sequence[float] = (1, 2, 4, 8, 16),
         n_stages: int | Literal["auto"] = "auto",
         n_estimators: int | None = None,
@@ -85,6 +90,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
     ) -> None:
         self.method = method
         self.features = features
+        self.backbone = backbone
         self.scales = scales
         self.n_stages = n_stages
         self.n_estimators = n_estimators
@@ -136,8 +142,12 @@ class MSSLSegmenter(Savable, BaseEstimator):
             )
             for pixels, own in zip(examples.images, spacings, strict=True)
         ]
+        probe = None
+        if recipe.backbone:
+            probe, guides = fit_probe(recipe.backbone, plan, scenes, examples.masks, self.n_jobs)
+            scenes = [replace(scene, guide=guide) for scene, guide in zip(scenes, guides, strict=True)]
         tracks = grow_tracks(plan, scenes, examples.masks, self.n_jobs)
-        return self.adopt(Model.assemble(plan, tracks, normalization, geometry), examples.classes)
+        return self.adopt(Model.assemble(plan, tracks, normalization, geometry, probe), examples.classes)
 
     def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None = None) -> Self:
         """Become the fitted estimator of a model whose training steps ran elsewhere."""
@@ -169,6 +179,8 @@ class MSSLSegmenter(Savable, BaseEstimator):
             pixels, model.normalization, model.features, model.geometry.depth_spacing_of(spacing)
         )
         shifts = _shifts(self.shift if shift is None else shift) or (0.0,)
+        if model.probe:
+            scene = replace(scene, guide=model.probe.guide(scene, self.n_jobs))
         each = model.shifted_maps(scene, shifts, self.shift_scales, n_stages, self.n_jobs)
         maps = next(each)
         for more in each:

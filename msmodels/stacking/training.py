@@ -21,6 +21,7 @@ from msmodels.boosting.trees import Trees
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import Column, fold_ids
 from msmodels.model_file.records import record
+from msmodels.pretrained.guide import leaning_on_guide
 from msmodels.scale_space.boxes import Box, Shape, whole
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.learners import Folds
@@ -224,6 +225,8 @@ def _grown(plan: Plan, track: Track, table: np.ndarray, fits: Sequence[Trees], s
         for fold, partial in enumerate(without_fold):
             (used, compact), members = partial.compacted, np.flatnonzero(samples.folds == fold)
             margins[:, members] = compact.margins(table.take(members, axis=1)[used])
+        if recipe.backbone and recipe.tuned:
+            (trees, *without_fold), margins = leaning_on_guide(fits, margins, table, samples, plan.positive)
         bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive)
         trials += (Trial(overlap, bias),)
     track = Track(replace(track.cascade, stages=(*track.cascade.stages, trees)), tuple(without_fold), trials)
