@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import math
 import os
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +18,15 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from msmodels.atomic import PARTIAL_PREFIX, writing
+from msmodels.atomic import PARTIAL_PREFIX, replacing, writing
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.model_file.records import record
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SMALL_BYTES = 2**22
+_NPY_PREAMBLE = 10
 
 
 def home() -> Path:
@@ -72,7 +76,7 @@ class Ref:
 
     @property
     def path(self) -> Path:
-        return home() / "store" / self.name[:2] / self.name
+        return home().joinpath(f"store/{self.name[:2]}/{self.name}")
 
     @property
     def digest(self) -> str:
@@ -80,18 +84,22 @@ class Ref:
 
     def is_intact(self) -> bool:
         """Whether the file is there and unaltered. Asking protects it from pruning."""
+        path = self.path
         try:
-            mark_used(self.path)
-            return file_digest(self.path) == self.digest
+            mark_used(path)
+            return file_digest(path) == self.digest
         except FileNotFoundError:
             return False
 
     def array(self) -> np.ndarray:
         """What `put_array` stored, read-only. Large arrays are mapped, so only the parts used are read."""
         path = self.path
-        array = np.asarray(np.load(path, mmap_mode="r" if path.stat().st_size > 2**22 else None))
-        array.flags.writeable = False
-        return array
+        if path.stat().st_size > _SMALL_BYTES:
+            return np.asarray(np.load(path, mmap_mode="r"))
+        content = path.read_bytes()
+        start = content.index(b"\n", _NPY_PREAMBLE) + 1
+        shape, dtype = _layout(content[:start])
+        return np.frombuffer(content, dtype, offset=start).reshape(shape)
 
     def table(self, columns: list[str] | None = None) -> pd.DataFrame:
         """What `put_table` stored."""
@@ -102,6 +110,15 @@ class Ref:
     def value(self) -> Any:
         """What `put_value` stored."""
         return read_archive(self.path, max_bytes=math.inf)
+
+
+@lru_cache(maxsize=1024)
+def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
+    """NumPy takes longer to parse a header than to read a small image, and most images share theirs."""
+    stream = io.BytesIO(header)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    return shape, dtype
 
 
 def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
@@ -122,7 +139,17 @@ def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
 
 
 def put_array(array: np.ndarray) -> Ref:
-    return put_file(".npy", lambda path: np.save(path, np.asarray(array, order="C"), allow_pickle=False))
+    """A small array is hashed in memory, and so is not written at all if the store has it already."""
+    array = np.asarray(array, order="C")
+    if array.nbytes > _SMALL_BYTES:
+        return put_file(".npy", lambda path: np.save(path, array, allow_pickle=False))
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    ref = Ref(f"{hashlib.sha256(stream.getbuffer()).hexdigest()}.npy")
+    if not ref.is_intact():
+        with replacing(ref.path) as partial:
+            partial.write_bytes(stream.getbuffer())
+    return ref
 
 
 def put_table(table: pd.DataFrame) -> Ref:

@@ -44,7 +44,7 @@ def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
             time.sleep(0.02)
             cache.prune(0)
         assert (used.path.exists(), unused.path.exists()) == (True, False)
-        assert [path.name for path in cache_home.glob("images/*/*")] == ["a.npz"]
+        assert [path.name for path in cache_home.glob("images/*/*")] == ["a"]
     assert cache.prune(0)[1] == cache.Usage(0, 0)
 
 

@@ -150,7 +150,7 @@ class Gain:
     factor: int
 
 
-@pytest.mark.parametrize("damage", [delete, truncate])
+@pytest.mark.parametrize("damage", [delete, truncate, alter])
 def test_only_missing_images_are_computed(cache_home, damage):
     asked = []
 
@@ -162,7 +162,7 @@ def test_only_missing_images_are_computed(cache_home, damage):
         return [int(result[0]) for result in remembered(gain, digests, compute)]
 
     assert results(["1", "2", "1"], Gain(2)) == [2, 4, 2]
-    damage(next(cache_home.glob("images/*/2.npz")))
+    damage(next(cache_home.glob("images/*/2")))
     assert results(["3", "2", "1"], Gain(2)) == [6, 4, 2]
     assert results(["1"], Gain(5)) == [5]
     assert asked == [["1", "2"], ["3", "2"], ["1"]]
