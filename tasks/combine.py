@@ -14,7 +14,7 @@ from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_file
 
 # A multiple of the library's own block, so that a flow rounds exactly as an estimator does.
-TASK_ROWS = 4 * BLOCK_ROWS
+TASK_ROWS = 16 * BLOCK_ROWS
 
 
 def blocks_of(count: int) -> list[range]:

@@ -1,12 +1,13 @@
 """How bright and how coloured an image is, and how its colours vary together."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor
+from msmodels.descriptors.descriptor import Descriptor, shared
 from msmodels.descriptors.embeddings import log_covariance
 from msmodels.descriptors.pyramid import standardised
 from msmodels.model_file.records import record
@@ -27,8 +28,10 @@ class Brightness(Descriptor):
     scales = (1.0,)
     prior = _PRIOR
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        return _quantiles(_sample(image).mean(axis=0, keepdims=True))
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array(
+            [_quantiles(pixels.sum(axis=0)[None] / len(pixels)) for pixels in shared(images, _sample)]
+        )
 
 
 @record("colour")
@@ -39,9 +42,9 @@ class Colour(Descriptor):
     scales = (1.0,)
     prior = _PRIOR
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        light = np.maximum(_sample(image), 0) + _DARK
-        return _quantiles(light / light.sum(axis=0))
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        lights = (np.maximum(pixels, 0) + _DARK for pixels in shared(images, _sample))
+        return np.array([_quantiles(light / light.sum(axis=0)) for light in lights])
 
 
 @record("colour-covariance")
@@ -57,19 +60,22 @@ class ColourCovariance(Descriptor):
     scales = (2.0, 4.0, 8.0)
     prior = np.full(3, 0.5 / 3)
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        if image.shape[2] == 1:
-            return np.zeros((len(self.scales), 1))
-        channels, vectors = cv2.split(image), []
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        if images[0].shape[2] == 1:
+            return np.zeros((len(images), len(self.scales), 1))
+        return log_covariance(np.array([list(self._moments(image)) for image in images], float))
+
+    def _moments(self, image: np.ndarray) -> Iterator[np.ndarray]:
+        channels = cv2.split(image)
         for _ in self.scales:
             channels = [cv2.pyrDown(channel) for channel in channels]
             logs = np.log(np.maximum(channels, 0) + _DARK)
             planes = [standardised(plane) for plane in (logs.mean(axis=0), *np.diff(logs, axis=0))]
             details = [plane - cv2.GaussianBlur(plane, (13, 13), 3) for plane in planes]
             details += [cv2.Laplacian(plane, -1, scale=0.5) for plane in planes]
-            values = np.array([*planes, *details, *np.abs(details)]).reshape(5 * len(planes), -1)
-            vectors.append(log_covariance(values @ values.T, values.sum(axis=1), values.shape[1]))
-        return np.array(vectors)
+            values = np.array([*planes, *details, *np.abs(details), np.ones_like(planes[0])])
+            values = values.reshape(len(values), -1)
+            yield values @ values.T
 
 
 def _sample(image: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
 """The interface through which every source of evidence, ours or a user's, enters the classifier."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from msmodels.dissimilarity.distances import squared_euclidean
 from msmodels.reading.normalization import LUMA
+
+Result = TypeVar("Result")
 
 
 class Descriptor:
@@ -47,6 +49,24 @@ class Descriptor:
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
         """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). It need be no metric."""
         return squared_euclidean(queries, references)
+
+
+class Batch(list[np.ndarray]):
+    """Images that several descriptors see in turn, with the work that they have `shared`."""
+
+    def __init__(self, images: Iterable[np.ndarray]) -> None:
+        super().__init__(images)
+        self.results: dict[Hashable, Any] = {}
+
+
+def shared(
+    images: Sequence[np.ndarray], function: Callable[..., Result], *settings: Hashable
+) -> list[Result]:
+    """``function(image, *settings)`` for each image, computed once for all who ask it of one `Batch`."""
+    results = images.results if isinstance(images, Batch) else {}
+    if (function, settings) not in results:
+        results[function, settings] = [function(image, *settings) for image in images]
+    return results[function, settings]
 
 
 def grey(image: np.ndarray) -> np.ndarray:

@@ -3,9 +3,12 @@
 import cv2
 import numpy as np
 
+from msmodels.descriptors.descriptor import grey
+
 
 def thumbnail(image: np.ndarray, side: int) -> np.ndarray:
-    """``image`` (rows, columns) with its longer side at most ``side``."""
+    """The brightness of an image, (rows, columns), with its longer side at most ``side``."""
+    image = grey(image)
     # OpenCV halves an image far faster than it averages over other ratios.
     while max(image.shape) >= 2 * side and min(image.shape) > 1:
         rows, columns = image.shape[0] // 2, image.shape[1] // 2

@@ -1,13 +1,14 @@
 """Where edges of each direction lie: the descriptor for characters, parts and other framed objects."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, grey
+from msmodels.descriptors.descriptor import Descriptor, shared
 from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.figure import ground, thumbnail
 from msmodels.model_file.records import record
@@ -45,16 +46,19 @@ class GradientLayout(Descriptor):
         """The two framings are halves of one kind of evidence."""
         return super().prior / 2
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        small = thumbnail(grey(image), 3 * SIDE // 2)
-        frame = _upright(small) if self.upright else cv2.resize(small, (SIDE, SIDE))
-        gradient = np.array([cv2.Sobel(frame, -1, 1, 0), cv2.Sobel(frame, -1, 0, 1)]).reshape(2, -1)
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        smalls = shared(images, thumbnail, 3 * SIDE // 2)
+        frames = [_upright(small) if self.upright else cv2.resize(small, (SIDE, SIDE)) for small in smalls]
+        gradients = np.array([(cv2.Sobel(frame, -1, 1, 0), cv2.Sobel(frame, -1, 0, 1)) for frame in frames])
+        gradients = gradients.reshape(len(frames), 2, -1)
         # A gradient is shared between the two directions beside it, by how far its cosine exceeds theirs.
-        shares = _COMPASS @ gradient - _COMPASS[1, 0] * np.hypot(*gradient)
-        maps = np.maximum(shares, 0).reshape(DIRECTIONS, SIDE, SIDE)
-        pooled = np.zeros((len(self.cells), DIRECTIONS * max(self.cells) ** 2), np.float32)
-        for vector, count in zip(pooled, self.cells, strict=True):
-            vector[: DIRECTIONS * count**2] = (_pooling(count) @ maps @ _pooling(count).T).ravel()
+        shares = _COMPASS @ gradients
+        shares -= _COMPASS[1, 0] * np.linalg.norm(gradients, axis=1, keepdims=True)
+        maps = shares.clip(0, out=shares).reshape(len(frames), DIRECTIONS, SIDE, SIDE)
+        pooled = np.zeros((len(frames), len(self.cells), DIRECTIONS * max(self.cells) ** 2), np.float32)
+        for scale, count in enumerate(self.cells):
+            cells = (_pooling(count) @ maps @ _pooling(count).T).reshape(len(frames), -1)
+            pooled[:, scale, : cells.shape[1]] = cells
         return hellinger(pooled).astype(np.float16)
 
 

@@ -1,23 +1,21 @@
 """Texture as statistics of the first and second derivatives, at blurs an octave apart."""
 
 from dataclasses import dataclass
-from functools import reduce
 
-import cv2
 import numpy as np
 
 from msmodels.compiled import kernel
 from msmodels.descriptors.embeddings import hellinger, log_covariance
-from msmodels.descriptors.pyramid import PyramidDescriptor, mirrored, row_step
+from msmodels.descriptors.pyramid import MARGIN, SIGMAS, Level, PyramidDescriptor
 from msmodels.model_file.records import record
 
 FLAT = 1e-3
 """Responses below this many standard deviations of the image are rounding, not structure."""
 
-_SIGMAS = (1.0, 1.9, 3.7)
 _X, _Y, _LAPLACIAN, _STRETCH, _SHEAR = range(5)
 _SHAPE_BINS, _ALIGNMENT_BINS = 6**3, 3**4 * 4
 _FEATURES = 13
+_RUN = 512  # Pixels whose features stay in the cache, and whose sums are safe in single precision.
 
 
 @record("local-shapes")
@@ -30,17 +28,15 @@ class LocalShapes(PyramidDescriptor):
     to the next, with the signs of its Laplacian. Pixels in flat regions are left out.
     """
 
-    def plane(self, image: np.ndarray) -> np.ndarray:
-        """Each pixel's brightest channel, which keeps what only one channel shows and ignores a tint."""
-        return np.ascontiguousarray(reduce(np.maximum, np.moveaxis(image, -1, 0)))
+    # Each histogram ends in a bin for the flat pixels.
+    tally_shape = (_SHAPE_BINS + 1 + _ALIGNMENT_BINS + 1,)
 
-    def describe_level(self, level: np.ndarray) -> np.ndarray:
-        fine = mirrored(level, 1)
-        middle = _blurred(fine)
-        coarse = cv2.GaussianBlur(middle, (19, 19), 3.2)
-        shapes, alignments = np.zeros(_SHAPE_BINS + 1, np.int64), np.zeros(_ALIGNMENT_BINS + 1, np.int64)
-        _count_shapes(fine, middle, coarse, row_step(level), shapes, alignments)
-        return np.concatenate([hellinger(shapes[:-1]), hellinger(alignments[:-1])])
+    def tally(self, level: Level, total: np.ndarray) -> None:
+        _count_shapes(*level, total)
+
+    def embed(self, tallies: np.ndarray) -> np.ndarray:
+        histograms = np.split(tallies, [_SHAPE_BINS + 1], axis=-1)
+        return np.concatenate([hellinger(counts[..., :-1]) for counts in histograms], axis=-1)
 
 
 @record("derivative-covariance")
@@ -52,29 +48,22 @@ class DerivativeCovariance(PyramidDescriptor):
     image's axes, which tell a texture's direction.
     """
 
-    def describe_level(self, level: np.ndarray) -> np.ndarray:
-        fine = mirrored(level, 1)
-        middle, step = _blurred(fine), row_step(level)
-        products, sums = np.zeros((_FEATURES, _FEATURES)), np.zeros(_FEATURES)
-        rows = np.arange(0, len(level), step)
-        # A few rows at a time stay in the cache, and keep sums in single precision short.
-        for part in np.array_split(rows, min(len(rows), -(-level.size // 2**15))):
-            features = _features(fine, middle, part, sums)
-            products += features @ features.T
-        return log_covariance(products, sums, len(rows) * level.shape[1])
+    tally_shape = (_FEATURES + 1, _FEATURES + 1)
 
+    def tally(self, level: Level, total: np.ndarray) -> None:
+        _add_moments(level.fine, level.middle, level.step, total)
 
-def _blurred(fine: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(fine, (11, 11), 1.6)
+    def embed(self, tallies: np.ndarray) -> np.ndarray:
+        return log_covariance(tallies)
 
 
 @kernel
 def _jet(image: np.ndarray, row: int, sigma: float, jet: np.ndarray) -> None:
-    """Scale-normalised derivatives along a row of an image with a margin of 1: (5, columns).
+    """Scale-normalised derivatives along a row of a level's plane, less its margins: (5, columns).
 
     They are x, y, xx + yy, xx − yy and 2xy. The last two form a vector that turns twice as fast as the image.
     """
-    up, level, down = image[row], image[row + 1], image[row + 2]
+    up, level, down = image[row - 1, MARGIN - 1 :], image[row, MARGIN - 1 :], image[row + 1, MARGIN - 1 :]
     first, second, two = np.float32(sigma / 8), np.float32(sigma**2 / 2), np.float32(2)
     x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
     for j in range(len(x)):
@@ -113,22 +102,17 @@ def _append_turns(one: np.ndarray, other: np.ndarray, first: int, codes: np.ndar
 
 @kernel
 def _count_shapes(
-    fine: np.ndarray,
-    middle: np.ndarray,
-    coarse: np.ndarray,
-    step: int,
-    shapes: np.ndarray,
-    alignments: np.ndarray,
+    fine: np.ndarray, middle: np.ndarray, coarse: np.ndarray, step: int, counts: np.ndarray
 ) -> None:
-    """The last bin of each histogram takes the flat pixels."""
-    width = fine.shape[1] - 2
+    width = fine.shape[1] - 2 * MARGIN
+    shapes, alignments = counts[: _SHAPE_BINS + 1], counts[_SHAPE_BINS + 1 :]
     jets = np.empty((3, 5, width), np.float32)
     a, b, c = jets[0], jets[1], jets[2]
     shape, alignment = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    for row in range(0, len(fine) - 2, step):
-        _jet(fine, row, _SIGMAS[0], a)
-        _jet(middle, row, _SIGMAS[1], b)
-        _jet(coarse, row, _SIGMAS[2], c)
+    for row in range(MARGIN, len(fine) - MARGIN, step):
+        _jet(fine, row, SIGMAS[0], a)
+        _jet(middle, row, SIGMAS[1], b)
+        _jet(coarse, row, SIGMAS[2], c)
         for j in range(width):
             shape[j], alignment[j] = 0, 2 * (a[_LAPLACIAN, j] > 0) + (b[_LAPLACIAN, j] > 0)
         for blur in range(3):
@@ -143,29 +127,33 @@ def _count_shapes(
 
 
 @kernel
-def _features(fine: np.ndarray, middle: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """(13, pixels of ``rows``). Each feature's total is added to ``sums``."""
-    width = fine.shape[1] - 2
-    features = np.empty((_FEATURES, len(rows), width), np.float32)
-    jet = np.empty((5, width), np.float32)
+def _add_moments(fine: np.ndarray, middle: np.ndarray, step: int, moments: np.ndarray) -> None:
+    """Add the lower triangle of x xᵀ, for the features x of each pixel followed by a 1."""
+    width, end = fine.shape[1] - 2 * MARGIN, len(fine) - MARGIN
+    features = np.empty((_FEATURES + 1, _RUN + width), np.float32)
+    jet, filled = np.empty((5, width), np.float32), 0
     x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
-    for i in range(len(rows)):
-        for j in range(width):
-            features[12, i, j] = fine[rows[i] + 1, j + 1]
+    for row in range(MARGIN, end, step):
         for blur in range(2):
-            _jet(middle if blur else fine, rows[i], _SIGMAS[blur], jet)
-            k = 6 * blur
+            _jet(middle if blur else fine, row, SIGMAS[blur], jet)
+            first, second = features[6 * blur, filled:], features[6 * blur + 1, filled:]
             for j in range(width):
-                features[k, i, j], features[k + 1, i, j] = abs(x[j]), abs(y[j])
+                first[j], second[j] = abs(x[j]), abs(y[j])
+            first, second = features[6 * blur + 2, filled:], features[6 * blur + 3, filled:]
             for j in range(width):
-                features[k + 2, i, j] = abs(laplacian[j] + stretch[j])
-                features[k + 3, i, j] = abs(laplacian[j] - stretch[j])
+                first[j], second[j] = abs(laplacian[j] + stretch[j]), abs(laplacian[j] - stretch[j])
+            first, second = features[6 * blur + 4, filled:], features[6 * blur + 5, filled:]
             for j in range(width):
-                features[k + 4, i, j], features[k + 5, i, j] = abs(shear[j]), laplacian[j]
-    flat = features.reshape(_FEATURES, -1)
-    for k in range(_FEATURES):
-        total = np.float32(0)
-        for j in range(flat.shape[1]):
-            total += flat[k, j]
-        sums[k] += total
-    return flat
+                first[j], second[j] = abs(shear[j]), laplacian[j]
+        first, second, brightness = features[-2, filled:], features[-1, filled:], fine[row, MARGIN:]
+        for j in range(width):
+            first[j], second[j] = brightness[j], 1
+        filled += width
+        if filled >= _RUN or row + step >= end:
+            for a in range(_FEATURES + 1):
+                for b in range(a + 1):
+                    total = np.float32(0)
+                    for j in range(filled):
+                        total += features[a, j] * features[b, j]
+                    moments[a, b] += total
+            filled = 0

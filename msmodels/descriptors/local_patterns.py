@@ -7,10 +7,9 @@ import numpy as np
 from msmodels.compiled import kernel
 from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.jets import FLAT
-from msmodels.descriptors.pyramid import PyramidDescriptor, mirrored, row_step
+from msmodels.descriptors.pyramid import MARGIN, Level, PyramidDescriptor
 from msmodels.model_file.records import record
 
-_MARGIN = 3
 _RINGS = np.array(
     [
         [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)],
@@ -28,22 +27,25 @@ _ARCS = np.where(_EDGES <= 2, _BITS.sum(axis=1), 9).astype(np.uint32)
 class LocalPatterns(PyramidDescriptor):
     """The joint histogram of the uniform patterns at radii 1 and 3, and of whether the centre is bright."""
 
-    def describe_level(self, level: np.ndarray) -> np.ndarray:
-        counts = np.zeros((10, 10, 2), np.int64)
-        _count_patterns(mirrored(level, _MARGIN), row_step(level), counts)
-        return hellinger(counts.ravel())
+    tally_shape = (10, 10, 2)
+
+    def tally(self, level: Level, total: np.ndarray) -> None:
+        _count_patterns(level.fine, level.step, total)
+
+    def embed(self, tallies: np.ndarray) -> np.ndarray:
+        return hellinger(tallies.reshape(*tallies.shape[:2], -1))
 
 
 @kernel
 def _count_patterns(image: np.ndarray, step: int, counts: np.ndarray) -> None:
-    width = image.shape[1] - 2 * _MARGIN
+    width = image.shape[1] - 2 * MARGIN
     codes = np.zeros((2, width), np.uint8)
-    for row in range(_MARGIN, len(image) - _MARGIN, step):
-        centre = image[row, _MARGIN:]
+    for row in range(MARGIN, len(image) - MARGIN, step):
+        centre = image[row, MARGIN:]
         for ring in range(2):
             code = codes[ring]
             for k in range(8):  # Eight shifts push out the bits of the row before.
-                neighbour = image[row + _RINGS[ring, k, 0], _MARGIN + _RINGS[ring, k, 1] :]
+                neighbour = image[row + _RINGS[ring, k, 0], MARGIN + _RINGS[ring, k, 1] :]
                 for j in range(width):
                     code[j] = 2 * code[j] + (neighbour[j] - centre[j] > np.float32(FLAT))
         for j in range(width):

@@ -1,12 +1,13 @@
 """The outer contour of a figure, described so that its position, size and rotation do not matter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.descriptor import Descriptor, grey
+from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.figure import ground, thumbnail
 from msmodels.model_file.records import record
 
@@ -28,25 +29,23 @@ class Outline(Descriptor):
 
     scales: tuple[float, ...] = (2.0, 4.0, 8.0, 16.0, 32.0)
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        counts = np.zeros((len(self.scales), _ANGLE_BINS, _ANGLE_BINS, _LENGTH_BINS), np.float32)
-        points = contour(thumbnail(grey(image), _SIDE))
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        points = np.array([contour(thumbnail(image, _SIDE)) for image in images], np.complex64)
         index, reach = np.arange(POINTS), np.array(self.scales, int)[:, None]
         before, after = (index - reach) % POINTS, (index + reach) % POINTS
-        tangents, chords = points[(index + 1) % POINTS] - points[index - 1], points[after] - points[before]
-        ends = np.array([tangents[before] * chords.conj(), chords * tangents[after].conj()])
-        lengths = np.abs(chords)
+        tangents = np.roll(points, -1, axis=1) - np.roll(points, 1, axis=1)
+        chords = points.take(after, axis=1) - points.take(before, axis=1)
+        ends = np.array([tangents[:, before] * chords.conj(), chords * tangents[:, after].conj()])
+        lengths = np.abs(chords).reshape(-1, POINTS)
         lengths /= lengths.mean(axis=1, keepdims=True) + 1e-9
+        counts = np.zeros((len(lengths), _ANGLE_BINS, _ANGLE_BINS, _LENGTH_BINS), np.float32)
         _spread(
-            np.angle(ends) * (_ANGLE_BINS / (2 * np.pi)) + _ANGLE_BINS,
+            np.angle(ends).reshape(2, -1, POINTS) * (_ANGLE_BINS / (2 * np.pi)) + _ANGLE_BINS,
             np.interp(lengths, (_SHORTEST, _LONGEST), (0, _LENGTH_BINS - 1.001)),
             counts,
         )
-        return (
-            np.sqrt((counts + counts.swapaxes(1, 2)) / (2 * POINTS))
-            .reshape(len(counts), -1)
-            .astype(np.float16)
-        )
+        roots = np.sqrt((counts + counts.swapaxes(1, 2)) / (2 * POINTS))
+        return roots.reshape(len(images), len(self.scales), -1).astype(np.float16)
 
 
 def contour(image: np.ndarray) -> np.ndarray:
@@ -66,11 +65,11 @@ def contour(image: np.ndarray) -> np.ndarray:
 @kernel
 def _spread(angles: np.ndarray, lengths: np.ndarray, counts: np.ndarray) -> None:
     """Share each chord between the 8 bins around it. Positions are in bins, and angles wrap round."""
-    for scale in range(len(counts)):
+    for row in range(len(counts)):
         for point in range(POINTS):
-            a, b, c = angles[0, scale, point], angles[1, scale, point], lengths[scale, point]
+            a, b, c = angles[0, row, point], angles[1, row, point], lengths[row, point]
             for i in range(int(a), int(a) + 2):
                 for j in range(int(b), int(b) + 2):
                     for k in range(int(c), int(c) + 2):
                         share = (1 - abs(a - i)) * (1 - abs(b - j)) * (1 - abs(c - k))
-                        counts[scale, i % _ANGLE_BINS, j % _ANGLE_BINS, k] += share
+                        counts[row, i % _ANGLE_BINS, j % _ANGLE_BINS, k] += share

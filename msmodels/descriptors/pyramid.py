@@ -1,26 +1,44 @@
 """An image at magnifications half an octave apart, on which one operator sees every scale alike."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import reduce
+from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, grey
+from msmodels.descriptors.descriptor import Descriptor, shared
 
 STEP = math.sqrt(2)
+MARGIN = 3
+SIGMAS = (1.0, 1.9, 3.7)
+"""About how far a level's three planes are blurred, in its own pixels."""
 
 _FAINTEST_CONTRAST = 1e-3
 
 
+class Level(NamedTuple):
+    """One magnification at three blurs, each mirrored for `MARGIN` pixels.
+
+    Neighbouring rows say much the same, so statistics read only every ``step``-th.
+    """
+
+    fine: np.ndarray
+    middle: np.ndarray
+    coarse: np.ndarray
+    step: int
+
+
 @dataclass(frozen=True)
 class PyramidDescriptor(Descriptor):
-    """Applies `describe_level` to each level of one plane, standardised so that exposure drops out."""
+    """Statistics of each level, which `tally` gathers and `embed` turns into vectors."""
 
     levels: int = 6
 
     shiftable: ClassVar[bool] = True
+    tally_shape: ClassVar[tuple[int, ...]]
 
     @property
     def scales(self) -> tuple[float, ...]:  # type: ignore[override]
@@ -32,40 +50,46 @@ class PyramidDescriptor(Descriptor):
         shares = 0.6 ** np.arange(self.levels)
         return shares / shares.sum()
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        levels = pyramid(standardised(self.plane(image)), self.levels)
-        return np.array([self.describe_level(level) for level in levels], np.float16)
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        tallies = np.zeros((len(images), self.levels, *self.tally_shape))
+        for totals, levels in zip(tallies, shared(images, pyramid, self.levels), strict=True):
+            for total, level in zip(totals, levels, strict=True):
+                self.tally(level, total)
+        return self.embed(tallies).astype(np.float16)
 
-    def plane(self, image: np.ndarray) -> np.ndarray:
-        return grey(image)
+    def tally(self, level: Level, total: np.ndarray) -> None:
+        raise NotImplementedError
 
-    def describe_level(self, level: np.ndarray) -> np.ndarray:
+    def embed(self, tallies: np.ndarray) -> np.ndarray:
+        """(images, levels, *tally_shape) to (images, levels, length)."""
         raise NotImplementedError
 
 
 def standardised(plane: np.ndarray) -> np.ndarray:
-    """Mean 0 and standard deviation 1. A flat plane stays flat."""
+    """Mean 0 and standard deviation 1, so that exposure drops out. A flat plane stays flat."""
     mean, deviation = cv2.meanStdDev(plane)
     centred = plane - np.float32(mean.item())
     centred /= np.float32(max(deviation.item(), _FAINTEST_CONTRAST))
     return centred
 
 
-def pyramid(plane: np.ndarray, count: int) -> list[np.ndarray]:
-    """``count`` levels, each `STEP` times smaller than the last and blurred by 0.7 of its own pixels."""
-    levels = [cv2.GaussianBlur(plane, (3, 3), 0.5)]
+def pyramid(image: np.ndarray, count: int) -> list[Level]:
+    """``count`` levels, each `STEP` times smaller than the last, and all as sharp in their own pixels.
+
+    It takes each pixel's brightest channel, which keeps what only one channel shows and ignores a tint.
+    """
+    brightest = reduce(np.maximum, image.transpose(2, 0, 1))
+    planes = [cv2.GaussianBlur(standardised(brightest), (5, 5), 0.65)]
     for index in range(1, count):
         # Halving keeps to the pixel grid, so only the second level is interpolated.
-        source, factor, taps, sigma = (levels[0], STEP, 5, 0.6) if index == 1 else (levels[-2], 2, 7, 1.1)
+        source, factor, taps, sigma = (planes[0], STEP, 3, 0.52) if index == 1 else (planes[-2], 2, 5, 1.02)
         size = [max(1, round(side / factor)) for side in source.shape[::-1]]
-        levels.append(cv2.resize(cv2.GaussianBlur(source, (taps, taps), sigma), size))
-    return levels
+        planes.append(cv2.resize(cv2.GaussianBlur(source, (taps, taps), sigma), size))
+    return [_level(plane) for plane in planes]
 
 
-def mirrored(level: np.ndarray, margin: int) -> np.ndarray:
-    return cv2.copyMakeBorder(level, margin, margin, margin, margin, cv2.BORDER_REFLECT)
-
-
-def row_step(level: np.ndarray) -> int:
-    """Neighbouring rows say much the same, so statistics of a large level read every second one."""
-    return 2 if level.size > 2**14 else 1
+def _level(plane: np.ndarray) -> Level:
+    fine = cv2.copyMakeBorder(plane, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT)
+    middle = cv2.GaussianBlur(fine, (11, 11), 1.6)
+    step = 1 + (plane.size > 2**14) + (plane.size > 2**17)
+    return Level(fine, middle, cv2.GaussianBlur(middle, (19, 19), 3.2), step)

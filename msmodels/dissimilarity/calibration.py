@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
+from msmodels.dissimilarity.space import Space, testable
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 
@@ -13,6 +14,7 @@ FALSE_ALARMS = 0.02
 """The share of ordinary images that are flagged as novel."""
 
 _USUAL_TEMPERATURE = 5.0
+_BLOCK_ROWS = 1024
 
 
 @record("calibration")
@@ -55,6 +57,19 @@ class Calibration:
 def strangeness(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
     """How unlike the training images an image is: √(dissimilarity to its nearest prototype) / top score."""
     return np.sqrt(nearest, dtype=float) / (scores.max(axis=1).clip(0.01, 1) if scores_fade else 1)
+
+
+def held_out_strangeness(space: Space, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
+    """The `strangeness` of each `testable` image, by its held-out scores and the prototypes outside its group."""
+    nearest, farthest = [], space.matrix.max()
+    for start in range(0, len(space.labels), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        strangers = space.groups[block, None] != space.groups[space.prototypes]
+        nearest.append(space.matrix[block].min(axis=1, where=strangers, initial=farthest))
+    # With one image a class, the gaps between classes are the only measure of what is far.
+    tested = testable(space.labels, space.groups)
+    strange = strangeness(np.concatenate(nearest), scores, scores_fade and bool(tested.any()))
+    return strange[tested] if tested.any() else strange
 
 
 def novelty_threshold(held_out: np.ndarray) -> float:

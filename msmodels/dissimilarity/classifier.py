@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from msmodels.descriptors.catalogue import Choice, chosen_descriptors
-from msmodels.dissimilarity.decision import AUTO_SHIFTS, Decision
-from msmodels.dissimilarity.features import Features, Sources, describe
+from msmodels.dissimilarity.decision import Decision
+from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
+from msmodels.dissimilarity.shifting import chosen_shifts
 from msmodels.dissimilarity.space import Learner, Space
 from msmodels.dissimilarity.training_set import TrainingSet, canonical, seed_of, usual_shape
 from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
@@ -146,6 +147,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         """The last step of `fit`, given what the earlier ones found, here or as the stages of a flow."""
         self.decision_ = Decision.fit(
             space,
+            prototypes,
             chosen_learner(self.learner),
             self.class_weight == "balanced",
             self._positive_among(classes),
@@ -163,7 +165,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         check_rule(self.rule)
         chosen_descriptors(self.descriptors)
         chosen_learner(self.learner)
-        _shifts(self.shift)
+        chosen_shifts(self.shift)
         if not isinstance(self.max_prototypes, Integral) or self.max_prototypes < 2:
             raise InputError(f"max_prototypes is {self.max_prototypes!r}. Expected a whole number from 2 up.")
         if self.class_weight not in ("balanced", None):
@@ -177,11 +179,6 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         if self.positive is not None and self.positive not in names:
             raise InputError(f"The positive class is {self.positive!r}, but the classes are {names}.")
         return None if self.positive is None else names.index(self.positive)
-
-    @property
-    def sources(self) -> Sources:
-        """The (descriptor, scale) pairs, in the order of the arrays in ``weighing_``."""
-        return Sources.of(chosen_descriptors(self.descriptors))
 
     def predict(self, X: Any, shift: Shift | None = None) -> np.ndarray:
         return self.assess(X, shift).labels
@@ -208,7 +205,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         self, features: Features, shift: Shift | None = None, tile_counts: np.ndarray | None = None
     ) -> Assessment:
         """`assess` for images that are already described, each by so many consecutive tiles."""
-        shifts = _shifts(self.shift if shift is None else shift)
+        shifts = chosen_shifts(self.shift if shift is None else shift)
         if not any(descriptor.shiftable for descriptor in self.prototypes_.features.descriptors):
             shifts = (0,)
         counts = np.ones(len(features), int) if tile_counts is None else tile_counts
@@ -221,16 +218,6 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
-
-
-def _shifts(shift: Any) -> tuple[int, ...]:
-    """The offsets to try, nearest to the native scale first."""
-    if isinstance(shift, str) and shift == "auto":
-        return AUTO_SHIFTS
-    steps = np.atleast_1d(shift)
-    if steps.dtype.kind != "i" or steps.ndim != 1 or not steps.size:
-        raise InputError(f'The shift is {shift!r}. Expected "auto", a whole number or several.')
-    return tuple(sorted(set(steps.tolist()), key=lambda step: (abs(step), step)))
 
 
 def _cut(pixels: np.ndarray, shape: tuple[int, int] | None) -> list[np.ndarray]:

@@ -1,20 +1,23 @@
 """From features to verdicts: the fitted head with its calibration, and the search over shifts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msmodels.dissimilarity.calibration import Calibration, miss_threshold, novelty_threshold, strangeness
+from msmodels.dissimilarity.calibration import (
+    Calibration,
+    held_out_strangeness,
+    miss_threshold,
+    novelty_threshold,
+    strangeness,
+)
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.representation import BLOCK_ROWS, RepresentationSet
+from msmodels.dissimilarity.shifting import SHIFT_COST, CoarseView, coarse_views
 from msmodels.dissimilarity.space import Head, Learner, Space, testable
 from msmodels.model_file.records import record
 from msmodels.threads import serial_blas, thread_map
-
-AUTO_SHIFTS = (0, -1, 1, -2, 2)
-SHIFT_COST = 1.1
-"""Each step away from the native scale must make an image this many times less strange."""
 
 
 @record("decision")
@@ -24,6 +27,7 @@ class Decision:
 
     ``usual`` and ``novel`` are the median strangeness of held-out training images and its threshold. The
     class numbered ``positive``, if any, is named whenever its probability reaches ``threshold``.
+    ``views`` serve the shifts −1, −2 and beyond. There are none where textures count for little.
     """
 
     head: Head
@@ -31,6 +35,7 @@ class Decision:
     calibration: Calibration
     usual: float
     novel: float
+    views: tuple[CoarseView, ...]
     positive: int | None = None
     threshold: float | None = None
 
@@ -39,6 +44,7 @@ class Decision:
     def fit(
         cls,
         space: Space,
+        prototypes: RepresentationSet,
         learner: Learner,
         balanced: bool = True,
         positive: int | None = None,
@@ -52,15 +58,14 @@ class Decision:
         calibration = Calibration.fit(
             scores[tested], space.labels[tested], np.bincount(space.labels), balanced
         )
-        # With one image a class, the gaps between classes are the only measure of what is far.
-        strange = strangeness(_nearest_strangers(space), scores, learner.scores_fade and tested.any())
-        strange = strange[tested] if tested.any() else strange
+        strange = held_out_strangeness(space, scores, learner.scores_fade)
         threshold = None
         if positive is not None:
             own = scores[tested & (space.labels == positive)]
             threshold = miss_threshold(calibration(own)[:, positive], miss_rate)
         usual, novel = float(np.median(strange)), novelty_threshold(strange)
-        return cls(head, learner.scores_fade, calibration, usual, novel, positive, threshold)
+        views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
+        return cls(head, learner.scores_fade, calibration, usual, novel, views, positive, threshold)
 
     @serial_blas()
     def judge(
@@ -72,37 +77,33 @@ class Decision:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Probabilities, novelty (above 1 is novel) and the shift at which each image is least strange.
 
-        An image that is no stranger than usual at the first of ``shifts`` is tried at no other.
+        An image that is no stranger than usual at the first of ``shifts`` is tried at no other, nor is any
+        image if there are no views.
         """
-        blocks = (queries[start : start + BLOCK_ROWS] for start in range(0, len(queries), BLOCK_ROWS))
-        found = [self._search(block, prototypes, shifts, n_jobs) for block in blocks]
+        native = (prototypes, self.head, 1.0)
+        coarse = [(replace(prototypes, combination=v.combination), v.head, v.allowance) for v in self.views]
+        ladder = [native, *coarse]
+
+        def measure(part: Features, shift: int) -> tuple[np.ndarray, np.ndarray]:
+            references, head, allowance = ladder[min(max(-shift, 0), len(coarse))]
+            matrix = references.dissimilarities(part, shift, n_jobs)
+            scores = head.scores(matrix)
+            return scores, allowance * strangeness(matrix.min(axis=1), scores, self.scores_fade)
+
+        def search(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            part = queries[start : start + BLOCK_ROWS]
+            scores, strange = measure(part, shifts[0])
+            taken, rows = np.full(len(part), shifts[0]), np.flatnonzero(strange > self.usual)
+            for shift in shifts[1:] if self.views and len(rows) else ():
+                found, measured = measure(part[rows], shift)
+                better = measured * SHIFT_COST ** (abs(shift) - np.abs(taken[rows])) < strange[rows]
+                scores[rows[better]], strange[rows[better]] = found[better], measured[better]
+                taken[rows[better]] = shift
+            return scores, strange, taken
+
+        found = thread_map(search, range(0, len(queries), BLOCK_ROWS), n_jobs)
         scores, strange, taken = map(np.concatenate, zip(*found, strict=True))
         return self.calibration(scores), strange / self.novel, taken
-
-    def _search(
-        self, queries: Features, prototypes: RepresentationSet, shifts: Sequence[int], n_jobs: int | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores = np.zeros((len(queries), len(self.calibration.offsets)))
-        strange, cost = np.full((2, len(queries)), np.inf)
-        taken, rows = np.zeros(len(queries), int), np.arange(len(queries))
-        for shift in shifts:
-            if not len(rows):
-                break
-            matrix = prototypes.dissimilarities(queries[rows], shift, n_jobs)
-            found = self.head.scores(matrix)
-            measured = strangeness(matrix.min(axis=1), found, self.scores_fade)
-            charged = measured * SHIFT_COST ** abs(shift)
-            better = charged < cost[rows]
-            won = rows[better]
-            scores[won], strange[won], cost[won], taken[won] = (
-                found[better],
-                measured[better],
-                charged[better],
-                shift,
-            )
-            if shift == shifts[0]:
-                rows = rows[measured > self.usual]
-        return scores, strange, taken
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each image's class number."""
@@ -110,13 +111,3 @@ class Decision:
         if self.positive is not None:
             chosen[probabilities[:, self.positive] >= self.threshold] = self.positive
         return chosen
-
-
-def _nearest_strangers(space: Space) -> np.ndarray:
-    """Each image's dissimilarity to the nearest prototype outside its group."""
-    nearest, farthest = [], space.matrix.max()
-    for start in range(0, len(space.labels), BLOCK_ROWS):
-        block = slice(start, start + BLOCK_ROWS)
-        strangers = space.groups[block, None] != space.groups[space.prototypes]
-        nearest.append(space.matrix[block].min(axis=1, where=strangers, initial=farthest))
-    return np.concatenate(nearest)

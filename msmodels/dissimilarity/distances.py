@@ -9,16 +9,24 @@ _CANCELLATION = 1e-3
 _CACHED_VALUES = 1 << 16
 
 
+class SquaredEuclidean:
+    """Σ (q − r)² to fixed references, by one matrix product. Equal vectors are at exactly zero."""
+
+    def __init__(self, references: np.ndarray) -> None:
+        self._centre = references.mean(axis=0, dtype=np.float32)
+        self._references = np.subtract(references, self._centre, dtype=np.float32, order="C")
+        self._norms = np.vecdot(self._references, self._references)
+
+    def __call__(self, queries: np.ndarray) -> np.ndarray:
+        queries = np.subtract(queries, self._centre, dtype=np.float32, order="C")
+        matrix = queries @ self._references.T
+        _products_to_squares(matrix, queries, self._references, np.vecdot(queries, queries), self._norms)
+        return matrix
+
+
 def squared_euclidean(queries: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """Σ (q − r)², by one matrix product. Equal vectors are at exactly zero."""
-    centre = references.mean(axis=0, dtype=np.float32)
-    queries = np.subtract(queries, centre, dtype=np.float32, order="C")
-    references = np.subtract(references, centre, dtype=np.float32, order="C")
-    matrix = queries @ references.T
-    _products_to_squares(
-        matrix, queries, references, np.vecdot(queries, queries), np.vecdot(references, references)
-    )
-    return matrix
+    """Σ (q − r)²."""
+    return SquaredEuclidean(references)(queries)
 
 
 def euclidean(queries: np.ndarray, references: np.ndarray) -> np.ndarray:

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor
+from msmodels.descriptors.descriptor import Batch, Descriptor
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
 from msmodels.threads import serial_blas, thread_imap, thread_map
 
-BATCH_IMAGES = 16
-BATCH_PIXELS = 2**21
+BATCH_IMAGES = 32
+BATCH_PIXELS = 2**19
 
 
+@record("sources")
 @dataclass(frozen=True)
 class Sources:
     """What is known beforehand of each matrix in a stack: one entry for each (descriptor, scale) pair.
@@ -81,31 +82,35 @@ class Features:
 
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> "Features":
-        columns = list(zip(*(part.vectors for part in parts), strict=True))
-        for descriptor, column in zip(parts[0].descriptors, columns, strict=True):
-            if len({vectors.shape[2] for vectors in column}) > 1:
-                raise InputError(f"{descriptor.name} gives vectors whose length depends on the image.")
+        _check_lengths(parts)
+        columns = zip(*(part.vectors for part in parts), strict=True)
         return cls(parts[0].descriptors, tuple(map(np.concatenate, columns)))
 
     def only(self, descriptors: tuple[Descriptor, ...]) -> "Features":
         return Features(descriptors, tuple(self.vectors[self.descriptors.index(one)] for one in descriptors))
 
+    def like(self, references: "Features") -> "Features":
+        """The part of these features that can be compared with ``references``."""
+        part = self.only(references.descriptors)
+        _check_lengths([part, references])
+        return part
+
     @cached_property
     def sources(self) -> Sources:
         return Sources.of(self.descriptors)
 
-    def matrix(self, source: int, references: "Features", shift: int = 0) -> np.ndarray:
-        """One source's dissimilarities, (images, references).
-
-        With a ``shift``, a reference's scale i meets scale i + shift here, or the nearest that there is.
-        """
+    def at(self, source: int, shift: int = 0) -> np.ndarray:
+        """(images, length): the vectors of the scale ``shift`` steps above a source's, or the nearest there is."""
         family, position = self.sources.families[source], self.sources.positions[source]
         descriptor = self.descriptors[family]
-        shifted = np.clip(position + shift * descriptor.shiftable, 0, len(descriptor.scales) - 1)
-        ours = np.ascontiguousarray(self.vectors[family][:, shifted], np.float32)
-        theirs = np.ascontiguousarray(references.vectors[family][:, position], np.float32)
-        if ours.shape[1] != theirs.shape[1]:
-            raise InputError(f"{descriptor.name} gives vectors whose length depends on the image.")
+        shifted = min(max(position + shift * descriptor.shiftable, 0), len(descriptor.scales) - 1)
+        return self.vectors[family][:, shifted]
+
+    def matrix(self, source: int, references: "Features", shift: int = 0) -> np.ndarray:
+        """One source's dissimilarities, (images, references). A reference's scale i meets i + shift here."""
+        descriptor = self.descriptors[self.sources.families[source]]
+        ours = np.ascontiguousarray(self.at(source, shift), np.float32)
+        theirs = np.ascontiguousarray(references.at(source), np.float32)
         matrix = np.asarray(descriptor.distance(ours, theirs), np.float32)
         if matrix.shape != (len(ours), len(theirs)) or not 0 <= matrix.min() <= matrix.max() < np.inf:
             raise InputError(
@@ -134,7 +139,7 @@ def describe(
     """The features of canonical images, a few at a time, so that the images need not all be in memory."""
 
     def describe_batch(batch: list[np.ndarray]) -> Features:
-        normalized = [normalization(pixels) for pixels in batch]
+        normalized = Batch(map(normalization, batch))
         return Features(descriptors, tuple(_vectors(descriptor, normalized) for descriptor in descriptors))
 
     with serial_blas():
@@ -142,6 +147,12 @@ def describe(
     if not parts:
         raise InputError("There are no images.")
     return Features.join(parts)
+
+
+def _check_lengths(parts: Sequence[Features]) -> None:
+    for family, descriptor in enumerate(parts[0].descriptors):
+        if len({part.vectors[family].shape[2] for part in parts}) > 1:
+            raise InputError(f"{descriptor.name} gives vectors whose length depends on the image.")
 
 
 def _batches(images: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:

@@ -20,6 +20,7 @@ EVIDENCE = 100
 """The most independent groups that the training images count as, against the prior."""
 
 _STEPS = 12
+_MERIT_POWER, _DOUBT = 2, 0.02
 _NEGLIGIBLE = 0.04  # A descriptor with less than this part of the weightiest one's share is dropped.
 _TEMPERATURE = 8.0
 # Prior standard deviations of the logarithms of the temperature, a descriptor's weight and one scale's.
@@ -44,7 +45,11 @@ def lookalike_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray)
 
 
 def learned_weights(
-    stack: np.ndarray, labels: np.ndarray, groupings: Sequence[np.ndarray], sources: Sources
+    stack: np.ndarray,
+    labels: np.ndarray,
+    groupings: Sequence[np.ndarray],
+    sources: Sources,
+    alpha: np.ndarray,
 ) -> np.ndarray:
     """What to multiply each matrix of a square stack by, so that their sum has a mean of 1.
 
@@ -56,7 +61,7 @@ def learned_weights(
     means = matrices.mean(axis=1, dtype=float)
     if not means.any():
         return np.ones(len(means))
-    log_prior = np.where(means > 0, np.log(sources.prior), -np.inf)
+    log_prior = np.where(means > 0, np.log(sources.prior * _merits(alpha, sources.families)), -np.inf)
     means[means == 0] = 1
     mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
     targets = one_hot(labels)
@@ -105,6 +110,15 @@ def held_out_loss(
         pulls += pull
         within += (groups[:, None] == groups) * (pull @ residuals.T)
     return loss, inverse @ (within @ inverse - pulls @ coefficients.T) * kernel, by_temperature
+
+
+def _merits(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """For each source, how its descriptor's best scale alone compares with the best of all.
+
+    Cross-entropy hardly objects to a little noise, so a useless descriptor must start with little weight.
+    """
+    best = np.array([alpha[families == family].max() for family in families]) + _DOUBT
+    return (best / best.max()) ** _MERIT_POWER
 
 
 def _image_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,17 +1,20 @@
 """The representation set: a bounded number of prototypes, to which every image is compared."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from msmodels.descriptors.descriptor import Descriptor
+from msmodels.dissimilarity.distances import SquaredEuclidean
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.weighing import equal_quotas
 from msmodels.model_file.records import record
 from msmodels.threads import serial_blas, thread_imap
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 256
 
 _CANDIDATES_PER_PROTOTYPE = 3
 
@@ -27,21 +30,34 @@ class RepresentationSet:
 
     @serial_blas()
     def dissimilarities(self, queries: Features, shift: int = 0, n_jobs: int | None = None) -> np.ndarray:
-        """The combined matrix (queries, prototypes), of which only a few sources are in memory at a time."""
-        queries = queries.only(self.features.descriptors)
+        """The combined matrix (queries, prototypes), computed a block of rows at a time."""
+        queries, fused = queries.like(self.features), self._fused
+
+        def block(start: int) -> np.ndarray:
+            part = queries[start : start + BLOCK_ROWS]
+            if fused:
+                return fused(self._joined(part, shift))
+            return self.combination.of(
+                (i, part.matrix(i, self.features, shift)) for i in self.combination.used
+            )
+
         combined = np.empty((len(queries), len(self.rows)), np.float32)
-        for start in range(0, len(queries), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            combined[block] = self.combination.of(self._matrices(queries[block], shift, n_jobs))
+        starts = range(0, len(queries), BLOCK_ROWS)
+        for start, rows in zip(starts, thread_imap(block, starts, n_jobs), strict=True):
+            combined[start : start + BLOCK_ROWS] = rows
         return combined
 
-    def _matrices(
-        self, queries: Features, shift: int, n_jobs: int | None
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        def matrix(source: int) -> tuple[int, np.ndarray]:
-            return source, queries.matrix(source, self.features, shift)
+    @cached_property
+    def _fused(self) -> SquaredEuclidean | None:
+        """A weighted sum of squared Euclidean distances is one such distance, between the joined vectors."""
+        plain = all(type(one).distance is Descriptor.distance for one in self.features.descriptors)
+        return (
+            SquaredEuclidean(self._joined(self.features)) if plain and self.combination.rule != "f" else None
+        )
 
-        return thread_imap(matrix, self.combination.used, n_jobs)
+    def _joined(self, features: Features, shift: int = 0) -> np.ndarray:
+        factors = np.sqrt(self.combination.weights / self.combination.maxima).astype(np.float32)
+        return np.hstack([features.at(source, shift) * factors[source] for source in self.combination.used])
 
 
 def select_prototypes(

@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg, sparse
 
-from msmodels.dissimilarity.space import Learner, Space
+from msmodels.dissimilarity.space import N_FOLDS, Learner, Space
+from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
 
 PENALTY = 3e-3
@@ -40,27 +41,34 @@ class KernelRidge(Learner):
     scores_fade: ClassVar[bool] = True
 
     def fit(self, space: Space) -> RidgeHead:
-        width, targets = _width(space), one_hot(space.labels)
+        width = _width(space)
         among_prototypes = _kernel(space.matrix[space.prototypes], width)
-        if len(space.prototypes) == len(targets):
-            return RidgeHead(
-                width, linalg.cho_solve((_factor(among_prototypes, self.penalty), True), targets)
-            )
-        normal = self.penalty * among_prototypes.astype(float)
-        right = np.zeros((len(normal), space.n_classes))
-        for start in range(0, len(targets), _BLOCK_ROWS):
-            block = _similarities(space.matrix[start : start + _BLOCK_ROWS], width).astype(float)
-            normal += block.T @ block
-            right += block.T @ targets[start : start + _BLOCK_ROWS]
-        return RidgeHead(width, linalg.cho_solve((_factor(normal, self.penalty**2), True), right))
+        if len(space.prototypes) == len(space.labels):
+            return RidgeHead(width, _solve(among_prototypes, self.penalty, one_hot(space.labels)))
+        gram, right = _normal_equations(space, np.arange(len(space.labels)), width)
+        return RidgeHead(width, _solve(gram + self.penalty * among_prototypes, self.penalty**2, right))
 
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
         """Where every image is a prototype, each group is left out in turn, at the cost of one fit."""
         if len(space.prototypes) < len(space.labels):
-            return super().held_out_scores(space, seed)
+            return self._scores_by_fold(space, seed)
         targets = one_hot(space.labels)
         inverse = ridge_inverse(_kernel(space.matrix, _width(space)), self.penalty)
         return targets - group_inverses(inverse, space.groups) @ (inverse @ targets)
+
+    def _scores_by_fold(self, space: Space, seed: int) -> np.ndarray:
+        """Normal equations are sums over images, so each fold's part of them is computed only once."""
+        folds, width = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed), _width(space)
+        members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        grams, rights = zip(*(_normal_equations(space, rows, width) for rows in members), strict=True)
+        normal, right = sum(grams, self.penalty * _kernel(space.matrix[space.prototypes], width)), sum(rights)
+        scores = np.zeros((len(folds), space.n_classes))
+        for fold, rows in enumerate(members):
+            if len(kept := np.flatnonzero(folds[space.prototypes] != fold)):
+                others = (normal - grams[fold])[np.ix_(kept, kept)]
+                head = RidgeHead(width, _solve(others, self.penalty**2, (right - rights[fold])[kept]))
+                scores[rows] = head.scores(space.matrix[np.ix_(rows, kept)])
+        return scores
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:
@@ -85,6 +93,21 @@ def group_inverses(inverse: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
         entries.append((np.linalg.inv(inverse[rows, columns]).ravel(), rows.ravel(), columns.ravel()))
     values, *positions = map(np.concatenate, zip(*entries, strict=True))
     return sparse.csr_array((values, positions), inverse.shape)
+
+
+def _normal_equations(space: Space, rows: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Kᵀ K and Kᵀ Y over some rows. They square K's condition number, and so need double precision."""
+    size, targets = len(space.prototypes), one_hot(space.labels)
+    gram, right = np.zeros((size, size)), np.zeros((size, space.n_classes))
+    for part in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
+        block = _similarities(space.matrix[part], width).astype(float)
+        gram += block.T @ block
+        right += block.T @ targets[part]
+    return gram, right
+
+
+def _solve(kernel: np.ndarray, penalty: float, targets: np.ndarray) -> np.ndarray:
+    return linalg.cho_solve((_factor(kernel, penalty), True), targets, check_finite=False)
 
 
 def _width(space: Space) -> float:

@@ -34,6 +34,7 @@ _CLEAR_LEAD = 3.0  # Standard errors by which one of six rules must beat the lea
 class Weighing:
     """Each source's cross-validated accuracy and α, each rule's combination and accuracy, and the best rule."""
 
+    sources: Sources
     accuracies: np.ndarray
     alpha: np.ndarray
     combinations: dict[str, Combination]
@@ -92,7 +93,7 @@ def weigh(
 
     strict = lookalike_groups(combinations["e"](stack), labels, groups)
     combinations["learned"] = Combination(
-        "learned", learned_weights(stack, labels, (groups, strict), sources) * maxima, maxima
+        "learned", learned_weights(stack, labels, (groups, strict), sources, alpha) * maxima, maxima
     )
     tested = testable(labels, strict)
 
@@ -102,7 +103,9 @@ def weigh(
 
     right = dict(zip(combinations, thread_map(hits, combinations.values(), n_jobs), strict=True))
     rule_accuracies = {rule: float(found.sum() / max(len(found), 1)) for rule, found in right.items()}
-    return Weighing(accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested]))
+    return Weighing(
+        sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested])
+    )
 
 
 def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:

@@ -1,0 +1,73 @@
+"""Recognising a texture at another magnification, by letting its scales meet the prototypes' at an offset."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from msmodels.dissimilarity.calibration import held_out_strangeness
+from msmodels.dissimilarity.representation import RepresentationSet
+from msmodels.dissimilarity.rules import Combination
+from msmodels.dissimilarity.space import Head, Learner, Space
+from msmodels.errors import InputError
+from msmodels.model_file.records import record
+from msmodels.threads import thread_map
+
+AUTO_SHIFTS = (0, -1, 1, -2, 2)
+SHIFT_COST = 1.2
+"""Each step away from the native scale must make an image this many times less strange."""
+
+_LEAST_SHIFTABLE = 0.25  # Where textures count for less than this, other magnifications are not searched.
+
+
+@record("coarse-view")
+@dataclass(frozen=True)
+class CoarseView:
+    """A head that does without the prototypes' finest scales, for which a shrunken image has no match.
+
+    Coarse scales are noisy, so every image is stranger by them. ``allowance`` makes up for half of that.
+    """
+
+    combination: Combination
+    head: Head
+    allowance: float
+
+
+def coarse_views(
+    space: Space, prototypes: RepresentationSet, learner: Learner, usual: float, seed: int, n_jobs: int | None
+) -> tuple[CoarseView, ...]:
+    """The views for the shifts −1 and −2, fitted on the prototypes. ``usual`` is the native strangeness."""
+    features, whole, rows = prototypes.features, prototypes.combination, prototypes.rows
+    sources, native = features.sources, space.matrix[rows].mean(dtype=float)
+    shiftable = np.array([one.shiftable for one in features.descriptors])[sources.families]
+
+    def only(kept: np.ndarray) -> RepresentationSet:
+        return replace(prototypes, combination=replace(whole, weights=whole.weights * kept))
+
+    def view(steps: int) -> CoarseView:
+        coarse = only(~shiftable | (sources.positions >= steps))
+        matrix = coarse.dissimilarities(features, n_jobs=n_jobs)
+        gain = float(native / (matrix.mean(dtype=float) or native))
+        own = Space.square(matrix * gain, space.labels[rows], space.groups[rows])
+        strange = np.median(
+            held_out_strangeness(own, learner.held_out_scores(own, seed), learner.scores_fade)
+        )
+        combination = replace(whole, weights=coarse.combination.weights * gain)
+        return CoarseView(combination, learner.fit(own), float(np.sqrt(usual / strange)) if strange else 1.0)
+
+    steps = range(1, 1 - min(AUTO_SHIFTS))
+    if not native or not whole.weights[shiftable & (sources.positions >= steps[-1])].any():
+        return ()
+    sample = slice(None, None, 1 + len(rows) // 100)
+    share = only(shiftable).dissimilarities(features[sample]).mean() / space.matrix[rows[sample]].mean()
+    return tuple(thread_map(view, steps, n_jobs)) if share >= _LEAST_SHIFTABLE else ()
+
+
+def chosen_shifts(shift: Any) -> tuple[int, ...]:
+    """The offsets to try, nearest to the native scale first."""
+    if isinstance(shift, str) and shift == "auto":
+        return AUTO_SHIFTS
+    steps = np.atleast_1d(shift)
+    if steps.dtype.kind != "i" or steps.ndim != 1 or not steps.size:
+        raise InputError(f'The shift is {shift!r}. Expected "auto", a whole number or several.')
+    return tuple(sorted(set(steps.tolist()), key=lambda step: (abs(step), step)))
