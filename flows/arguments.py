@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import re
 import tomllib
 import types
 import typing
@@ -13,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from msmodels.errors import InputError
+from msmodels.flows.forms import filled_in
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -83,18 +85,18 @@ def _alternatives(annotation: Any) -> list[Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Put a path with backslashes in 'single quotes'."
-            if "\\" in str(error) or "hex" in str(error)
-            else ""
-        )
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
+        hint = " Put a path with backslashes in 'single quotes'." if "\\" in line else ""
+        raise InputError(f"{path} is not valid TOML: {error}, in {line[:100]!r}.{hint}") from None
 
 
 def build_settings(
@@ -103,11 +105,11 @@ def build_settings(
     table: Mapping[str, Any] | None = None,
     folder: Path = Path(),
 ) -> Model:
-    """The model from ``flags`` and, where they are silent, from a TOML ``table`` whose paths start at ``folder``."""
+    """The model from ``flags``, and for the rest from a TOML ``table`` whose paths start at ``folder``."""
     fields = {route[-1]: (route, field) for route, field in leaves(model)}
     groups = {name for route, _ in fields.values() for name in route[:-1]}
-    given = {name: (value, folder) for name, value in _flattened(table or {}, groups)}
-    given |= {name: (value, Path()) for name, value in flags.items()}
+    given = {name: (value, folder) for name, value in _flattened(filled_in(table or {}), groups)}
+    given |= {name: (value, Path()) for name, value in filled_in(flags).items()}
     nested: dict[str, Any] = {}
     problems = []
     for name, (value, start) in given.items():
@@ -140,10 +142,14 @@ def _flattened(table: Mapping[str, Any], groups: set[str]) -> Iterator[tuple[str
 
 
 def _converted(value: Any, field: FieldInfo, folder: Path) -> Any:
-    """One word and a list of one word mean the same. A value that fits neither way is left for the model to refuse."""
+    """A word may stand for a list of one, and be in capitals. What fits in no way is left for the model."""
+    words = [
+        word.lower() if isinstance(word, str) else word
+        for word in (value if isinstance(value, list) else [value])
+    ]
     single = value[0] if isinstance(value, list) and len(value) == 1 else value
     adapter: TypeAdapter[Any] = TypeAdapter(field.rebuild_annotation())
-    for candidate in (value, single, [value]):
+    for candidate in (value, single, [value], words[0] if len(words) == 1 else words, words):
         try:
             return adapter.validate_python(candidate, context={"folder": folder})
         except ValidationError:
@@ -159,9 +165,8 @@ def _sentences(error: ValidationError, model: type[BaseModel], names: set[str]) 
         if name is None:
             reasons[reason] = []
         elif detail["type"] == "missing":
-            reasons[
-                f"{flag(model, str(name))} {'is required' if detail['loc'][-1] == name else 'needs more values'}"
-            ] = []
+            lack = "is required" if detail["loc"][-1] == name else "needs more values"
+            reasons[f"{flag(model, str(name))} {lack}"] = []
         else:
             reasons.setdefault(f"{flag(model, str(name))} cannot be {detail['input']!r}: ", []).append(reason)
     return [f"{subject}{', or '.join(dict.fromkeys(why))}." for subject, why in reasons.items()]

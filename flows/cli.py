@@ -3,12 +3,13 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from msmodels.errors import InputError
 from msmodels.flows.arguments import add_flags, build_settings, read_toml
@@ -128,6 +129,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 on success, 1 on bad input, 2 on bad usage and 130 when interrupted."""
     if argv is None:
         argv = sys.argv[1:]
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         # Our imports make a million lasting objects. Searching them for garbage would cost each run seconds.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)

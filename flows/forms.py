@@ -51,10 +51,10 @@ def _folded(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -
 
 
 def filled_in(values: Any) -> Any:
-    """A form's boxes keep a stray line break, and one that was typed in and cleared sends empty text."""
+    """Settings without those left blank, which would pass for the working folder, or a stray line break."""
     if isinstance(values, dict):
         cleaned = {name: filled_in(value) for name, value in values.items()}
         return {name: value for name, value in cleaned.items() if value not in ("", [])}
     if isinstance(values, list):
-        return list(map(filled_in, values))
+        return [value for value in map(filled_in, values) if value != ""]
     return values.strip("\r\n") if isinstance(values, str) else values

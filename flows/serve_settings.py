@@ -38,6 +38,8 @@ class Timing(Options):
     @field_validator("flow")
     @classmethod
     def _known_flow(cls, words: str) -> str:
+        """The Prefect UI spells ``train classifier`` with a dash."""
+        words = " ".join(words.lower().replace("-", " ").split())
         flows = [name for name, command in COMMANDS.items() if command.flow_name]
         if words not in flows:
             raise ValueError(f"it should be one of {', '.join(flows)}")
@@ -86,6 +88,8 @@ class ServeSettings(CommandSettings):
                 problems += [f"[{name}] {problem}" for problem in _as_keys(error)]
         if problems:
             raise InputError(f"{self.schedules} has mistakes.", *problems)
+        if not schedules:
+            raise InputError(f"{self.schedules} holds no schedule. To serve without any, name no file.")
         return schedules
 
 
@@ -94,12 +98,15 @@ def _schedule(name: str, table: Any, folder: Path) -> Schedule:
         raise InputError("This setting belongs under a heading that names its schedule, such as [nightly].")
     if name == ON_DEMAND or not re.fullmatch(r"\w[\w .-]*", name):
         raise InputError(f"Name a schedule with letters, digits, spaces and dashes, and not {ON_DEMAND}.")
-    when = {key: value for key, value in table.items() if key in Timing.model_fields}
-    timing = build_settings(Timing, when)
+    when = {key: value for key, value in table.items() if key.lower() in Timing.model_fields}
+    timing = build_settings(Timing, {}, when)
     what = {key: value for key, value in table.items() if key not in when}
     return Schedule(name, timing, build_settings(COMMANDS[timing.flow].settings_model(), {}, what, folder))
 
 
 def _as_keys(error: InputError) -> list[str]:
-    """In a file, a setting has no dashes before it."""
-    return [problem.removeprefix("--") for problem in error.problems]
+    """In a file, a setting has neither dashes before it nor capitals."""
+    return [
+        re.sub(r"^(?:--|([A-Z]{2,})\b)", lambda flag: (flag[1] or "").lower(), each)
+        for each in error.problems
+    ]

@@ -49,6 +49,12 @@ def test_flags_override_a_file_whose_paths_start_beside_it(tmp_path):
     assert settings.method == Method(n_folds=4, shift=(-1,))
 
 
+def test_a_choice_may_be_in_capitals_and_a_blank_is_no_path():
+    assert parse("In --rule B --shift AUTO", {"test": ""}) == Settings(data="In", method=Method(rule="b"))
+    with pytest.raises(InputError, match="DATA is required"):
+        parse("", {"data": ""})
+
+
 def test_every_mistake_is_named_at_once():
     with pytest.raises(InputError) as error:
         parse("--rule z --n-folds 1 --test x", {"shfit": 1})
@@ -72,6 +78,7 @@ def test_a_file_saved_by_notepad_reads_like_a_clean_one(tmp_path):
         (rb'data = "C:\Users\me"', "single quotes"),
         ("rule = 'a'".encode("utf-16"), "UTF-8"),
         (b"rule = a", "line 1"),
+        ("quick = true\nrule =\xa0'a'".encode(), r"line 2.*rule =\\xa0"),
     ],
 )
 def test_a_broken_file_says_why(tmp_path, content, message):

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -166,3 +167,23 @@ def test_only_missing_images_are_computed(cache_home, damage):
     assert results(["3", "2", "1"], Gain(2)) == [6, 4, 2]
     assert results(["1"], Gain(5)) == [5]
     assert asked == [["1", "2"], ["3", "2"], ["1"]]
+
+
+def test_a_record_is_json_that_names_a_stored_file(run, cache_home):
+    run(lambda: double(put_array(np.ones(3))))
+    (path,) = cache_home.glob("results/*")
+    assert ".npz" in json.loads(path.read_text())["result"]
+
+
+class Unsearchable(list):
+    def __iter__(self):
+        raise AssertionError("Prefect searches lists for futures, which takes seconds for a long one.")
+
+
+@stage("count", cached=False)
+def count(items):
+    return len(items)
+
+
+def test_prefect_does_not_look_inside_arguments(run):
+    assert run(lambda: count(Unsearchable([1, 2])))[0] == 2

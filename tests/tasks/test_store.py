@@ -1,0 +1,39 @@
+import hashlib
+
+import numpy as np
+import pytest
+
+from msmodels.flows.cli import main
+from msmodels.tasks.memo import remembered
+from msmodels.tasks.store import put_array
+
+ARRAYS = [
+    np.arange(24, dtype=np.uint8).reshape(2, 3, 4).T,
+    np.array(2.5, np.float16),
+    np.empty((0, 3), ">i2"),
+    np.array(["a\nb", "é"]),
+    np.arange(2**20, dtype=np.float64),
+]
+
+
+@pytest.mark.parametrize("array", ARRAYS)
+def test_a_stored_array_is_a_numpy_file_named_by_its_bytes_and_comes_back_read_only(array):
+    ref = put_array(array)
+    assert ref.name == f"{hashlib.sha256(ref.path.read_bytes()).hexdigest()}.npy"
+    np.testing.assert_array_equal(np.load(ref.path), array, strict=True)
+    np.testing.assert_array_equal(ref.array(), array, strict=True)
+    assert not ref.array().flags.writeable
+
+
+def test_remembered_arrays_come_back_as_they_were():
+    remembered("settings", ["image"], lambda missing: [{"line\nbreak": tuple(ARRAYS)}])
+    (result,) = remembered("settings", ["image"], lambda missing: pytest.fail("it is cached"))
+    for found, array in zip(result["line\nbreak"], ARRAYS, strict=True):
+        np.testing.assert_array_equal(found, array, strict=True)
+
+
+def test_a_cache_that_cannot_be_written_says_how_to_move_it(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("MSMODELS_HOME", str(tmp_path / "file/cache"))
+    assert main(["cache", "prune"]) == 1
+    assert "MSMODELS_HOME moves" in capsys.readouterr().err
