@@ -15,7 +15,7 @@ from msmodels.threads import thread_map
 
 @stage("scales")
 def survey_scales(stored: StoredStudy, learner: Learner) -> Ref:
-    """For each matrix, its geometry, and α as the paper estimates it: on all the data, test images included."""
+    """For each matrix, its geometry, and α as the paper estimates it: with the test images included."""
     study = stored.load(learner)
     matrices = np.moveaxis(study.stack, -1, 0)
     table = {

@@ -19,7 +19,7 @@ from msmodels.tasks.store import Ref
 from msmodels.tasks.study import StoredStudy
 
 MEANINGS = {rule: METHODS[rule] for rule in RULES} | {
-    "best-scale": "the one scale that is best on the test images",
+    "best-scale": "the one scale with the best test curve",
     "mean-scale": "one scale, on average",
     "selected-scale": "the one scale that is best in training",
     "concatenated": "all scales' features, side by side",
@@ -81,8 +81,8 @@ def report_curves(
     }
     tested = "the given test set" if objects["given_test"].any() else "the rest"
     summary = (
-        f"{heading.summary} {len(objects):,} objects in {objects['label'].nunique()} classes. Accuracy is the mean "
-        f"of {len(curves)} draws of {study.sizes[-1]} a class, tested on {tested}."
+        f"{heading.summary} {len(objects):,} objects in {objects['label'].nunique()} classes. "
+        f"Accuracy is the mean of {len(curves)} draws of {study.sizes[-1]} a class, tested on {tested}."
         + " Tiles of one image are on both sides, so these are within-image scores."
         * within_image
     )
@@ -105,8 +105,8 @@ def _accuracies(point: Point, scales: Sequence[float], best: int) -> dict[str, f
 
 def _curves_plot(metrics: pd.DataFrame, sizes: list[int]) -> Plot:
     plot = Plot(
-        "Test error, with bands of one standard deviation over the repeats. On the left are the six rules (the "
-        "paper's Figure 2), and on the right rule e beside the two baselines that the paper argues against."
+        "Test error, with bands of one standard deviation over the repeats. On the left are the six rules "
+        "(the paper's Figure 2), and on the right rule e beside the two baselines that it argues against."
     )
     errors = (
         (1 - metrics.set_index(["method", "n_train"])["value"]).groupby(level=[0, 1]).agg(["mean", "std"])
@@ -138,9 +138,13 @@ def _methods_table(final: pd.DataFrame, heading: Heading, study: StoredStudy) ->
         {"method": list(meanings), "uses": meanings.values(), "accuracy": shown.mean(), "±": shown.std()}
         | {"lead on best scale": leads.mean(), "its standard error": leads.sem()}
     )
-    caption = f"With {study.sizes[-1]} training objects a class."
+    singles = final.filter(regex="^scale-").mean()
+    caption = (
+        f"With {study.sizes[-1]} training objects a class. At this size alone, the best scale is "
+        f"{float(singles.idxmax().removeprefix('scale-')):.3g}, with {singles.max():.3f}."
+    )
     if len(final) > 1 and not table["±"].round(9).any():
-        caption += " Every draw of this size takes all the training objects, so the spread is nil and proves nothing."
+        caption += " Every draw of this size takes all the training objects, so there is no spread."
     if heading.published:
         table["in the paper"] = table["method"].map(heading.published)
         caption += (
@@ -151,8 +155,8 @@ def _methods_table(final: pd.DataFrame, heading: Heading, study: StoredStudy) ->
 
 def _weights_plot(weights: pd.DataFrame) -> Plot:
     plot = Plot(
-        "On the left, each rule's weights as shares of their sum (the paper's Figure 1). On the right, each scale's "
-        "test accuracy alone, with α from the largest training sets and the paper's α from all the data."
+        "On the left, each rule's weights as shares of their sum (the paper's Figure 1). On the right, "
+        "each scale's test accuracy, with α from the largest training sets and the paper's from all the data."
     )
     places = np.arange(len(weights))
     ticks = places[:: -(-len(places) // 8)]
@@ -183,8 +187,8 @@ def _variants_table(final: pd.DataFrame) -> Table:
     caption = "Accuracy. α from all the data is the paper's way, and has seen the test labels."
     if table["brought to one size"].notna().any():
         caption += (
-            " A larger matrix regularises an SVM less, so the last column divides each combined matrix by its "
-            "maximum, like a single scale's: it shows what combining itself is worth."
+            " A larger matrix regularises an SVM less, so the last column divides each combined matrix by "
+            "its maximum, like a single scale's: it shows what combining itself is worth."
         )
     return Table(table.dropna(axis=1, how="all"), caption)
 
@@ -200,6 +204,7 @@ def _scales_table(scales: pd.DataFrame) -> Table:
     }
     return Table(
         scales[list(names)].rename(columns=names),
-        "Asymmetry is ‖D − Dᵀ‖ / ‖D + Dᵀ‖. The negative eigenfraction says how far a matrix is from Euclidean: it is "
-        "the negative eigenvalues' share of the spectrum in classical scaling, and 0 for distances between points.",
+        "Asymmetry is ‖D − Dᵀ‖ / ‖D + Dᵀ‖. The negative eigenfraction says how far a matrix is from "
+        "Euclidean: it is the negative eigenvalues' share of the spectrum in classical scaling, and 0 for "
+        "distances between points.",
     )

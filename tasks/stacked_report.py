@@ -89,8 +89,8 @@ def _share_remark(trials: Sequence[Trial], name: str) -> str:
     rates = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     adjusted = overlap(rates * [[1 - theirs], [theirs]], OBJECT)
     return (
-        f"The object covers {ours:.1%} of our test pixels, and {theirs:.1%} of the paper's. At that share, our "
-        f"sensitivity and specificity would give shifted MSSL an overlap of {adjusted:.3f}."
+        f"The object covers {ours:.1%} of our test pixels, and {theirs:.1%} of the paper's. At that share, "
+        f"our sensitivity and specificity would give shifted MSSL an overlap of {adjusted:.3f}."
     )
 
 

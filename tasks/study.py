@@ -80,7 +80,7 @@ def ingest_matrices(
 
 
 def scales_in_names(paths: Sequence[Path]) -> list[float] | None:
-    """The one number that is different in each file's name, such as 5 and 7 in norm5_cost45 and norm7_cost45."""
+    """The one number that differs between the names, such as 5 and 7 in norm5_cost45 and norm7_cost45."""
     numbers = [[float(text) for text in re.findall(r"\d+(?:\.\d+)?", path.stem)] for path in paths]
     varying = [list(column) for column in zip(*numbers, strict=False) if len(set(column)) == len(paths)]
     return varying[0] if len(varying) == 1 else None
