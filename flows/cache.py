@@ -14,7 +14,7 @@ class InfoSettings(CommandSettings):
 class PruneSettings(CommandSettings):
     command = "cache prune"
 
-    max_size: ByteSize = Field("5GB", validate_default=True)  # type: ignore[assignment]
+    max_size: ByteSize = Field("5GB", validate_default=True)
     """The size to shrink to, such as 500MB. With 0, all goes that no live run is using."""
 
 

@@ -58,7 +58,13 @@ def challenge(
         scores = {name: score(rival, holdout) if holdout else math.nan for name, rival in models.items()}
         if current:
             groups, rule = holdout.table["group"].nunique() if holdout else 0, settings.promotion
-            decision = decide(*scores.values(), groups, tolerance=rule.tolerance, min_groups=rule.min_holdout)
+            decision = decide(
+                scores["new"],
+                scores["current"],
+                groups,
+                tolerance=rule.tolerance,
+                min_groups=rule.min_holdout,
+            )
         else:
             decision = Decision(True, "It is the first.")
         candidate = Candidate(model, stamp, data.split, holdout, metric, scores, decision)

@@ -44,8 +44,8 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
             return result
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
-        return flow(
-            run, name=name, flow_run_name="{settings.title}", task_runner=runner, persist_result=False
+        return flow(name=name, flow_run_name="{settings.title}", task_runner=runner, persist_result=False)(
+            run
         )
 
     return decorate

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -44,8 +44,6 @@ class Promotion(Options):
 
 
 class RetrainSettings(FlowSettings):
-    outputs: ClassVar = SHELF_FILES
-
     holdout: float = Field(0.25, gt=0, lt=1)
     """The share of the images or groups that is held out for good, to compare versions on."""
 
@@ -88,6 +86,7 @@ class RetrainSettings(FlowSettings):
 
 class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
     command: ClassVar = "retrain classifier"
+    outputs: ClassVar[Any] = SHELF_FILES
 
     reading: LabelReading = LabelReading()
 
@@ -101,6 +100,7 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
 class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     command: ClassVar = "retrain segmenter"
+    outputs: ClassVar[Any] = SHELF_FILES
 
     reading: MaskReading = MaskReading()
 

@@ -5,8 +5,9 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from prefect import Flow
+from prefect import Flow, get_client
 from prefect import schedules as clocks
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
@@ -34,9 +35,10 @@ def serve(settings: ServeSettings) -> None:
     deployments = [_scheduled(schedule) for schedule in schedules]
     with prefect_server(meanwhile=flows, ui_port=settings.port):
         runner = Runner("msmodels", query_seconds=SECONDS_BETWEEN_POLLS, prefetch_seconds=0)
-        for deployment in [*(_deployment(words, ON_DEMAND) for words in flows()), *deployments]:
-            runner.add_deployment(deployment)
-        for schedule in schedules:
+        for words in flows():
+            runner.add_deployment(_deployment(words, ON_DEMAND))
+        for schedule, deployment in zip(schedules, deployments, strict=True):
+            _free_slot(runner.add_deployment(deployment))
             _announce(schedule)
         print(f"The Prefect UI is at {get_current_settings().ui_url}. Ctrl-C stops serving.", flush=True)
         with suppress(KeyboardInterrupt):
@@ -72,6 +74,14 @@ def _scheduled(schedule: Schedule) -> RunnerDeployment:
         parameters={"settings": schedule.settings.model_dump(mode="json", exclude_defaults=True)},
         concurrency_limit=ONE_AT_A_TIME,
     )
+
+
+def _free_slot(deployment_id: object) -> None:
+    """A server that died during a run counts it as under way for ever, and would cancel all later ones."""
+    with get_client(sync_client=True) as client:
+        client.update_global_concurrency_limit(
+            f"deployment:{deployment_id}", GlobalConcurrencyLimitUpdate(active_slots=0)
+        )
 
 
 def _announce(schedule: Schedule) -> None:

@@ -5,6 +5,8 @@ import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
+from uuid import UUID
 
 import pandas as pd
 from prefect.artifacts import (
@@ -27,7 +29,7 @@ class ProgressArtifact:
     """One bar for the run, which follows the stage at work."""
 
     def __init__(self) -> None:
-        self._id = create_progress_artifact(0.0, _key("progress"), "Starting")
+        self._id = cast(UUID, create_progress_artifact(0.0, _key("progress"), "Starting"))
         self._updated = time.monotonic()
 
     def show(self, stage: str, done: int, total: int) -> None:

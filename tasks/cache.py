@@ -92,7 +92,7 @@ def prune(max_size: int) -> tuple[Usage, Usage]:
             if file.used < horizon and (excess > 0 or _is_scrap(file)):
                 chosen.append(file)
                 excess -= file.size
-        deleted = []
+        deleted: list[_File] = []
         for start in range(0, len(chosen), _DELETIONS_AT_ONCE):
             with deleting():
                 deleted += filter(_delete_if_unused, chosen[start : start + _DELETIONS_AT_ONCE])

@@ -65,7 +65,8 @@ def _as_json(value: Any) -> Any:
         raise TypeError(
             f"{value!r} cannot be part of a cache key. Pass a dataclass, or a Ref to a stored file."
         )
-    return [_code_of(type(value)), state]
+    kind: type = type(value)
+    return [_code_of(kind), state]
 
 
 @cache

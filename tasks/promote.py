@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -73,7 +73,7 @@ def promote(
     shelf = Shelf(out.path)
     version, decision = shelf.next_version(), candidate.decision
     split, holdout = candidate.split, candidate.holdout
-    action: Any = "promoted" if decision.promoted else "set aside"
+    action: Literal["promoted", "set aside"] = "promoted" if decision.promoted else "set aside"
     event = Event(action, version, candidate.model.digest, decision.reason, candidate.data)
     events = pd.DataFrame(map(asdict, [*shelf.history(), event][: -_EVENTS_SHOWN - 1 : -1]))
     within_image = holdout is not None and bool(holdout.table["within_image"].any())
@@ -83,8 +83,11 @@ def promote(
         f"Version {version} is {action}. {decision.reason}"
         + " The scores are within-image." * within_image
         + remark,
-        {f"{candidate.metric}, {name} model": score for name, score in scores.items()}
-        | {"training images": len(split.train), "held-out images": len(holdout or ())},
+        {
+            **{f"{candidate.metric}, {name} model": score for name, score in scores.items()},
+            "training images": len(split.train),
+            "held-out images": len(holdout or ()),
+        },
         [Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes])],
     )
     metrics = metrics_table(

@@ -1,7 +1,6 @@
 """The history of an inbox: a row for each image that was scored, with the model that scored it."""
 
 import csv
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,12 +42,11 @@ class ScoreHistory:
     def append(self, table: Path) -> None:
         """Add the rows of a CSV file with our `COLUMNS`: all of them or, if the run is killed, none."""
         path = self.folder / HISTORY
-        with replacing(path) as partial, partial.open("wb") as history, table.open("rb") as rows:
-            if path.exists():
-                with path.open("rb") as earlier:
-                    shutil.copyfileobj(earlier, history)
-                rows.readline()
-            shutil.copyfileobj(rows, history)
+        added = table.read_bytes()
+        if path.exists():
+            added = path.read_bytes().rstrip(b"\r\n") + added[added.index(b"\n") :]
+        with replacing(path) as partial:
+            partial.write_bytes(added)
 
     def _rows(self) -> Iterator[dict[str, str]]:
         path = self.folder / HISTORY
@@ -61,4 +59,4 @@ class ScoreHistory:
                     f"{path} has been edited, and no longer has the columns {','.join(COLUMNS)}. Restore it, "
                     "or move the folder away to score the inbox afresh."
                 )
-            yield from rows
+            yield from (row for row in rows if (row["batch"] or "").isdecimal())

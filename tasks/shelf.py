@@ -68,7 +68,7 @@ class Shelf:
     def known(self, model: str) -> tuple[int, str] | None:
         """If this very model is in use, or a rollback has withdrawn it: its version, and what to say."""
         history = self.history()
-        *earlier, present = [event.model for event in _succession(history)] or [None]
+        *earlier, present = [event.model for event in _succession(history)] or [""]
         if (version := self.version_of(model)) is None or model in earlier:
             return None
         standing = "is in use" if model == present else "was rolled back, and stays out of use"

@@ -163,7 +163,7 @@ def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     return key if _is_intact(key) else f"{PARTIAL_PREFIX}{uuid.uuid4().hex}.{key}"
 
 
-def _file_record(task: Any, run: Any, state: State[Any]) -> None:
+def _file_record(task: Any, run: Any, state: Any) -> None:
     if state.name != "Cached":
         scratch = Path(state.data.metadata.storage_key)
         scratch.replace(scratch.with_name(scratch.suffix[1:]))
