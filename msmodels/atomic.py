@@ -29,7 +29,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.filename:
+        if error.filename and not error.filename2:  # A failed copy names its source first.
             raise
         reason = os.strerror(error.errno) if error.errno else f"The disk may be full ({error})"
         raise OSError(error.errno, reason, str(path)) from error

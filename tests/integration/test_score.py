@@ -1,0 +1,66 @@
+import hashlib
+import shutil
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.integration.machines import model_bytes
+from tests.toy_data import write_stripes
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    return write_stripes(tmp_path / "inbox", range(100, 104))
+
+
+def history(folder):
+    return pd.read_csv(folder / "history.csv", dtype={"model": str})
+
+
+def test_each_image_is_scored_once_it_has_arrived_and_again_only_if_it_changes(command, undisturbed, inbox):
+    model, out = undisturbed["classifier"], inbox / "scores"
+    score = ("score", model, inbox, "--out", out, "--settle")
+    assert "8 files are still arriving" in command(*score, 3600)
+    assert not out.exists()
+
+    # A copy that has stalled for longer than it was given to settle.
+    whole = (inbox / "wide/100.png").read_bytes()
+    (inbox / "wide/100.png").write_bytes(whole[:100])
+    assert "Scored 7 of 8" in command(*score, 0, code=1)
+    assert "no new images" in command(*score, 0)
+
+    (inbox / "wide/100.png").write_bytes(whole)
+    assert command(*score, 0) == f"Scored 1 of 1 new images: {out / 'history.csv'}\n"
+    rows = history(out)
+    assert rows["batch"].tolist() == [1] * 8 + [2]
+    assert set(rows["model"]) == {hashlib.sha256(model_bytes(model)).hexdigest()[:12]}
+    assert not rows["drift"].any()
+    scored = rows[rows["status"] == "ok"]
+    assert scored["label"].tolist() == [Path(path).parent.name for path in scored["path"]]
+    assert len(scored) == (scored["confidence"] > 0.5).sum() == 8
+
+
+def test_dark_images_raise_a_warning_of_drift(command, server, undisturbed, tmp_path):
+    inbox = write_stripes(tmp_path / "dark", range(100, 104), gain=0.4)
+    score = (inbox, "--settle", 0, "--out")
+    assert "less brightness" in command("score", undisturbed["classifier"], *score, tmp_path / "drifted")
+    assert history(tmp_path / "drifted")["drift"].all()
+    (run,) = server.find("flow_runs", flow_runs={"name": {"any_": ["dark → drifted"]}})
+    assert "less brightness" in server.artifacts(run)["score-drift"]["data"]
+
+    alone = shutil.copy(undisturbed["classifier"] / "model.msm", tmp_path)
+    assert "Drift is not checked" in command("score", alone, *score, tmp_path / "unknown")
+    assert history(tmp_path / "unknown")["drift"].isna().all()
+
+
+def test_a_killed_run_and_overlapping_runs_record_each_image_once(machine, undisturbed, inbox):
+    score = ("msmodels", "score", undisturbed["classifier"], inbox, "--out", "scores", "--settle", 0)
+    machine.tripwire.write_text("SIGKILL predict")
+    machine.finish(machine.start(*score), code=-signal.SIGKILL)
+    for run in [machine.start(*score) for _ in range(2)]:
+        machine.finish(run)
+    assert sorted(history(machine.folder / "scores")["path"]) == sorted(map(str, inbox.glob("*/*.png")))
