@@ -22,7 +22,7 @@ class ModelSettings(FlowSettings):
     )
     backbone: BackboneName = Field(
         None,
-        description="The folder or hub name of the model's pretrained network, if this machine has not met it.",
+        description="The folder or hub name of the model's pretrained network, if it is new here.",
     )
 
     @property

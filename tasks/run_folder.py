@@ -140,7 +140,7 @@ def contracts_table(ledger: Ledger) -> pd.DataFrame:
 
 
 def _run_section(ledger: Ledger, settings: dict[str, Any]) -> Section:
-    flat = pd.json_normalize(settings).iloc[0].map(partial(json.dumps, ensure_ascii=False, default=str))
+    flat = pd.json_normalize(settings).astype(object).iloc[0].map(partial(json.dumps, ensure_ascii=False))
     return Section(
         "How this run went",
         [
