@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from msmodels.boosting.stump_classifier import StumpBoostClassifier
+    from msmodels.descriptors.descriptor import Descriptor
     from msmodels.dissimilarity.classifier import DissimilarityClassifier
     from msmodels.dissimilarity.combiner import ScaleCombiner
     from msmodels.errors import InputError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from msmodels.stacking.segmenter import MSSLSegmenter
 
 __all__ = [
+    "Descriptor",
     "DissimilarityClassifier",
     "InputError",
     "MSSLSegmenter",
@@ -24,6 +26,7 @@ __all__ = [
 
 # Exports are lazy because scikit-learn and numba take seconds to import, and `--help` needs neither.
 _HOMES = {
+    "Descriptor": "descriptors.descriptor",
     "DissimilarityClassifier": "dissimilarity.classifier",
     "InputError": "errors",
     "MSSLSegmenter": "stacking.segmenter",

@@ -6,14 +6,14 @@ from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik
 from msmodels.descriptors.gradient_layout import GradientLayout
-from msmodels.descriptors.jets import DerivativeCovariance, LocalShapes
+from msmodels.descriptors.jets import DerivativeCorrelations, LocalShapes
 from msmodels.descriptors.local_patterns import LocalPatterns
 from msmodels.descriptors.outline import Outline
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
 from msmodels.errors import InputError
 
 _DEFAULTS: dict[str, tuple[Descriptor, ...]] = {
-    "texture": (LocalShapes(), LocalPatterns(), DerivativeCovariance()),
+    "texture": (LocalShapes(), LocalPatterns(), DerivativeCorrelations()),
     "layout": (GradientLayout(), GradientLayout(upright=False)),
     "outline": (Outline(),),
     "colour": (ColourCovariance(), Colour(), Brightness()),
@@ -35,7 +35,7 @@ def chosen_descriptors(choice: Choice) -> tuple[Descriptor, ...]:
     for item in choice if isinstance(choice, Sequence) and not isinstance(choice, str) else [choice]:
         if not isinstance(item, Descriptor) and item not in list(CATALOGUE):
             raise InputError(
-                f"The descriptor is {item!r}. Expected an instance of Descriptor, or one of {', '.join(CATALOGUE)}."
+                f"The descriptor is {item!r}. Expected a Descriptor, or one of {', '.join(CATALOGUE)}."
             )
         found += [one for one in (CATALOGUE[item] if isinstance(item, str) else [item]) if one not in found]
     if not found:

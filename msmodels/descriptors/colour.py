@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, shared
-from msmodels.descriptors.embeddings import log_covariance
+from msmodels.descriptors.embeddings import covariances, log_euclidean
 from msmodels.descriptors.pyramid import standardised
 from msmodels.model_file.records import record
 
@@ -63,7 +63,7 @@ class ColourCovariance(Descriptor):
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         if images[0].shape[2] == 1:
             return np.zeros((len(images), len(self.scales), 1))
-        return log_covariance(np.array([list(self._moments(image)) for image in images], float))
+        return log_euclidean(covariances(np.array([list(self._moments(image)) for image in images], float)))
 
     def _moments(self, image: np.ndarray) -> Iterator[np.ndarray]:
         channels = cv2.split(image)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from msmodels.dissimilarity.distances import squared_euclidean
+from msmodels.errors import InputError
 from msmodels.reading.normalization import LUMA
 
 Result = TypeVar("Result")
@@ -40,11 +41,19 @@ class Descriptor:
 
         Vectors are kept as ``float32``, or as ``float16`` if they come so.
         """
-        raise NotImplementedError(f"{self.name} must define describe(image) or describe_batch(images).")
+        if type(self).describe_batch is Descriptor.describe_batch:
+            raise NotImplementedError(f"{self.name} must define describe(image) or describe_batch(images).")
+        return self.describe_batch([image])[0]
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """(images, scales, length). Override it where many images at once are cheaper than one by one."""
-        return np.stack([self.describe(image) for image in images])
+        vectors = [self.describe(image) for image in images]
+        self.check_lengths(map(np.shape, vectors))
+        return np.stack(vectors)
+
+    def check_lengths(self, shapes: Iterable[tuple[int, ...]]) -> None:
+        if len(set(shapes)) > 1:
+            raise InputError(f"{self.name} gives vectors whose length depends on the image.")
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
         """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). It need be no metric."""

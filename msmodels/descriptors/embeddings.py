@@ -2,7 +2,8 @@
 
 import numpy as np
 
-_VARIANCE_FLOOR = 1e-4
+_VARIANCE_FLOOR = 3e-4
+_DEVIATION_FLOOR = 1e-3
 
 
 def hellinger(counts: np.ndarray) -> np.ndarray:
@@ -10,15 +11,23 @@ def hellinger(counts: np.ndarray) -> np.ndarray:
     return np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12))
 
 
-def log_covariance(moments: np.ndarray) -> np.ndarray:
-    """The upper triangle of a covariance's logarithm, for the log-Euclidean distance.
-
-    The last two axes of ``moments`` hold the lower triangle of Σ x xᵀ, for vectors x that end in a 1.
-    """
+def covariances(moments: np.ndarray) -> np.ndarray:
+    """From the lower triangle of Σ x xᵀ in the last two axes, for vectors x that end in a 1."""
     moments = moments / moments[..., -1:, -1:]
     means = moments[..., -1, :-1]
-    variances, axes = np.linalg.eigh(moments[..., :-1, :-1] - means[..., :, None] * means[..., None, :])
+    return moments[..., :-1, :-1] - means[..., :, None] * means[..., None, :]
+
+
+def correlations(covariance: np.ndarray) -> np.ndarray:
+    """Those of a value that hardly varies fade to zero."""
+    deviations = np.sqrt(np.diagonal(covariance, 0, -2, -1).clip(0)) + _DEVIATION_FLOOR
+    return covariance / (deviations[..., :, None] * deviations[..., None, :])
+
+
+def log_euclidean(matrices: np.ndarray) -> np.ndarray:
+    """The upper triangle of the logarithm of positive matrices, of which it reads the lower."""
+    variances, axes = np.linalg.eigh(matrices)
     logarithm = (axes * np.log(np.maximum(variances, 0) + _VARIANCE_FLOOR)[..., None, :]) @ axes.mT
-    rows, columns = np.triu_indices(means.shape[-1])
+    rows, columns = np.triu_indices(matrices.shape[-1])
     # An entry off the diagonal stands for two.
     return logarithm[..., rows, columns] * np.where(rows == columns, 1, np.sqrt(2))

@@ -59,7 +59,7 @@ class LeungMalik(Descriptor):
 @record("laplacian-histograms")
 @dataclass(frozen=True)
 class LaplacianHistograms(Descriptor):
-    """The histogram of σ² ∇² (Gaussian ∗ image), compared by Euclidean distance."""
+    """The histogram of σ² ∇² of the blurred image, compared by Euclidean distance."""
 
     scales: tuple[float, ...] = geometric_scales(0.7, 40, 30)
     bins: int = 64

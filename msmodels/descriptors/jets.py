@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.embeddings import hellinger, log_covariance
+from msmodels.descriptors.embeddings import correlations, covariances, hellinger, log_euclidean
 from msmodels.descriptors.pyramid import MARGIN, SIGMAS, Level, PyramidDescriptor
 from msmodels.model_file.records import record
 
@@ -39,10 +39,10 @@ class LocalShapes(PyramidDescriptor):
         return np.concatenate([hellinger(counts[..., :-1]) for counts in histograms], axis=-1)
 
 
-@record("derivative-covariance")
+@record("derivative-correlations")
 @dataclass(frozen=True)
-class DerivativeCovariance(PyramidDescriptor):
-    """The matrix logarithm of the covariance of 13 values at a pixel, so distances are log-Euclidean.
+class DerivativeCorrelations(PyramidDescriptor):
+    """The matrix logarithm of the correlations of 13 values at a pixel, so distances are log-Euclidean.
 
     They are the brightness, and at two blurs the Laplacian and the sizes of the five derivatives along the
     image's axes, which tell a texture's direction.
@@ -54,7 +54,7 @@ class DerivativeCovariance(PyramidDescriptor):
         _add_moments(level.fine, level.middle, level.step, total)
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
-        return log_covariance(tallies)
+        return log_euclidean(correlations(covariances(tallies)))
 
 
 @kernel

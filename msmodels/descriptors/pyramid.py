@@ -47,7 +47,7 @@ class PyramidDescriptor(Descriptor):
     @property
     def prior(self) -> np.ndarray:
         """Each level has half the pixels of the last, and noisier statistics."""
-        shares = 0.6 ** np.arange(self.levels)
+        shares = 0.5 ** np.arange(self.levels)
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:

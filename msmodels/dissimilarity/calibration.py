@@ -60,7 +60,7 @@ def strangeness(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> n
 
 
 def held_out_strangeness(space: Space, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
-    """The `strangeness` of each `testable` image, by its held-out scores and the prototypes outside its group."""
+    """The `strangeness` of each `testable` image, by held-out scores and prototypes of other groups."""
     nearest, farthest = [], space.matrix.max()
     for start in range(0, len(space.labels), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
@@ -87,7 +87,7 @@ def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
     rank = math.floor(miss_rate * (len(probabilities) + 1) + 1e-9)
     if rank < 1:
         raise InputError(
-            f"A miss rate of {miss_rate:g} needs {math.ceil(1 / miss_rate - 1e-9) - 1} training images of the "
-            f"positive class that can be held out, and there are {len(probabilities)}."
+            f"A miss rate of {miss_rate:g} needs {math.ceil(1 / miss_rate - 1e-9) - 1} training images of "
+            f"the positive class that can be held out, and there are {len(probabilities)}."
         )
     return float(np.sort(probabilities)[rank - 1])

@@ -1,5 +1,6 @@
 """The image classifier: descriptors at many scales, combined as dissimilarities."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from msmodels.descriptors.catalogue import Choice, chosen_descriptors
+from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
@@ -21,6 +23,7 @@ from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner
 from msmodels.errors import InputError
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
+from msmodels.pretrained.embedding import embeddings
 from msmodels.reading.normalization import Normalization
 
 Shift = str | int | Sequence[int]
@@ -73,6 +76,8 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
     tile
         Cut training images into tiles of this side, or into a grid such as "3x3". A new image is cut into
         tiles of about the same size, and gets the mean of their probabilities.
+    backbone
+        A pretrained network, by its hub name or folder, whose embeddings join the descriptors.
 
     Attributes
     ----------
@@ -90,6 +95,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         positive: Any = None,
         miss_rate: float = 0.05,
         tile: int | str | None = None,
+        backbone: str | os.PathLike[str] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -102,6 +108,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         self.positive = positive
         self.miss_rate = miss_rate
         self.tile = tile
+        self.backbone = backbone
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -116,7 +123,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from a list of images. Images of one group, such as a patient, are only held out together."""
         self.check_settings()
-        descriptors, learner = chosen_descriptors(self.descriptors), chosen_learner(self.learner)
+        descriptors, learner = self.all_descriptors(), chosen_learner(self.learner)
         seed, n_jobs = seed_of(self.random_state), self.n_jobs
         training = TrainingSet.of(X, y, groups, self.tile, n_jobs)
         labels, groups = training.labels, training.groups
@@ -159,6 +166,10 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         self.weighing_, self.prototypes_ = weighing, prototypes
         self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
         return self
+
+    def all_descriptors(self) -> tuple[Descriptor, ...]:
+        """Those that training tries. A backbone's weights are downloaded here, if need be."""
+        return chosen_descriptors([*chosen_descriptors(self.descriptors), *embeddings(self.backbone)])
 
     def check_settings(self) -> None:
         """Raise an `InputError` for a parameter that no images could make right."""

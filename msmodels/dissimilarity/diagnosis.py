@@ -51,7 +51,7 @@ def learning_curve(
     truth: np.ndarray,
     seed: int = 0,
 ) -> Iterator[tuple[int, int, float]]:
-    """(training images, repeat, test accuracy), for random parts of a square matrix from one image a class up."""
+    """(training images, repeat, test accuracy), for random parts from one image a class up."""
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     largest, random = max(map(len, members)), np.random.default_rng(seed)
     for size in np.unique(np.geomspace(1, largest, CURVE_POINTS).round().astype(int)):

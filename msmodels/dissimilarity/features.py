@@ -100,7 +100,7 @@ class Features:
         return Sources.of(self.descriptors)
 
     def at(self, source: int, shift: int = 0) -> np.ndarray:
-        """(images, length): the vectors of the scale ``shift`` steps above a source's, or the nearest there is."""
+        """(images, length), at the scale ``shift`` steps above a source's, or the nearest there is."""
         family, position = self.sources.families[source], self.sources.positions[source]
         descriptor = self.descriptors[family]
         shifted = min(max(position + shift * descriptor.shiftable, 0), len(descriptor.scales) - 1)
@@ -115,7 +115,8 @@ class Features:
         if matrix.shape != (len(ours), len(theirs)) or not 0 <= matrix.min() <= matrix.max() < np.inf:
             raise InputError(
                 f"The distance of {descriptor.name} must give finite, non-negative values of shape "
-                f"{len(ours), len(theirs)}, but gave {matrix.min():g} to {matrix.max():g} of shape {matrix.shape}."
+                f"{len(ours), len(theirs)}, but gave {matrix.min():g} to {matrix.max():g} "
+                f"of shape {matrix.shape}."
             )
         return matrix
 
@@ -151,8 +152,7 @@ def describe(
 
 def _check_lengths(parts: Sequence[Features]) -> None:
     for family, descriptor in enumerate(parts[0].descriptors):
-        if len({part.vectors[family].shape[2] for part in parts}) > 1:
-            raise InputError(f"{descriptor.name} gives vectors whose length depends on the image.")
+        descriptor.check_lengths(part.vectors[family].shape[1:] for part in parts)
 
 
 def _batches(images: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.ridge import PENALTY, group_inverses, one_hot, ridge_inverse
+from msmodels.dissimilarity.ridge import PENALTY, WIDTH, group_inverses, one_hot, ridge_inverse
 from msmodels.dissimilarity.space import testable
 from msmodels.evaluation.splits import linked_groups
 
@@ -20,7 +20,7 @@ EVIDENCE = 100
 """The most independent groups that the training images count as, against the prior."""
 
 _STEPS = 12
-_MERIT_POWER, _DOUBT = 2, 0.02
+_MERIT_POWER, _DOUBT = 3, 0.02
 _NEGLIGIBLE = 0.04  # A descriptor with less than this part of the weightiest one's share is dropped.
 _TEMPERATURE = 8.0
 # Prior standard deviations of the logarithms of the temperature, a descriptor's weight and one scale's.
@@ -69,10 +69,10 @@ def learned_weights(
 
     def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
         shares = special.softmax(log_prior + mixing @ z[1:])
-        combined = ((shares / means).astype(np.float32) @ matrices).reshape(stack.shape[:2])
+        combined = ((shares / means / WIDTH).astype(np.float32) @ matrices).reshape(stack.shape[:2])
         temperature = _TEMPERATURE * np.exp(_TEMPERATURE_SPREAD * z[0])
         loss, by_matrix, by_temperature = held_out_loss(combined, targets, trials, temperature)
-        by_share = matrices @ by_matrix.ravel() / means
+        by_share = matrices @ by_matrix.ravel() / means / WIDTH
         by_logit = shares * (by_share - shares @ by_share)
         return loss + z @ z / 2, np.r_[_TEMPERATURE_SPREAD * by_temperature, mixing.T @ by_logit] + z
 

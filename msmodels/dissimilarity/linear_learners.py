@@ -121,7 +121,8 @@ class LinearSVM(Learner):
 
         if len(space.labels) > MAX_SVM_IMAGES:
             raise InputError(
-                f"The SVM takes up to {MAX_SVM_IMAGES:,} training images, and there are {len(space.labels):,}. "
+                f"The SVM takes up to {MAX_SVM_IMAGES:,} training images, "
+                f"and there are {len(space.labels):,}. "
                 'Use the learner "ridge" or "lda".'
             )
         # libsvm keeps the kernel in single precision, of which an offset common to all rows would use most.

@@ -1,4 +1,4 @@
-"""Ridge regression of the classes on exp(−D / mean D), whose held-out scores have a closed form."""
+"""Ridge regression of the classes on exp(−D / 2 mean D), whose held-out scores have a closed form."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,7 +10,9 @@ from msmodels.dissimilarity.space import N_FOLDS, Learner, Space
 from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
 
-PENALTY = 3e-3
+PENALTY = 1e-3
+WIDTH = 2.0
+"""The kernel's, in mean dissimilarities."""
 
 _BLOCK_ROWS = 2048
 
@@ -111,7 +113,7 @@ def _solve(kernel: np.ndarray, penalty: float, targets: np.ndarray) -> np.ndarra
 
 
 def _width(space: Space) -> float:
-    return float(space.matrix.mean(dtype=float)) or 1.0
+    return WIDTH * float(space.matrix.mean(dtype=float)) or 1.0
 
 
 def _similarities(matrix: np.ndarray, width: float) -> np.ndarray:

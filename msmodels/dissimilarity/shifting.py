@@ -14,7 +14,7 @@ from msmodels.model_file.records import record
 from msmodels.threads import thread_map
 
 AUTO_SHIFTS = (0, -1, 1, -2, 2)
-SHIFT_COST = 1.2
+SHIFT_COST = 1.25
 """Each step away from the native scale must make an image this many times less strange."""
 
 _LEAST_SHIFTABLE = 0.25  # Where textures count for less than this, other magnifications are not searched.

@@ -32,7 +32,7 @@ _CLEAR_LEAD = 3.0  # Standard errors by which one of six rules must beat the lea
 @record("weighing")
 @dataclass(frozen=True)
 class Weighing:
-    """Each source's cross-validated accuracy and α, each rule's combination and accuracy, and the best rule."""
+    """Each source's cross-validated accuracy and α, each rule's combination and accuracy, and the best."""
 
     sources: Sources
     accuracies: np.ndarray
@@ -57,7 +57,7 @@ def check_rule(rule: str) -> None:
 
 
 def equal_quotas(sizes: np.ndarray, total: int) -> np.ndarray:
-    """As equal a number from each class as its size allows, at least one, and no more than ``total`` in all."""
+    """As equal a number from each class as its size allows, at least one, and up to ``total`` in all."""
     ascending = np.sort(sizes)
     levels = (total - np.cumsum(ascending) + ascending) // np.arange(len(sizes), 0, -1)
     return np.minimum(sizes, max(1, levels.max()))
