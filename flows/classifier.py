@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from msmodels.descriptors.catalogue import chosen_descriptors
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.flows.classifier_settings import ClassifierSettings
@@ -51,7 +50,7 @@ def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
     """`DissimilarityClassifier.fit`, stage by stage."""
     classifier.check_settings()
     seed = classifier.random_state
-    described = describe(normalize(images), chosen_descriptors(classifier.descriptors))
+    described = describe(normalize(images), classifier.all_descriptors())
     matrices = compare(described, seed)
     weighed = weigh_scales(matrices, described, chosen_learner(classifier.learner), seed)
     prototypes = represent(
@@ -73,7 +72,7 @@ def score(model: Ref, images: ImageSet) -> Ref:
     """Any stored classifier's `predictions_table` for labelled images."""
     classifier = model.value()
     normalized = replace(images, normalization=classifier.normalization_)
-    return _predict(model, describe(normalized, chosen_descriptors(classifier.descriptors)))
+    return _predict(model, describe(normalized, classifier.prototypes_.features.descriptors))
 
 
 def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from msmodels.errors import InputError
+from msmodels.flows.backbone_settings import BackboneName
 from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import some
@@ -21,6 +22,8 @@ class ClassifierMethod(Options):
 
     descriptors: tuple[DescriptorName, ...] = Field(("default",), min_length=1)
     """What to look at. The default is texture, layout, outline and colour; the last three are the paper's."""
+
+    backbone: BackboneName = None
 
     rule: Literal["auto", "learned", "a", "b", "c", "d", "e", "f"] = "auto"
     """How matrices combine: by learned weights, by one of the paper's rules, or as cross-validation decides."""

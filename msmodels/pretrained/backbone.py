@@ -46,8 +46,8 @@ class Backbone:
     def open(cls, source: str | os.PathLike[str]) -> Backbone:
         """The network in a folder, or the one that a hub calls ``owner/name[@revision]``.
 
-        This alone downloads, and only what the hub's local cache lacks. It notes where the files are, so that
-        models trained with them work in any process that shares the cache.
+        This alone downloads, and only what the hub's local cache lacks. It notes where the files are, so
+        that models trained with them work in any process that shares the cache.
         """
         check_source(source)
         if (folder := Path(source).expanduser()).is_dir():
@@ -58,8 +58,8 @@ class Backbone:
             name = f"{str(source).partition('@')[0]}@{folder.name}"
         if missing := _missing_from(folder):
             raise InputError(
-                f"The backbone {source} has no {' and no '.join(missing)}. Expected a network in the format of "
-                "Transformers, with its weights as safetensors: other formats can run code when opened."
+                f"The backbone {source} has no {' and no '.join(missing)}. Expected a network in the "
+                "format of Transformers, with its weights as safetensors: other formats can run code."
             )
         backbone = cls(name, _digest(folder))
         with replacing(backbone._note) as partial:
@@ -83,8 +83,8 @@ class Backbone:
             if not _missing_from(folder) and _digest(folder) == self.digest:
                 return folder
         raise InputError(
-            f"The model needs the backbone {self.name!r} with the digest {self.digest[:12]}, which was not found "
-            "on this machine. Name its folder, or allow its download, with "
+            f"The model needs the backbone {self.name!r} with the digest {self.digest[:12]}, which was "
+            "not found on this machine. Name its folder, or allow its download, with "
             f"--backbone {shlex.quote(self.name) if _HUB_NAME.fullmatch(self.name) else 'FOLDER'} "
             "(in Python, load(path, backbone=...))."
         )
@@ -105,8 +105,8 @@ def supply(model: Any, source: str | os.PathLike[str]) -> None:
     if given.digest not in {backbone.digest for backbone in needed}:
         names = " and ".join(sorted(f"{each.name!r} (digest {each.digest[:12]})" for each in needed))
         raise InputError(
-            f"The backbone {source} has the digest {given.digest[:12]}, but the model was trained with {names}, "
-            "and would give wrong answers with any other."
+            f"The backbone {source} has the digest {given.digest[:12]}, but the model was trained with "
+            f"{names}, and would give wrong answers with any other."
         )
 
 

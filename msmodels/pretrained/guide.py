@@ -74,7 +74,7 @@ def leaning_on_guide(
 
 
 def _as_trees(outputs: int, depth: int) -> Trees:
-    """Trees whose output k is a staircase that follows the lead in feature k, with a step at each of `_LEADS`."""
+    """Trees whose output k follows the lead in feature k, as a staircase with a step at each of `_LEADS`."""
     leads = np.array(_LEADS)
     rises = np.gradient(leads)
     count = -(-len(leads) // depth)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -30,6 +31,15 @@ ARCHITECTURES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
 """For each ``model_type``: its class, the options for building it, and those for running it."""
 
 _CONVOLUTIONAL_PATCH = 16
+_DAMAGE = (
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    SafetensorError,
+    StrictDataclassError,
+    TypeError,
+    ValueError,
+)
 _USERS_THREADS = torch.get_num_threads()
 
 
@@ -45,7 +55,7 @@ class Network:
             self._model, self._options = _built(json.loads(config.read_bytes()), load_file(weights))
             statistics = json.loads(preprocessing.read_bytes())
             self._mean, self._deviation = (np.float32(statistics[key]) for key in ("image_mean", "image_std"))
-        except (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
+        except _DAMAGE as error:
             raise InputError(f"The backbone in {config.parent} cannot be used: {error}") from error
         blocks = next(each for each in self._model.modules() if isinstance(each, torch.nn.ModuleList))
         self._convolutional = self._model.config.model_type in ("convnext", "resnet")
@@ -60,7 +70,7 @@ class Network:
         return tuple(sorted({max(1, round(share * self.depth)) for share in shares}))
 
     def __call__(self, picture: np.ndarray, blocks: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each of ``blocks``, its summary (length) and its tokens (rows, columns, length), each standardised.
+        """For each of ``blocks``, its summary (length) and its tokens (rows, columns, length), standardised.
 
         ``picture`` is (rows · patch, columns · patch, channels) from 0 to 1. It runs alone and on one thread,
         so that rounding depends on neither its batch nor the number of cores.
@@ -104,7 +114,7 @@ def _standardised(tokens: torch.Tensor) -> np.ndarray:
 
 
 def _built(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> tuple[Any, dict[str, Any]]:
-    """The model and the options for running it. It is given no path, so it reads only what the digest covers."""
+    """The model and the options for running it. Given no path, it reads only what the digest covers."""
     if config.get("model_type") not in ARCHITECTURES:
         raise ValueError(f"its type is {config.get('model_type')!r}, not one of {', '.join(ARCHITECTURES)}.")
     if config.get("quantization_config") or config.get("num_channels", 3) != 3:

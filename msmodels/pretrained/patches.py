@@ -101,7 +101,7 @@ class Patches:
         else:
             coarse = [max(2, round(side / min(2, self.zoom))) * network.patch for side in fine]
             layers = [tokens for _, tokens in network(picture, self.early)]
-            layers += [_resized(tokens, fine) for _, tokens in network(_resized(picture, coarse), self.late)]
+            layers += [resized(tokens, fine) for _, tokens in network(resized(picture, coarse), self.late)]
         return np.concatenate(layers, axis=-1, dtype=np.float16)[None][within(box, seen)]
 
 
@@ -112,8 +112,8 @@ def windows(grid: Shape) -> list[Box]:
     return list(product(*([slice(*pair) for pair in pairwise(cuts)] for cuts in (range(depth + 1), *edges))))
 
 
-def _resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
-    """(rows, columns, channels) at another ``size``. OpenCV takes only so many channels at once."""
-    method = cv2.INTER_AREA if size[0] < len(picture) else cv2.INTER_LINEAR
-    parts = np.array_split(picture, math.ceil(picture.shape[-1] / 128), axis=-1)
+def resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """(rows, columns, channels) at another ``size``. OpenCV takes four channels at a time."""
+    method = cv2.INTER_AREA if math.prod(size) < picture[..., 0].size else cv2.INTER_CUBIC
+    parts = np.array_split(picture, math.ceil(picture.shape[-1] / 4), axis=-1)
     return np.dstack([cv2.resize(part, (size[1], size[0]), interpolation=method) for part in parts])

@@ -19,7 +19,7 @@ from msmodels.threads import serial_blas
 @record("pretrained.probe")
 @dataclass(frozen=True)
 class Probe:
-    """``weights`` is (1 + length, cells, cells, classes), the intercepts first, for patches cut into cells."""
+    """``weights`` is (1 + length, cells, cells, classes), intercepts first. A patch is cut into cells."""
 
     patches: Patches
     weights: np.ndarray
@@ -32,13 +32,13 @@ class Probe:
         """The scene's guide, from one pass of the network, of which only a few windows are in memory."""
 
         @serial_blas()
-        def compute() -> np.ndarray:
+        def compute() -> tuple[np.ndarray]:
             guide = self.blank(self.patches.grid(scene.shape))
             for box, tokens in self.patches.tokens(scene, n_jobs):
                 guide[:, *self.cells(box)] = self(tokens)
-            return guide
+            return (guide,)
 
-        return recent((self.patches, self._digest, scene.normalization, digest(scene.pixels)), compute)
+        return recent((self.patches, self._digest, scene.normalization, digest(scene.pixels)), compute)[0]
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         """The guide of vectors (planes, rows, columns, length or more)."""

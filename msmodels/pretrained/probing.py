@@ -126,7 +126,7 @@ class Sums:
         self.energy += float(np.square(y).sum())
 
     def solve(self, lengths: Sequence[int]) -> list[np.ndarray]:
-        """For each length, the ridge weights (1 + length, outputs) of so many leading values, standardised."""
+        """For each length, ridge weights (1 + length, outputs) for so many leading values, standardised."""
         size = 1 + max(lengths)
         moments, products = (
             sums[:size] / (self.squares[0, 0] or 1) for sums in (self.squares, self.products)

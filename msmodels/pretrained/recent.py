@@ -1,4 +1,4 @@
-"""The network's recent results by content, so that cross-validation and repeated scoring pay for each once."""
+"""The network's recent results, by content, so that cross-validation and repeated scoring pay only once."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -6,10 +6,15 @@ from collections.abc import Callable, Hashable
 import numpy as np
 from cachetools import LRUCache, cached
 
+Arrays = tuple[np.ndarray, ...]
 
-@cached(LRUCache(2**27, lambda array: array.nbytes), key=lambda key, compute: key, lock=threading.Lock())
-def recent(key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
+_results: LRUCache[Hashable, Arrays] = LRUCache(2**27, lambda arrays: sum(array.nbytes for array in arrays))
+
+
+@cached(_results, key=lambda key, compute: key, lock=threading.Lock())
+def recent(key: Hashable, compute: Callable[[], Arrays]) -> Arrays:
     """What ``compute`` gives, read-only. ``key`` must stand for all that it depends on."""
-    result = compute()
-    result.flags.writeable = False
-    return result
+    arrays = compute()
+    for array in arrays:
+        array.flags.writeable = False
+    return arrays
