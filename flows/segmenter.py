@@ -49,11 +49,11 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
 
 
 def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
-    """`MSSLSegmenter.fit`, stage by stage. With ``coding`` the model writes masks in the user's own values."""
+    """`MSSLSegmenter.fit`, stage by stage. With ``coding`` the model writes masks as it read them."""
     recipe = Recipe.of(segmenter.get_params(deep=False))
     images = normalize(_labelled(images))
     sampled = sample_pixels(images, recipe, segmenter.positive_number(present_classes(images)))
-    probe, batches = guide(describe_pixels(images, recipe.features, sampled.geometry), images, sampled)
+    probe, batches = guide(describe_pixels(images, sampled), images, sampled)
     parts = without_context(batches)
     grown = Grown.start(sampled)
     while grown.growing:

@@ -40,8 +40,8 @@ class SegmenterMethod(Options):
     """Training pixels drawn from each image. By default a fixed total is shared out."""
 
     shift: Literal["auto"] | tuple[int, ...] | tuple[float, ...] | None = None
-    """Steps along the scales from training size to test size, negative for smaller things: one, several (their
-    maximum), 0 for none, or 'auto' to choose for each image."""
+    """Steps along the scales from training size to test size, negative for smaller things: one, several
+    (their maximum), 0 for none, or 'auto' to choose for each image."""
 
     @field_validator("scales")
     @classmethod

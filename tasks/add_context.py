@@ -21,7 +21,7 @@ from msmodels.threads import thread_map
 @record("batch-in-context")
 @dataclass(frozen=True)
 class BatchInContext:
-    """A batch that starts at image ``first``, with each image's newest maps and each growing track's table."""
+    """A batch from image ``first``, with each image's newest maps and each growing track's table."""
 
     batch: PixelBatch
     first: int
@@ -43,13 +43,13 @@ def joined_table(parts: Sequence[BatchInContext], track: int) -> np.ndarray:
 
 @stage("context")
 def add_context(part: BatchInContext, sampled: Sampled, grown: Ref) -> BatchInContext:
-    """Apply each track's newest classifier to the images it has not seen, and read the result at the samples."""
+    """Apply each track's newest classifier to the images it has not seen, and read that at the samples."""
     plan, samples, tracks = sampled.plan, sampled.samples.value(), grown.value()
     growing = [number for number, track in enumerate(tracks) if track.growing]
 
     def advance_image(row: int) -> tuple[Ref | None, list[np.ndarray], tuple[int, ...]]:
         scene, image, earlier = part.batch.scene(row), part.first + row, part.maps[row]
-        positions = samples.positions[slice(*np.searchsorted(samples.images, [image, image + 1]))]
+        positions = samples.of_image(image).positions
         maps = (
             allocate((len(tracks), plan.n_classes, *scene.shape), np.uint16)
             if tracks[0].cascade.stages
@@ -69,7 +69,7 @@ def add_context(part: BatchInContext, sampled: Sampled, grown: Ref) -> BatchInCo
 
 def _blank_pixels(scene: Scene, maps: np.ndarray) -> int:
     count = 0
-    for tile in scene.tiles:
+    for tile in scene.tiles(len(maps)):
         count += int(np.count_nonzero(maps[:, *tile].max(axis=0) == 0))
         release(maps)
     return count

@@ -8,13 +8,14 @@ import pandas as pd
 
 from msmodels.data_contracts.segmentation import PIXEL_FEATURES
 from msmodels.model_file.records import record
-from msmodels.scale_space.boxes import whole
+from msmodels.scale_space.boxes import extent, whole
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry
+from msmodels.stacking.lighting import Exposure, for_training
 from msmodels.stacking.scene import Scene
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.memo import remembered
-from msmodels.tasks.sample_pixels import spacings
+from msmodels.tasks.sample_pixels import Sampled, scene_of, spacings
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_array
 from msmodels.threads import thread_map
@@ -25,56 +26,73 @@ BATCH_PIXELS = 2**21
 @record("described-pixels")
 @dataclass(frozen=True)
 class PixelBatch:
-    """Normalised images. ``planes`` is ``None`` for one so large that it is described tile by tile."""
+    """Normalised images, with each one's gain and noise for training.
+
+    ``planes`` holds each image's features by source, or none for one so large that it is described by tiles.
+    """
 
     images: ImageSet
     features: tuple[PixelFeatures, ...]
     depth_spacings: tuple[float | None, ...]
-    planes: tuple[Ref | None, ...]
+    lighting: tuple[tuple[float, float], ...]
+    planes: tuple[tuple[Ref, ...], ...]
     guides: tuple[Ref, ...] = ()
 
     def scene(self, row: int) -> Scene:
-        images, planes = self.images, self.planes[row]
-        assert images.normalization is not None, "the images are normalised first"
-        scene = Scene.of(images.images[row], images.normalization, self.features, self.depth_spacings[row])
-        guide = self.guides[row].array() if self.guides else None
-        return replace(scene, described=planes.array() if planes else None, guide=guide)
+        gain, noise = self.lighting[row]
+        return replace(
+            scene_of(self.images, row, self.features, self.depth_spacings[row]),
+            described=tuple(ref.array() for ref in self.planes[row]) or None,
+            guide=self.guides[row].array() if self.guides else None,
+            gain=gain,
+            noise=noise,
+        )
 
 
-def describe_pixels(
-    images: ImageSet, features: tuple[PixelFeatures, ...], geometry: Geometry
-) -> list[PixelBatch]:
+def describe_pixels(images: ImageSet, sampled: Sampled) -> list[PixelBatch]:
     """Describe normalised images, with one task for each batch."""
+    recipe = sampled.plan.recipe
     return describe_batch.map(
-        PixelBatch(part, features, tuple(map(geometry.depth_spacing_of, spacings(part))), (None,) * len(part))
-        for part in images.batches(BATCH_PIXELS)
+        images.batches(BATCH_PIXELS), recipe.features, sampled.geometry, sampled.exposure, recipe.tuned
     )
 
 
 @stage("pixel features")
-def describe_batch(batch: PixelBatch) -> PixelBatch:
+def describe_batch(
+    images: ImageSet,
+    features: tuple[PixelFeatures, ...],
+    geometry: Geometry,
+    exposure: Exposure | None,
+    noisy: bool,
+) -> PixelBatch:
     """Store the planes of each image. Costly ones are computed only if the cache lacks them."""
-    table = batch.images.table
+    table, depths = images.table, tuple(map(geometry.depth_spacing_of, spacings(images)))
 
-    def describe(row: int) -> tuple[Ref | None, tuple[int, int, int]]:
-        scene = batch.scene(row)
-        if len(scene.tiles) > 1:
-            return None, (len(scene.planes((slice(0, 1),) * 3)), 1, 1)
-        planes = np.concatenate(
-            [_planes(scene, source, table["digest"].iat[row]) for source in batch.features]
-        )
-        return put_array(planes), (len(planes), math.prod(scene.shape), planes[0].size)
+    def describe(row: int) -> tuple[tuple[float, float], tuple[Ref, ...], tuple[int, int, int]]:
+        scene = for_training(scene_of(images, row, features, depths[row]), exposure, noisy)
+        if len(scene.tiles()) == 1:
+            planes, box = (
+                [_planes(scene, source, table["digest"].iat[row]) for source in features],
+                whole(scene.shape),
+            )
+            refs = tuple(map(put_array, planes))
+        else:
+            (*planes,), box = scene.planes((slice(0, 1),) * 3)
+            refs = ()
+        sizes = sum(map(len, planes)), math.prod(extent(box)), min(part[0].size for part in planes)
+        return (scene.gain, scene.noise), refs, sizes
 
-    refs, sizes = zip(*thread_map(describe, range(len(table))), strict=True)
+    lighting, refs, sizes = zip(*thread_map(describe, range(len(table))), strict=True)
     summary = pd.DataFrame(sizes, columns=["features", "pixels", "described"])
     PIXEL_FEATURES.check(summary.assign(image=table["name"]))
-    return replace(batch, planes=refs)
+    return PixelBatch(images, features, depths, lighting, refs)
 
 
 def _planes(scene: Scene, source: PixelFeatures, digest: str) -> np.ndarray:
-    def compute(_: list[int]) -> list[np.ndarray]:
-        return [replace(scene, features=(source,)).planes(whole(scene.shape))]
+    def compute(_: list[int]) -> tuple[np.ndarray, ...]:
+        return replace(scene, features=(source,)).planes(whole(scene.shape))[0]
 
     if not source.costly:
         return compute([0])[0]
-    return remembered((source, scene.normalization, scene.depth_spacing), [digest], compute)[0]
+    settings = source, scene.normalization, scene.depth_spacing, scene.gain, scene.noise
+    return remembered(settings, [digest], compute)[0]

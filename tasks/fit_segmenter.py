@@ -33,7 +33,7 @@ class Grown:
 
     @classmethod
     def start(cls, sampled: Sampled) -> "Grown":
-        return cls(put_value(first_tracks(sampled.plan, flat=sampled.geometry.ndim == 2)))
+        return cls(put_value(first_tracks(sampled.plan, sampled.framing)))
 
 
 def fold_batches(sampled: Sampled, depth: int) -> list[list[int]]:
@@ -76,5 +76,7 @@ def assemble(
     probe: Probe | None,
 ) -> Ref:
     """Write the model file of an unfitted ``segmenter`` whose tracks are fully grown."""
-    model = Model.assemble(sampled.plan, grown.tracks.value(), normalization, sampled.geometry, probe)
+    model = Model.assemble(
+        sampled.plan, grown.tracks.value(), normalization, sampled.geometry, sampled.exposure, probe
+    )
     return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding).save)

@@ -10,9 +10,12 @@ from msmodels.data_contracts.segmentation import PIXEL_SAMPLES
 from msmodels.evaluation.splits import linked_groups
 from msmodels.model_file.records import record
 from msmodels.stacking.examples import class_numbers
+from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
+from msmodels.stacking.lighting import Exposure
 from msmodels.stacking.recipe import Recipe
-from msmodels.stacking.sampling import Samples
+from msmodels.stacking.sampling import Samples, place_matters
+from msmodels.stacking.scene import Scene
 from msmodels.stacking.training import Plan, draw_samples
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
@@ -27,6 +30,8 @@ class Sampled:
 
     plan: Plan
     geometry: Geometry
+    exposure: Exposure | None
+    framing: bool
     classes: np.ndarray
     samples: Ref
 
@@ -38,6 +43,13 @@ def present_classes(images: ImageSet) -> np.ndarray:
 
 def spacings(images: ImageSet) -> list[Spacing]:
     return [None if spacing is None else tuple(spacing) for spacing in images.table["spacing"]]
+
+
+def scene_of(
+    images: ImageSet, row: int, features: tuple[PixelFeatures, ...], depth_spacing: float | None
+) -> Scene:
+    assert images.normalization is not None, "the images are normalised first"
+    return Scene.of(images.images[row], images.normalization, features, depth_spacing)
 
 
 @stage("samples")
@@ -53,7 +65,10 @@ def sample_pixels(images: ImageSet, recipe: Recipe, positive: int | None) -> Sam
 
     drawn = thread_map(draw, range(len(images)))
     PIXEL_SAMPLES.check(sample_summary(drawn, masks, classes).assign(image=images.table["name"]))
-    return Sampled(plan, geometry, classes, put_value(Samples.joined(drawn)))
+    samples, scenes = Samples.joined(drawn), (scene_of(images, row, (), None) for row in range(len(images)))
+    exposure = Exposure.fit(scenes, samples) if recipe.tuned else None
+    framing = place_matters(samples, [(1, *mask.shape)[-3:] for mask in masks])
+    return Sampled(plan, geometry, exposure, framing, classes, put_value(samples))
 
 
 def sample_summary(

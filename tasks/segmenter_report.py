@@ -33,6 +33,13 @@ METHODS = {
     "mssl-shift": "all stages, with the model's shift",
 }
 
+VIEWS = {
+    "isotropic": "Knowing which way is up did not clearly help out of fold, so the model does without it.",
+    "upright": "The model knows which way is up, but not where in the frame a pixel lies.",
+    "framed": "Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that "
+    "for images framed like the training ones, and does without it for all others.",
+}
+
 _WORST_IMAGES = 5
 _DOUBTFUL_IMAGES = 4
 
@@ -78,7 +85,7 @@ def report(
 
 
 def positive_class(segmenter: MSSLSegmenter) -> int | None:
-    """The class whose overlap counts, as masks and confusion matrices number it. Without one, the mean does."""
+    """The class whose overlap counts, as the masks number it. Without one, the mean does."""
     positive = segmenter.model_.positive
     return None if positive is None else int(segmenter.classes_[positive])
 
@@ -157,7 +164,7 @@ def _remarks(
     if absent := [names[k] for k in sorted(known - present)]:
         yield f"These classes have no held-out pixel: {some(absent)}."
     if shifted := (each["shift"] != "0").sum():
-        yield f"{shifted:,} of {len(each):,} images were segmented with a shift; predictions.parquet has each one's."
+        yield f"{shifted:,} of {len(each):,} images were shifted; predictions.parquet says by how much."
 
 
 def _worst_section(
@@ -184,13 +191,13 @@ def _labelling_section(
 ) -> Section:
     rows = each["uncertainty"].nlargest(_DOUBTFUL_IMAGES).index
     spots = [doubtful_spot(images, row, scored[row], segmenter.model_.normalization) for row in rows]
-    text = "The model is least sure of these images, and most of all inside the squares. Label more places like them."
+    text = "The model is least sure of these images, above all in the squares. Label more places like them."
     mistakes = (confusion - np.diag(confusion.diagonal())) / np.maximum(
         confusion.sum(axis=1, keepdims=True), 1
     )
     if mistakes.any():
         label, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
-        text += f" Its worst habit is to take {names[label]} for {names[predicted]}, in {mistakes.max():.1%} of its pixels."
+        text += f" Its worst habit is to take {mistakes.max():.1%} of {names[label]} for {names[predicted]}."
     return Section("Where more labels would help", [text, Gallery([spots])])
 
 
@@ -237,11 +244,11 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
 def _caveats(split: Split) -> Iterator[str]:
     yield from split.notes
     if split.within_image:
-        yield "No whole image could be held out, so blocks were, with a buffer around them. New images may score lower."
+        yield "No whole image could be held out, so buffered blocks were. New images may score lower."
     elif split.train.table["given_group"].isna().all():
         yield (
-            "No groups were given, so the score assumes independent images. If several come from one specimen, "
-            "stack or film, name it with --groups, or the score may be too high."
+            "No groups were given, so the score assumes independent images. If several come from one "
+            "specimen, stack or film, name it with --groups, or the score may be too high."
         )
 
 
@@ -249,7 +256,7 @@ def _stages_table(segmenter: MSSLSegmenter) -> pd.DataFrame:
     model = segmenter.model_
     rows = [
         (
-            "with the frame" if cascade.framed else "without the frame",
+            cascade.view,
             depth,
             value,
             depth <= len(cascade.stages),
@@ -264,9 +271,7 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
     cascade = segmenter.model_.cascades[-1]
     scales = ", ".join(f"{sigma:g}" for sigma in cascade.context.scales)
     text = f"Classifiers stacked: {len(cascade.stages)}. Each after the first reads context at σ = {scales}."
-    if cascade.framed:
-        text += (
-            " Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that for "
-            "images framed like the training ones, and does without it for all others."
-        )
+    text += f" {VIEWS[cascade.view]}"
+    if segmenter.model_.exposure:
+        text += " The training images differed in exposure, so each image is first brought to one brightness."
     return Section("What the saved model goes by", [text, *([stages_plot(stages)] if len(stages) else [])])

@@ -9,7 +9,7 @@ from msmodels.evaluation.segmentation import confusion_matrix
 from msmodels.reading.pixels import full_scale
 from msmodels.scale_space.boxes import whole
 from msmodels.scale_space.resampling import resample
-from msmodels.stacking.shifting import step_ratio
+from msmodels.stacking.shifting import nearest_shift
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref
@@ -30,19 +30,15 @@ def shift_test_images(images: ImageSet) -> ImageSet:
 
 @stage("shift test")
 def shift_test(size: float, images: ImageSet, model: Ref) -> np.ndarray:
-    """Confusion matrices on flat images resized ``size`` times: without a shift, an automatic and the true one."""
+    """Confusion matrices on flat images resized ``size`` times: with no shift, "auto" and the true one."""
     segmenter, table = model.value(), images.table
     n_classes = max(len(table["class_pixels"].iat[0]), int(segmenter.classes_.max()) + 1)
-    true_shift = float(np.log(size) / np.log(step_ratio(segmenter.scales)))
-    if segmenter.shift_scales is not None:
-        ladder = np.array(segmenter.shift_scales[: len(segmenter.shift_scales) - len(segmenter.scales) + 1])
-        nearest = np.abs(np.log(ladder / segmenter.scales[0] / size)).argmin()
-        true_shift = float(nearest - np.searchsorted(ladder, segmenter.scales[0]))
+    true_shift = nearest_shift(segmenter.scales, size, segmenter.shift_scales)
 
     def scored(row: int) -> tuple[list[np.ndarray], int]:
         pixels, mask = _resized(*_cropped(images.images[row], images.masks[row]), size)
         found = (segmenter.segment(pixels, shift=shift).labels for shift in (0, "auto", true_shift))
-        return [confusion_matrix(mask, labels, n_classes) for labels in found], np.count_nonzero(mask >= 0)
+        return [confusion_matrix(mask, labels, n_classes) for labels in found], int((mask >= 0).sum())
 
     confusions, labelled = map(np.array, zip(*thread_map(scored, range(len(images))), strict=True))
     counted, least = confusions.sum(axis=(2, 3)).min(axis=1), confusions.min(axis=(1, 2, 3))

@@ -22,8 +22,6 @@ _SLICES = 4
 _FEATURES = 64
 _OFFERED = 24
 _RIDGE = 20.0
-_FAVOUR = 1.0
-_BAG = 1.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,6 @@ def fit_trees(
     n_trees: int,
     learning_rate: float,
     rng: np.random.Generator,
-    images=None,
 ) -> Trees:
     """Trees with one output, the log-odds of class 1, for two classes, and one output each for more.
 
@@ -69,11 +66,8 @@ def fit_trees(
     margins, merit = np.zeros((outputs, n_samples), np.float32), np.zeros(n_features)
     for start in range(0, n_trees, _BATCH):
         batch = slice(start, start + _BATCH)
-        w = weights
-        if _BAG < 1:
-            w = weights * (rng.permutation(images.max() + 1) < _BAG * (images.max() + 1))[images]
-        rows, stands_for = _draw(margins, targets, w, _ROWS, rng.random())
-        odds = 1 + _FAVOUR * n_features * merit / (merit.sum() or 1)
+        rows, stands_for = _draw(margins, targets, weights, _ROWS, rng.random())
+        odds = 1 + n_features * merit / (merit.sum() or 1)
         pool = np.argsort(rng.exponential(size=n_features) / odds)[:_FEATURES]
         offered = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :_OFFERED].copy()
         working = _gather(table.bins, pool, rows), targets[rows], stands_for, margins.take(rows, axis=1)
@@ -88,7 +82,7 @@ def fit_trees(
 
 
 def _sketches(count: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
-    """For each tree, lanes 1 to 7 for each output's gradient: its own lane, or a mixture if they are too few."""
+    """For each tree, each output's gradient in lanes 1 to 7: a lane of its own, or if too few a mixture."""
     sketches = np.zeros((count, outputs, LANES), np.float32)
     if outputs < LANES:
         sketches[:, :, 1 : outputs + 1] = np.eye(outputs)
@@ -100,7 +94,7 @@ def _sketches(count: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
 def _draw(
     margins: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, phase: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to ``count`` rows, drawn systematically by their error, and the weights that undo that preference."""
+    """Up to ``count`` rows, drawn systematically by their error, and the weights that undo that leaning."""
     probabilities = np.empty_like(margins)
     _softmax(margins, probabilities)
     rows, stands_for = _draw_by_error(probabilities, targets, weights, count, phase)

@@ -30,6 +30,22 @@ def overlap(confusion: np.ndarray, positive: int | None) -> np.ndarray:
     return _ratio(np.nansum(each, axis=-1), np.isfinite(each).sum(axis=-1))
 
 
+def expected_overlap(
+    likelihoods: np.ndarray, positive: int | None, weights: np.ndarray | float = 1.0
+) -> float:
+    """The overlap that the likeliest classes would score if ``likelihoods`` (classes, pixels) were true.
+
+    Without a ``positive`` class, each counts by the root of its share, so that absent ones have no say.
+    """
+    shares = likelihoods / likelihoods.sum(axis=0, dtype=np.float32) * weights
+    chosen = likelihoods.argmax(axis=0)
+    confusion = np.array([np.bincount(chosen, row, len(shares)) for row in shares])
+    each = np.nan_to_num(overlaps(confusion))
+    return float(
+        np.average(each, weights=np.sqrt(confusion.sum(axis=1))) if positive is None else each[positive]
+    )
+
+
 def six_metrics(confusion: np.ndarray, positive: int | None) -> dict[str, float]:
     """The measures of Puertas, Escalera and Pujol for the ``positive`` class, or their means over classes.
 

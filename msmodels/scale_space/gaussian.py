@@ -73,7 +73,7 @@ def smooth(
     # Block means and linear interpolation smooth too, so the kernel supplies only the remaining variance.
     spent = (step**2 - 1) / 12 + step**2 / 6 if step > 1 else 0
     across = _kernel(math.sqrt(sigma**2 - spent) / step)
-    along = _kernel(sigma / depth_spacing) if shape[0] > 1 else _UNIT
+    along = _kernel(sigma / depth_spacing) if shape[0] > 1 and depth_spacing < math.inf else _UNIT
 
     depth = _widen(box[0], int(shape[0] > 1))
     kept = (depth, *(_widen(slice(side.start // step, -(-side.stop // step)), _RIM) for side in box[1:]))

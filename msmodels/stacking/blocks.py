@@ -7,7 +7,7 @@ from msmodels.scale_space.boxes import grow, tiles
 from msmodels.stacking.examples import class_sizes
 
 BUFFER = 16
-"""Pixels between the labels that are scored and the labels that are learned, if the blocks are large enough."""
+"""Pixels between the labels that are scored and those that are learned, if the blocks are large enough."""
 
 _BLOCKS = 16
 
@@ -20,14 +20,15 @@ def split_blocks(mask: np.ndarray, n_classes: int, share: float, seed: int) -> t
     """
     frame = (1, *mask.shape[-2:])
     blocks = tiles(frame, -(-frame[1] * frame[2] // _BLOCKS))
-    counts = np.array([class_sizes([mask[..., *block[1:]]], n_classes) for block in blocks])
+    counts = np.array([class_sizes([mask[..., rows, columns]], n_classes) for _, rows, columns in blocks])
     labelled = np.flatnonzero(counts.any(axis=1))
     rarest = np.where(counts[labelled] > 0, counts.sum(axis=0), np.inf).argmin(axis=1)
     buffer = min(BUFFER, min(frame[1:]) // 32)
     train, test = np.array(mask), np.full_like(mask, -1)
     for number in labelled[holdout(len(labelled), share, rarest, seed=seed)]:
-        block, buffered = blocks[number][1:], grow(blocks[number], (0, buffer, buffer), frame)[1:]
-        left = class_sizes([train], n_classes) - class_sizes([train[..., *buffered]], n_classes)
+        _, rows, columns = blocks[number]
+        _, down, across = grow(blocks[number], (0, buffer, buffer), frame)
+        left = class_sizes([train], n_classes) - class_sizes([train[..., down, across]], n_classes)
         if left[counts.any(axis=0)].all():
-            train[..., *buffered], test[..., *block] = -1, mask[..., *block]
+            train[..., down, across], test[..., rows, columns] = -1, mask[..., rows, columns]
     return train, test

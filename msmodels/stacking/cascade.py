@@ -1,7 +1,8 @@
 """A cascade of classifiers, each of which reads the likelihood maps of the one before."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from msmodels.model_file.records import record
 from msmodels.pretrained.guide import guide_planes
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
 from msmodels.stacking.context import Context, as_map
-from msmodels.stacking.lattice import Layer, Lookup, sample_table
+from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.learners import Learner
+from msmodels.stacking.likeness import Palette, likeness_planes
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate, release
 from msmodels.threads import thread_map
@@ -19,29 +21,27 @@ from msmodels.threads import thread_map
 _STRIP_PIXELS = 2**14
 
 
+View = Literal["isotropic", "upright", "framed"]
+"""What a cascade knows of a pixel's place: nothing, which way is up, or also where in the frame it lies."""
+
+
 @record("segmenter.cascade")
 @dataclass(frozen=True)
 class Cascade:
-    """A ``framed`` cascade also knows where in the picture a pixel lies."""
+    """The classifiers of the ``stages``, and how each gets its features."""
 
     learner: Learner
     context: Context
     n_classes: int
-    framed: bool = False
+    view: View = "upright"
     stages: tuple[Trees, ...] = ()
 
-    def likelihood_maps(
-        self,
-        scene: Scene,
-        n_jobs: int | None,
-        start: int = 0,
-        maps: np.ndarray | None = None,
-        stop: int | None = None,
-    ) -> np.ndarray:
-        """The maps that ``stages[start:stop]`` make, given the ``maps`` of the stage before them."""
-        for trees in self.stages[start:stop]:
+    def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
+        """The maps after ``n_stages``, or after all."""
+        maps = None
+        for stage, trees in enumerate(self.stages[:n_stages]):
             result = allocate((self.n_classes, *scene.shape), np.uint16)
-            self.classify(scene, maps, [(whole(scene.shape), trees)], result, n_jobs)
+            self.classify(scene, stage, maps, [(whole(scene.shape), trees)], result, n_jobs)
             maps = result
         assert maps is not None
         return maps
@@ -49,13 +49,14 @@ class Cascade:
     def classify(
         self,
         scene: Scene,
+        stage: int,
         maps: np.ndarray | None,
         regions: Sequence[tuple[Box, Trees]],
         result: np.ndarray,
         n_jobs: int | None,
     ) -> None:
         """Fill ``result`` with the likelihoods that follow ``maps``, each region by its own classifier."""
-        layers_in = self._reader(scene, maps)
+        layers_in = self._reader(scene, stage, maps, n_jobs)
 
         def classify_tile(tile: Box) -> None:
             layers = layers_in(tile)
@@ -73,14 +74,14 @@ class Cascade:
             likelihoods = self.learner.likelihoods(trees.margins(lookup.table(strip)))
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
-        thread_map(classify_tile, scene.tiles, n_jobs)
+        thread_map(classify_tile, scene.tiles(self.n_classes), n_jobs)
 
     def table(
         self, scene: Scene, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
-        """The features that follow ``maps`` at flat ``positions``, (features, samples)."""
+        """The features for one more stage after ``maps``, at flat ``positions``, (features, samples)."""
         points = np.array(np.unravel_index(positions, scene.shape))
-        layers_in = self._reader(scene, maps)
+        layers_in = self._reader(scene, len(self.stages), maps, n_jobs)
 
         def inside(tile: Box) -> np.ndarray:
             lows, highs = np.transpose([(side.start, side.stop) for side in tile])[..., None]
@@ -91,22 +92,55 @@ class Cascade:
             release(scene.pixels, maps)
             return part
 
-        jobs = [(tile, found) for tile in scene.tiles if len(found := inside(tile))]
+        jobs = [(tile, found) for tile in scene.tiles(self.n_classes) if len(found := inside(tile))]
         parts = thread_map(read, jobs, n_jobs)
         if len(parts) == 1:
             return parts[0]
         return np.hstack(parts).take(np.argsort(np.concatenate([found for _, found in jobs])), axis=1)
 
-    def _reader(self, scene: Scene, maps: np.ndarray | None) -> Callable[[Box], list[Layer]]:
+    def _reader(
+        self, scene: Scene, stage: int, maps: np.ndarray | None, n_jobs: int | None
+    ) -> Callable[[Box], list[Layer]]:
+        """What a ``stage``, counted from 0, reads in a box. Statistics of the whole scene are taken first."""
+        context, upright, palette = self.context, self.view != "isotropic", None
+        if maps is not None and context.extended:
+            palette = Palette.of(scene, lambda grid: _copied(maps, grid), n_jobs)
+        elif self.view == "framed":
+            palette = Palette.of_centre(scene, n_jobs)
+
         def layers_in(box: Box) -> list[Layer]:
-            layers = [Layer(scene.planes(box), box)]
+            layers = list(_feature_layers(scene, stage, upright, box))
             if scene.guide is not None:  # It comes first, where `leaning_on_guide` reads it.
                 layers.insert(0, Layer(guide_planes(scene.guide, scene.shape, box), box))
-            if self.framed:
+            if self.view == "framed":
                 layers.append(_positions(scene, box))
-            return layers if maps is None else layers + self.context.layers(scene, maps, box)
+            if maps is None:
+                return [*layers, Layer(palette.planes(scene, box), box)] if palette else layers
+            layers += context.layers(scene, maps, box, upright)
+            if palette:
+                planes, outer = likeness_planes(
+                    scene, palette, lambda part: context.likelihoods(maps, part), box
+                )
+                layers += [Layer(part, outer) for part in planes]
+            return layers
 
         return layers_in
+
+
+def _feature_layers(scene: Scene, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
+    described, outer = scene.planes(box)
+    for source, planes in zip(scene.features, described, strict=True):
+        for reading in source.readings(scene.normalization.channels, scene.depth_spacing is not None):
+            if (reading.stages is None or stage < reading.stages) and reading.upright in (None, upright):
+                yield Layer(
+                    planes[reading.planes], outer, lattice(reading.distance, min(reading.distance, 1), None)
+                )
+
+
+def _copied(maps: np.ndarray, box: Box) -> np.ndarray:
+    part = maps[:, *box].copy()
+    release(maps)
+    return part
 
 
 def _positions(scene: Scene, box: Box) -> Layer:

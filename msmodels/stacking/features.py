@@ -1,17 +1,33 @@
 """Pixel features: what the first classifier sees, and where to plug in your own."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import cv2
 import numpy as np
 
+from msmodels.compiled import kernel
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 
 ALIGNMENT = 16
 """Parts of a large image start on rows and columns that are multiples of this."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How classifiers read some of a source's ``planes``.
+
+    Only the first so many ``stages`` do, and only cascades that are ``upright`` or only the others, where
+    these are given. With a ``distance`` the planes are read on a 3×3 lattice of that step.
+    """
+
+    planes: slice = field(default_factory=lambda: slice(None))
+    stages: int | None = None
+    upright: bool | None = None
+    distance: int = 0
 
 
 class PixelFeatures(ABC):
@@ -22,6 +38,9 @@ class PixelFeatures(ABC):
 
     reach: ClassVar[int] = 0
     """How many pixels away a value can look. A large image comes in parts that overlap by this much."""
+
+    reach_in_planes: ClassVar[int | None] = None
+    """How many planes of a volume it can look through, if that is less than ``reach`` implies."""
 
     costly: ClassVar[bool] = False
     """Whether the planes take so much longer to compute than to read that flows keep them, image by image."""
@@ -34,6 +53,10 @@ class PixelFeatures(ABC):
         Values are uint8, or any real numbers, which `compand` makes uint8. Fewer rows and columns than the
         image has, such as one value a patch, are stretched over it.
         """
+
+    def readings(self, channels: int, volume: bool) -> tuple[Reading, ...]:
+        """By default every stage reads every plane, at the pixel itself."""
+        return (Reading(),)
 
 
 @record("features.channels")
@@ -53,8 +76,16 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
 
 def compand(values: np.ndarray) -> np.ndarray:
     """Any real numbers as uint8, in order: 128 + 127 sign(v) √(|v| / (|v| + 1)). Steps are finest near 0."""
-    size = np.abs(values)
-    return (128.5 + np.copysign(127 * np.sqrt(size / (size + 1)), values)).astype(np.uint8)
+    result = np.empty(values.shape, np.uint8)
+    _compand(np.ascontiguousarray(values, np.float32).reshape(-1), result.reshape(-1))
+    return result
+
+
+def shares_as_bytes(values: np.ndarray, whole: float = 1.0) -> np.ndarray:
+    """Shares p of a ``whole`` as uint8, in order: 127.5 (1 + √p − √(1 − p)). It is finest at 0 and 1."""
+    result = np.empty(values.shape, np.uint8)
+    _shares(np.ascontiguousarray(values, np.float32).reshape(-1), 1 / whole, result.reshape(-1))
+    return result
 
 
 def feature_planes(source: PixelFeatures, image: np.ndarray, depth_spacing: float | None) -> np.ndarray:
@@ -68,8 +99,25 @@ def feature_planes(source: PixelFeatures, image: np.ndarray, depth_spacing: floa
     if planes.dtype != np.uint8:
         if not np.isfinite(planes).all():
             raise InputError(f"{source!r} returned NaN or infinite values.")
-        planes = compand(planes.astype(np.float32))
+        planes = compand(planes)
     if planes.shape[2:] == (height, width):
         return planes
     stretched = [cv2.resize(plane, (width, height)) for plane in planes.reshape(-1, *planes.shape[2:])]
     return np.reshape(stretched, (-1, depth, height, width))
+
+
+@kernel
+def _compand(values: np.ndarray, result: np.ndarray) -> None:
+    for i in range(len(values)):
+        size = abs(values[i])
+        root = np.float32(127) * math.sqrt(size / (size + np.float32(1)))
+        result[i] = np.int32(np.float32(128.5) + math.copysign(root, values[i]))
+
+
+@kernel
+def _shares(values: np.ndarray, scale: float, result: np.ndarray) -> None:
+    for i in range(len(values)):
+        share = min(max(values[i] * np.float32(scale), np.float32(0)), np.float32(1))
+        result[i] = np.int32(
+            np.float32(128) + np.float32(127.5) * (math.sqrt(share) - math.sqrt(np.float32(1) - share))
+        )

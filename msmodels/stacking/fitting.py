@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from msmodels.stacking.sampling import Samples
+from msmodels.stacking.lighting import Exposure, for_training
+from msmodels.stacking.sampling import Samples, place_matters
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate
 from msmodels.stacking.training import (
@@ -20,17 +21,21 @@ from msmodels.stacking.training import (
 )
 from msmodels.threads import thread_map
 
-_FEATURE_BYTES = 2**29
+_FEATURE_BYTES = 2**30
 
 
-def grow_tracks(
+def fit_cascades(
     plan: Plan, scenes: Sequence[Scene], masks: Sequence[np.ndarray], n_jobs: int | None
-) -> tuple[Track, ...]:
+) -> tuple[tuple[Track, ...], Exposure | None]:
     """Train every stage. Memory holds the samples' features, and a bounded share of the rest."""
-    images = range(len(scenes))
+    images, tuned = range(len(scenes)), plan.recipe.tuned
     drawn = thread_map(lambda i: draw_samples(plan, i, masks[i].reshape(scenes[i].shape)), images, n_jobs)
-    samples, scenes = Samples.joined(drawn), _described(scenes, n_jobs)
-    tracks = first_tracks(plan, flat=scenes[0].depth_spacing is None)
+    samples = Samples.joined(drawn)
+    exposure = Exposure.fit(scenes, samples) if tuned else None
+    scenes = _described(
+        thread_map(lambda scene: for_training(scene, exposure, tuned), scenes, n_jobs), n_jobs
+    )
+    tracks = first_tracks(plan, place_matters(samples, [scene.shape for scene in scenes]))
     earlier = maps = [None] * len(scenes)
 
     def tables_of(image: int) -> list[np.ndarray]:
@@ -44,12 +49,12 @@ def grow_tracks(
         fits = [fit_folds(plan, depth, table, samples, folds_to_fit(plan, depth), n_jobs) for table in tables]
         tracks = add_stage(plan, tracks, tables, fits, samples)
         earlier, maps = maps, _blank_maps(scenes, len(tracks), plan.n_classes)
-    return tracks
+    return tracks, exposure
 
 
 def _described(scenes: Sequence[Scene], n_jobs: int | None) -> list[Scene]:
     """The scenes, as many as the budget allows with their features. The others compute them at each stage."""
-    count = len(scenes[0].planes((slice(0, 1),) * 3))
+    count = sum(map(len, scenes[0].planes((slice(0, 1),) * 3)[0]))
     cheap = np.cumsum([count * math.prod(scene.shape) for scene in scenes]) <= _FEATURE_BYTES
     return thread_map(
         lambda i: scenes[i].with_planes() if cheap[i] else scenes[i], range(len(scenes)), n_jobs

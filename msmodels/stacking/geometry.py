@@ -13,7 +13,8 @@ from msmodels.scale_space.boxes import Shape
 Spacing = Sequence[float] | None
 """The size of a pixel along each axis, in any one unit."""
 
-_SIZE_TOLERANCE = 1.25
+SIZE_TOLERANCE = 1.25
+_LARGEST_ENLARGEMENT = 16
 
 
 @record("segmenter.geometry")
@@ -36,7 +37,7 @@ class Geometry:
             raise InputError("Some of the images are volumes and some are flat. Train a model for each kind.")
         known = [_checked(spacing, len(shapes[0])) for spacing in spacings if spacing is not None]
         sizes = [_pixel_size(spacing) for spacing in known]
-        agreed = len(sizes) == len(shapes) and max(sizes) <= _SIZE_TOLERANCE * min(sizes)
+        agreed = len(sizes) == len(shapes) and max(sizes) <= SIZE_TOLERANCE * min(sizes)
         depths = [spacing[0] / size for spacing, size in zip(known, sizes, strict=True)] or [1]
         return cls(
             np.unique([shape[-2:] for shape in shapes], axis=0),
@@ -62,7 +63,14 @@ class Geometry:
 
     def frames_like(self, shape: Shape) -> bool:
         """Whether some training image has about this many rows and columns."""
-        return bool((np.abs(np.log(self.frames / shape[-2:])).max(axis=1) <= math.log(_SIZE_TOLERANCE)).any())
+        return bool((np.abs(np.log(self.frames / shape[-2:])).max(axis=1) <= math.log(SIZE_TOLERANCE)).any())
+
+    def enlargement(self, shape: Shape) -> float | None:
+        """How many times larger than the nearest training frame an image is, if it has its proportions."""
+        ratios = np.log(shape[-2:] / self.frames)
+        alike = ratios[np.ptp(ratios, axis=1) <= math.log(SIZE_TOLERANCE)].mean(axis=1)
+        nearest = min(alike, key=abs, default=math.inf)
+        return math.exp(nearest) if abs(nearest) <= math.log(_LARGEST_ENLARGEMENT) else None
 
 
 def _checked(spacing: Sequence[float], ndim: int) -> Sequence[float]:

@@ -1,5 +1,6 @@
 """The classifiers that a stage can use. Both give `Trees`, so one predictor serves them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -28,7 +29,14 @@ class Stumps:
     max_folds: ClassVar[int | None] = None
 
     def fit(
-        self, table: np.ndarray, samples: Samples, n_classes: int, folds: Folds, seed: int, n_jobs: int | None
+        self,
+        table: np.ndarray,
+        samples: Samples,
+        n_classes: int,
+        folds: Folds,
+        depth: int,
+        seed: int,
+        n_jobs: int | None,
     ) -> list[Trees]:
         """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
         return fit_stumps_without_each_fold(
@@ -45,22 +53,31 @@ class Stumps:
 class BoostedTrees:
     """Oblivious trees. Classes are weighted halfway, on a log scale, between their shares and equality."""
 
-    n_rounds: int = 120
-    learning_rate: float = 0.2
+    n_rounds: int = 160
+    learning_rate: float = 0.25
 
     balance: ClassVar[float] = 0.5
     max_folds: ClassVar[int | None] = 4
 
     def fit(
-        self, table: np.ndarray, samples: Samples, n_classes: int, folds: Folds, seed: int, n_jobs: int | None
+        self,
+        table: np.ndarray,
+        samples: Samples,
+        n_classes: int,
+        folds: Folds,
+        depth: int,
+        seed: int,
+        n_jobs: int | None,
     ) -> list[Trees]:
         """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
         sizes = np.bincount(samples.labels, samples.weights)
         binned, weights = Binned.of(table), samples.weights / sizes[samples.labels] ** self.balance
 
+        rate = self.learning_rate / math.sqrt(depth)  # Later stages have less to learn, and more to overfit.
+
         def without(fold: int) -> Trees:
-            kept, rng = weights * (samples.folds != fold), np.random.default_rng([seed, fold + 1])
-            return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, self.learning_rate, rng)
+            kept, rng = weights * (samples.folds != fold), np.random.default_rng([seed, depth, fold + 1])
+            return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, rate, rng)
 
         return thread_map(without, folds, n_jobs)
 

@@ -61,7 +61,7 @@ class Recipe:
             stride=2.0 if extended else 3.0,
             padding=parameters["padding"],
             hard_labels=bool(parameters["hard_labels"]),
-            appearance=extended,
+            extended=extended,
         )
         return cls(
             features=tuple(parameters["features"] or [FilterBank() if extended else Channels()]),

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.special import entr
 
 from msmodels.model_file.records import record
+from msmodels.scale_space.boxes import Shape
 from msmodels.stacking.storage import release
 
 _CHUNK = 2**22
+_FRAME_CELLS = 4
+_LEAST_INFORMATION = 0.05
 
 
 @record("segmenter.samples")
@@ -25,6 +29,30 @@ class Samples:
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def of_image(self, image: int) -> "Samples":
+        own = slice(*np.searchsorted(self.images, [image, image + 1]))
+        return Samples(*(getattr(self, field.name)[own] for field in fields(self)))
+
+
+def place_matters(samples: Samples, shapes: Sequence[Shape]) -> bool:
+    """Whether the rough place of a sample in its flat frame tells a fair share of what there is to know.
+
+    If not, the frame could help only by recalling details, as of the slices next to a held-out one.
+    """
+    planes, heights, widths = np.array(shapes)[samples.images].T
+    if planes.max() > 1:
+        return False
+    rows, columns = np.divmod(samples.positions, widths)
+    cells = rows * _FRAME_CELLS // heights * _FRAME_CELLS + columns * _FRAME_CELLS // widths
+    joint = np.bincount(
+        samples.labels * _FRAME_CELLS**2 + cells,
+        samples.weights,
+        (samples.labels.max() + 1) * _FRAME_CELLS**2,
+    )
+    joint = joint.reshape(-1, _FRAME_CELLS**2) / joint.sum()
+    unknown = entr(joint.sum(axis=1)).sum()
+    return bool(entr(joint).sum() - entr(joint.sum(axis=0)).sum() < (1 - _LEAST_INFORMATION) * unknown)
 
 
 def quotas(counts: np.ndarray, total: int, balance: float) -> np.ndarray:

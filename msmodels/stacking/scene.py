@@ -2,14 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 
+import cv2
 import numpy as np
 
 from msmodels.reading.normalization import Normalization
-from msmodels.scale_space.boxes import Box, Shape, grow, tiles, whole, within
+from msmodels.scale_space.boxes import Box, Shape, grow, tiles, whole
 from msmodels.stacking.features import ALIGNMENT, PixelFeatures, feature_planes
 
 TILE_PIXELS = 2**21
+
+_TILE_DEPTH = 6  # Channels and classes beyond so many make tiles smaller in proportion.
+_VOLUME_SLAB = 8  # Context reaches less far through a volume than across it, so its tiles are flat.
+_NOISE_PERIOD = 512
+_NOISE_PATCH = 64
 
 
 @dataclass(frozen=True)
@@ -17,16 +24,19 @@ class Scene:
     """Canonical ``pixels`` as (planes, rows, columns, channels), which may lie on disk.
 
     ``depth_spacing`` is the distance between planes in pixels, and ``None`` for a flat image. ``described``
-    holds the feature planes of the whole image; without it they are computed for each tile as needed.
+    holds each source's planes for the whole image; without it they are computed for each tile as needed.
     A ``guide`` is a pretrained network's opinion, on a coarse grid that covers the scene at any size.
+    ``gain`` corrects the exposure, and ``noise`` is the strength of what training adds to the pixels.
     """
 
     pixels: np.ndarray
     normalization: Normalization
     features: tuple[PixelFeatures, ...]
     depth_spacing: float | None = None
-    described: np.ndarray | None = None
+    described: tuple[np.ndarray, ...] | None = None
     guide: np.ndarray | None = None
+    gain: float = 1.0
+    noise: float = 0.0
 
     @classmethod
     def of(
@@ -43,30 +53,64 @@ class Scene:
     def shape(self) -> Shape:
         return self.pixels.shape[:3]
 
-    @property
-    def tiles(self) -> list[Box]:
-        return tiles(self.shape, TILE_PIXELS, self.depth_spacing or 1)
+    def tiles(self, n_classes: int = 0) -> list[Box]:
+        depth = max(_TILE_DEPTH, self.normalization.channels + n_classes)
+        return tiles(
+            self.shape, TILE_PIXELS * _TILE_DEPTH // depth, max(self.depth_spacing or 1, _VOLUME_SLAB)
+        )
 
     def with_planes(self) -> "Scene":
         """The scene with its features computed once for all stages, if it is no more than one tile."""
-        if self.described is not None or math.prod(self.shape) > TILE_PIXELS:
+        if self.described is not None or len(self.tiles()) > 1:
             return self
-        return replace(self, described=self.planes(whole(self.shape)))
+        return replace(self, described=self.planes(whole(self.shape))[0])
 
     def image(self, box: Box) -> np.ndarray:
         """Normalised float32 values, (channels, planes, rows, columns)."""
-        return np.ascontiguousarray(np.moveaxis(self.normalization(self.pixels[box]), -1, 0))
+        values = np.moveaxis(self.normalization(self.pixels[box]), -1, 0).copy()
+        if self.noise:
+            planes, rows, columns = (np.arange(side.start, side.stop) for side in box)
+            # The strength is the image's own, so it also gives each image another part of the pattern.
+            starts = np.random.default_rng(round(self.noise * 2**30)).integers(
+                _NOISE_PERIOD, size=(self.shape[0], 2)
+            )
+            for number, (top, left) in enumerate(starts[planes]):
+                pattern = (
+                    _noise_pattern().take(top + rows, 0, mode="wrap").take(left + columns, 1, mode="wrap")
+                )
+                values[:, number] += np.float32(self.noise) * pattern
+        if self.gain != 1:
+            values *= np.float32(self.gain)
+        return values
 
-    def planes(self, box: Box) -> np.ndarray:
-        """uint8 pixel features, (count, planes, rows, columns)."""
+    def planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
+        """Each source's uint8 features, (count, planes, rows, columns), and the wider box they cover."""
         if self.described is not None:
-            return self.described[:, *box]
-        outer = self.around(box, max(source.reach for source in self.features), ALIGNMENT)
+            return self.described, whole(self.shape)
+        reaches = [
+            self.around(box, source.reach, ALIGNMENT, source.reach_in_planes) for source in self.features
+        ]
+        outer = tuple(
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*reaches, strict=True)
+        )
         image = self.image(outer)
-        parts = [feature_planes(source, image, self.depth_spacing) for source in self.features]
-        return np.concatenate([part[:, *within(box, outer)] for part in parts])
+        return tuple(feature_planes(source, image, self.depth_spacing) for source in self.features), outer
 
-    def around(self, box: Box, reach: int, align: int = 1) -> Box:
-        """``box`` and all of the image within ``reach`` pixels of it."""
+    def around(self, box: Box, reach: int, align: int = 1, planes: int | None = None) -> Box:
+        """``box`` and all of the image within ``reach`` pixels of it, but no more than so many ``planes``."""
         depth = math.ceil(reach / (self.depth_spacing or 1)) + 2 if reach else 0
-        return grow(box, (depth, reach, reach), self.shape, (1, align, align))
+        return grow(
+            box,
+            (depth if planes is None else min(depth, planes), reach, reach),
+            self.shape,
+            (1, align, align),
+        )
+
+
+@cache
+def _noise_pattern() -> np.ndarray:
+    """White noise whose strength drifts from 0 to 1, and is 0 over half of the area."""
+    rng, side = np.random.default_rng(0), _NOISE_PERIOD // _NOISE_PATCH
+    strength = cv2.resize(rng.uniform(-1, 1, (side, side)).astype(np.float32), (_NOISE_PERIOD, _NOISE_PERIOD))
+    return np.maximum(strength, 0) * rng.standard_normal(strength.shape, np.float32)

@@ -23,13 +23,13 @@ from msmodels.reading.pixels import as_pixels
 from msmodels.scale_space.boxes import Padding
 from msmodels.stacking.examples import Examples, class_numbers, class_sizes, paired
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.fitting import grow_tracks
+from msmodels.stacking.fitting import fit_cascades
 from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.model import Model
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.segmentation import Segmentation
-from msmodels.stacking.storage import release
+from msmodels.stacking.shifter import Shifter
 from msmodels.stacking.training import Plan
 from msmodels.threads import thread_map
 
@@ -109,7 +109,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         cls, scales: Sequence[float] = (2, 4, 8, 16), samples_per_image: int = 7500, **others: Any
     ) -> Self:
         """The method of Puertas, Escalera and Pujol, as they set it for horses, unless told otherwise."""
-        published = {"method": "paper", "n_stages": 2, "padding": "zero", "shift": 0}
+        published: dict[str, Any] = {"method": "paper", "n_stages": 2, "padding": "zero", "shift": 0}
         return cls(scales=scales, samples_per_image=samples_per_image, **published | others)
 
     def fit(
@@ -146,8 +146,9 @@ class MSSLSegmenter(Savable, BaseEstimator):
         if recipe.backbone:
             probe, guides = fit_probe(recipe.backbone, plan, scenes, examples.masks, self.n_jobs)
             scenes = [replace(scene, guide=guide) for scene, guide in zip(scenes, guides, strict=True)]
-        tracks = grow_tracks(plan, scenes, examples.masks, self.n_jobs)
-        return self.adopt(Model.assemble(plan, tracks, normalization, geometry, probe), examples.classes)
+        tracks, exposure = fit_cascades(plan, scenes, examples.masks, self.n_jobs)
+        model = Model.assemble(plan, tracks, normalization, geometry, exposure, probe)
+        return self.adopt(model, examples.classes)
 
     def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None = None) -> Self:
         """Become the fitted estimator of a model whose training steps ran elsewhere."""
@@ -175,18 +176,11 @@ class MSSLSegmenter(Savable, BaseEstimator):
             )
         if n_stages is not None and (not isinstance(n_stages, Integral) or n_stages < 1):
             raise InputError(f"n_stages must be a whole number from 1 up, not {n_stages!r}.")
-        scene = Scene.of(
-            pixels, model.normalization, model.features, model.geometry.depth_spacing_of(spacing)
-        )
-        shifts = _shifts(self.shift if shift is None else shift) or (0.0,)
-        if model.probe:
-            scene = replace(scene, guide=model.probe.guide(scene, self.n_jobs))
-        each = model.shifted_maps(scene, shifts, self.shift_scales, n_stages, self.n_jobs)
-        maps = next(each)
-        for more in each:
-            for tile in scene.tiles:
-                np.maximum(maps[:, *tile], more[:, *tile], out=maps[:, *tile])
-                release(maps, more)
+        shifts = _shifts(self.shift if shift is None else shift)
+        scene = model.scene(pixels, spacing, self.n_jobs)
+        shifter = Shifter(model, scene, self.shift_scales, n_stages, self.n_jobs)
+        shifts = shifts or shifter.choose(model.geometry.magnification_of(spacing))
+        maps = shifter.maximum(shifts)
         return Segmentation(maps, self.classes_, pixels.shape[:-1], shifts)
 
     def predict(

@@ -34,6 +34,15 @@ def size_factor(scales: Sequence[float], shift: float) -> float:
     return step_ratio(scales) ** shift
 
 
+def nearest_shift(scales: Sequence[float], factor: float, ladder: Sequence[float] | None) -> float:
+    """The shift for things ``factor`` times as large: on a ``ladder`` a whole one, else to two decimals."""
+    if ladder is None:
+        return math.trunc(100 * math.log(factor) / math.log(step_ratio(scales)) * (1 + 1e-12)) / 100
+    middles = np.convolve(np.log(ladder), np.ones(len(scales)) / len(scales), "valid")
+    nearest = np.abs(middles - np.log(scales).mean() - math.log(factor)).argmin()
+    return float(nearest - list(ladder).index(scales[0]))
+
+
 def shifted_scales(
     scales: Sequence[float], shift: float, ladder: Sequence[float] | None
 ) -> tuple[float, ...]:

@@ -25,4 +25,4 @@ def release(*arrays: np.ndarray | None) -> None:
             array = array.base
         # Changes to a copy-on-write map exist only in memory.
         if isinstance(array, np.memmap) and array.mode != "c" and hasattr(array.base, "madvise"):
-            array.base.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+            array.base.madvise(mmap.MADV_DONTNEED)

@@ -19,11 +19,12 @@ import numpy as np
 
 from msmodels.boosting.trees import Trees
 from msmodels.errors import InputError
+from msmodels.evaluation.segmentation import expected_overlap
 from msmodels.evaluation.splits import Column, fold_ids
 from msmodels.model_file.records import record
 from msmodels.pretrained.guide import leaning_on_guide
 from msmodels.scale_space.boxes import Box, Shape, whole
-from msmodels.stacking.cascade import Cascade
+from msmodels.stacking.cascade import Cascade, View
 from msmodels.stacking.learners import Folds
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.sampling import Samples, draw_pixels
@@ -31,8 +32,8 @@ from msmodels.stacking.scene import Scene
 from msmodels.stacking.thresholds import tune_bias
 
 TOTAL_SAMPLES = 150_000
-LEAST_STAGE_GAIN = 0.002
-LEAST_FRAME_GAIN = 0.01
+LEAST_STAGE_GAIN = 0.0005
+LEAST_VIEW_GAIN = 0.01
 
 BY_BLOCKS = -1
 """In place of an image's fold: there are too few images, so its blocks are dealt to the folds."""
@@ -93,10 +94,14 @@ class Plan:
 @record("segmenter.trial")
 @dataclass(frozen=True)
 class Trial:
-    """How a stage does out of fold: its overlap, with the ``bias`` on its margins that gives it."""
+    """How a stage does out of fold: its overlap, with the ``bias`` on its margins that gives it.
+
+    ``confidences`` holds the `expected_overlap` of each image that has the class in question.
+    """
 
     overlap: float
     bias: np.ndarray
+    confidences: np.ndarray
 
 
 @record("segmenter.track")
@@ -133,13 +138,13 @@ def draw_samples(plan: Plan, image: int, mask: np.ndarray) -> Samples:
     return Samples(np.full(len(positions), image, np.int32), positions, labels, weights, folds)
 
 
-def first_tracks(plan: Plan, flat: bool) -> tuple[Track, ...]:
-    """A cascade that ignores the frame and, if there are enough flat images to judge it, one that uses it."""
+def first_tracks(plan: Plan, framing: bool) -> tuple[Track, ...]:
+    """A cascade for each view that can be judged. The frame takes several images in which `place_matters`."""
     recipe = plan.recipe
-    framings = (False, True) if recipe.tuned and flat and not plan.within_image else (False,)
-    return tuple(
-        Track(Cascade(recipe.learner, recipe.context, plan.n_classes, framed)) for framed in framings
-    )
+    views: list[View] = ["isotropic", "upright"] if recipe.tuned else ["upright"]
+    if recipe.tuned and framing and not plan.within_image:
+        views.append("framed")
+    return tuple(Track(Cascade(recipe.learner, recipe.context, plan.n_classes, view)) for view in views)
 
 
 def advance(
@@ -165,7 +170,7 @@ def advance(
             before, after = (None if stack is None else stack[number] for stack in (earlier, maps))
             if after is not None:
                 regions = [(box, track.without_fold[fold]) for box, fold in plan.regions(image, scene.shape)]
-                cascade.classify(scene, before, regions, after, n_jobs)
+                cascade.classify(scene, len(cascade.stages) - 1, before, regions, after, n_jobs)
             tables.append(cascade.table(scene, after, positions, n_jobs))
     return tables
 
@@ -179,7 +184,7 @@ def fit_folds(
     plan: Plan, depth: int, table: np.ndarray, samples: Samples, folds: Folds, n_jobs: int | None = None
 ) -> list[Trees]:
     """One track's classifiers, from the tables that `advance` returned for each image, side by side."""
-    return plan.recipe.learner.fit(table, samples, plan.n_classes, folds, plan.recipe.seed + depth, n_jobs)
+    return plan.recipe.learner.fit(table, samples, plan.n_classes, folds, depth, plan.recipe.seed, n_jobs)
 
 
 def add_stage(
@@ -191,20 +196,14 @@ def add_stage(
 ) -> tuple[Track, ...]:
     """Extend each growing track by what `fit_folds` made of its table, and judge whether to go on."""
     pending = zip(tables, fits, strict=True)
-    plain, *framed = (
-        _grown(plan, track, *next(pending), samples) if track.growing else track for track in tracks
-    )
-    if framed and len(plain.trials) == 1 and not _frame_helps(plain, framed[0]):
-        return (plain,)
-    return (plain, *framed)
+    grown = [_grown(plan, track, *next(pending), samples) if track.growing else track for track in tracks]
+    return _worth_keeping(grown) if len(grown[0].trials) == 1 else tuple(grown)
 
 
 def conclude(plan: Plan, tracks: Sequence[Track]) -> tuple[Track, ...]:
     """The tracks worth keeping, cut to their best stage, with its thresholds built into its leaves."""
-    if len(tracks) > 1 and not _frame_helps(*tracks):
-        tracks = tracks[:1]
     finished = []
-    for track in tracks:
+    for track in _worth_keeping(tracks):
         stages = track.cascade.stages[: track.best_depth if plan.recipe.choose_stages else None]
         if plan.recipe.tuned:
             stages = (*stages[:-1], stages[-1].plus(track.trials[len(stages) - 1].bias))
@@ -212,8 +211,15 @@ def conclude(plan: Plan, tracks: Sequence[Track]) -> tuple[Track, ...]:
     return tuple(finished)
 
 
-def _frame_helps(plain: Track, framed: Track) -> bool:
-    return framed.best.overlap > plain.best.overlap + LEAST_FRAME_GAIN
+def _worth_keeping(tracks: Sequence[Track]) -> tuple[Track, ...]:
+    """A track that ignores the frame, and one that uses it if that clearly helps. Simpler views win ties."""
+    plain, *others = tracks
+    for track in others:
+        if track.best.overlap > plain.best.overlap + LEAST_VIEW_GAIN:
+            if track.cascade.view == "framed":
+                return plain, track
+            plain = track
+    return (plain,)
 
 
 def _grown(plan: Plan, track: Track, table: np.ndarray, fits: Sequence[Trees], samples: Samples) -> Track:
@@ -228,7 +234,16 @@ def _grown(plan: Plan, track: Track, table: np.ndarray, fits: Sequence[Trees], s
         if recipe.backbone and recipe.tuned:
             (trees, *without_fold), margins = leaning_on_guide(fits, margins, table, samples, plan.positive)
         bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive)
-        trials += (Trial(overlap, bias),)
+        likelihoods = recipe.learner.likelihoods(margins + bias[:, None] * recipe.tuned)
+        trials += (Trial(overlap, bias, _confidences(plan, likelihoods, samples)),)
     track = Track(replace(track.cascade, stages=(*track.cascade.stages, trees)), tuple(without_fold), trials)
     stalled = recipe.choose_stages and track.best_depth < depth
     return replace(track, growing=depth < recipe.n_stages and not stalled)
+
+
+def _confidences(plan: Plan, likelihoods: np.ndarray, samples: Samples) -> np.ndarray:
+    shown = samples.images if plan.positive is None else samples.images[samples.labels == plan.positive]
+    spans = (slice(*np.searchsorted(samples.images, [image, image + 1])) for image in np.unique(shown))
+    return np.array(
+        [expected_overlap(likelihoods[:, own], plan.positive, samples.weights[own]) for own in spans]
+    )

@@ -1,0 +1,202 @@
+"""One model applied to one scene at any shift, and the choice of that shift.
+
+The evidence for a size is the overlap that the model expects of itself there. Other sizes are tried only if
+it is less sure than it usually was in training. Some size will always show a false object in an empty image,
+so a size that marks more than the native one must be as sure as usual, and mostly of the same pixels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from msmodels.evaluation.segmentation import expected_overlap
+from msmodels.pretrained.guide import guide_planes
+from msmodels.scale_space.boxes import Box
+from msmodels.stacking.geometry import SIZE_TOLERANCE
+from msmodels.stacking.learners import Stumps
+from msmodels.stacking.model import Model
+from msmodels.stacking.scene import Scene
+from msmodels.stacking.segmentation import most_likely
+from msmodels.stacking.shifting import (
+    MAX_FACTOR,
+    nearest_shift,
+    resized_maps,
+    shifted_scales,
+    shrunk,
+    size_factor,
+)
+from msmodels.stacking.storage import release
+
+_OCTAVES = (0.5, 1.0)
+_UNUSUAL = 0.15  # The share of the training images whose confidence counts as unusually low.
+_CLEAR_GAIN = 0.03
+_AGREEMENT = 0.7
+_WHOLE_PIXELS = 2**17  # Sizes are tried on all of an image up to this large, and else on a window.
+_WINDOW_SIDE = 160
+_JUDGED_PIXELS = 2**12
+_ROWS_AT_ONCE = 64
+
+
+@dataclass
+class _Outcome:
+    """Likelihood maps at the size that they were made at, by the model's cascade of this number."""
+
+    maps: np.ndarray
+    cascade: int
+    glimpse: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Shifter:
+    """``ladder`` holds the scales that the paper's shifts move along, if they are not a progression."""
+
+    model: Model
+    scene: Scene
+    ladder: Sequence[float] | None
+    n_stages: int | None
+    n_jobs: int | None
+    _outcomes: dict[float, _Outcome] = field(default_factory=dict, init=False)
+
+    def maximum(self, shifts: Sequence[float]) -> np.ndarray:
+        """Each class's largest likelihood over the ``shifts``, on the scene's own grid."""
+        maps = self._take(shifts[0])
+        for shift in shifts[1:]:
+            more = self._take(shift)
+            for tile in self.scene.tiles(len(maps)):
+                np.maximum(maps[:, *tile], more[:, *tile], out=maps[:, *tile])
+                release(maps, more)
+        return maps
+
+    def choose(self, magnification: float | None) -> tuple[float, ...]:
+        """The shifts for this scene. A known ``magnification`` decides, as size is then often the label."""
+        if magnification is not None and 1 / MAX_FACTOR <= magnification <= MAX_FACTOR:
+            return (
+                0.0
+                if abs(math.log(magnification)) <= math.log(SIZE_TOLERANCE)
+                else self._shift(magnification),
+            )
+        if isinstance(
+            self.model.cascades[0].learner, Stumps
+        ):  # Its likelihoods are no measure of confidence.
+            return tuple(sorted({self._shift(factor) for factor in (0.5, 1, 2)}))
+        return (self._most_credible() if self.scene.depth_spacing is None else 0.0,)
+
+    def _most_credible(self) -> float:
+        framing = self.model.geometry.enlargement(self.scene.shape) if len(self.model.cascades) > 1 else None
+        # The frame is evidence in itself, so the size that fits it need not gain, nor agree as closely.
+        if (
+            framing
+            and (shift := self._shift(framing))
+            and self._is_sound(shift, -_CLEAR_GAIN, _AGREEMENT / 2)
+        ):
+            return shift
+        if self._confidence(0.0) >= self._usual(0.0):
+            return 0.0
+        return (self if math.prod(self.scene.shape) <= _WHOLE_PIXELS else self._window())._search()
+
+    def _search(self) -> float:
+        """Climb half an octave at a time, the way that confidence rises."""
+        ways = ([self._shift(2 ** (sign * octaves)) for octaves in _OCTAVES] for sign in (-1, 1))
+        way = max(ways, key=lambda shifts: self._confidence(shifts[0]))
+        if self._confidence(way[0]) < self._confidence(0.0):
+            return 0.0
+        sound = [shift for shift in way if self._is_sound(shift, _CLEAR_GAIN, _AGREEMENT)]
+        return max(sound, key=self._confidence, default=0.0)
+
+    def _is_sound(self, shift: float, least_gain: float, least_agreement: float) -> bool:
+        unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
+        if confidence < unshifted + least_gain:
+            return False
+        native, marked = self._marked(0.0), self._marked(shift)
+        if marked.sum() <= native.sum():
+            return confidence >= min(usual, (unshifted + usual) / 2)
+        agreed = (marked & native).sum() >= least_agreement * marked.sum()
+        return bool(agreed) and confidence >= usual
+
+    def _marked(self, shift: float) -> np.ndarray:
+        """Where a `_glimpse` has the class in question, or else any but the commonest without a shift."""
+        numbers = most_likely(self._glimpse(shift))
+        if self.model.positive is not None:
+            return numbers == self.model.positive
+        return numbers != np.bincount(most_likely(self._glimpse(0.0)).ravel()).argmax()
+
+    def _window(self) -> "Shifter":
+        """The same for the part of the scene where most is marked."""
+        step = self._step
+        cells = max(1, _WINDOW_SIDE // step)
+        density = cv2.blur(
+            self._marked(0.0).astype(np.float32), (cells, cells), borderType=cv2.BORDER_CONSTANT
+        )
+        starts = (
+            max(0, min(int(centre) * step - _WINDOW_SIDE // 2, size - _WINDOW_SIDE))
+            for centre, size in zip(
+                np.unravel_index(density.argmax(), density.shape), self.scene.shape[1:], strict=True
+            )
+        )
+        box = tuple(
+            slice(a, min(a + _WINDOW_SIDE, size))
+            for a, size in zip((0, *starts), self.scene.shape, strict=True)
+        )
+        # A window has no frame of its own.
+        model = replace(self.model, cascades=self.model.cascades[:1])
+        return replace(self, model=model, scene=_cropped(self.scene, box))
+
+    def _shift(self, factor: float) -> float:
+        return nearest_shift(self.model.cascades[0].context.scales, factor, self.ladder)
+
+    def _usual(self, shift: float) -> float:
+        return float(np.quantile(self.model.confidences[self._outcome(shift).cascade], _UNUSUAL))
+
+    def _confidence(self, shift: float) -> float:
+        maps = self._glimpse(shift)
+        return expected_overlap(maps.reshape(len(maps), -1), self.model.positive)
+
+    @property
+    def _step(self) -> int:
+        """Large scenes are judged on more pixels, but not in proportion."""
+        return max(1, round((math.prod(self.scene.shape) / _JUDGED_PIXELS) ** 0.4))
+
+    def _glimpse(self, shift: float) -> np.ndarray:
+        """A flat scene's maps at the same few of its pixels, whatever the shift."""
+        outcome = self._outcome(shift)
+        if outcome.glimpse is None:
+            rows, columns = (
+                ((np.arange(0, size, self._step) + 0.5) * own / size).astype(int)
+                for size, own in zip(self.scene.shape[1:], outcome.maps.shape[2:], strict=True)
+            )
+            lines = []
+            for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
+                lines.append(outcome.maps[:, 0, part[:, None], columns])
+                release(outcome.maps)
+            outcome.glimpse = np.concatenate(lines, axis=1)
+        return outcome.glimpse
+
+    def _take(self, shift: float) -> np.ndarray:
+        maps = self._outcome(shift).maps
+        del self._outcomes[shift]
+        return resized_maps(maps, self.scene.shape, self.n_jobs)
+
+    def _outcome(self, shift: float) -> _Outcome:
+        if shift not in self._outcomes:
+            self._outcomes[shift] = self._apply(shift)
+        return self._outcomes[shift]
+
+    def _apply(self, shift: float) -> _Outcome:
+        cascades, scene, number = self.model.cascades, self.scene, 0
+        cascade, scales = cascades[0], cascades[0].context.scales
+        if isinstance(cascade.learner, Stumps):
+            context = replace(cascade.context, scales=shifted_scales(scales, shift, self.ladder))
+            cascade = replace(cascade, context=context)
+        else:
+            scene = shrunk(scene, size_factor(scales, shift), self.n_jobs)
+            number = len(cascades) - 1 if self.model.geometry.frames_like(scene.shape) else 0
+            cascade = cascades[number]
+        return _Outcome(cascade.likelihood_maps(scene.with_planes(), self.n_jobs, self.n_stages), number)
+
+
+def _cropped(scene: Scene, box: Box) -> Scene:
+    guide = None if scene.guide is None else guide_planes(scene.guide, scene.shape, box)
+    return replace(scene, pixels=scene.pixels[box], guide=guide, described=None)
