@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from msmodels.errors import InputError
     from msmodels.model_file.models import load
     from msmodels.model_file.records import record
+    from msmodels.stacking.features import PixelFeatures
     from msmodels.stacking.segmenter import MSSLSegmenter
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "DissimilarityClassifier",
     "InputError",
     "MSSLSegmenter",
+    "PixelFeatures",
     "ScaleCombiner",
     "StumpBoostClassifier",
     "load",
@@ -30,6 +32,7 @@ _HOMES = {
     "DissimilarityClassifier": "dissimilarity.classifier",
     "InputError": "errors",
     "MSSLSegmenter": "stacking.segmenter",
+    "PixelFeatures": "stacking.features",
     "ScaleCombiner": "dissimilarity.combiner",
     "StumpBoostClassifier": "boosting.stump_classifier",
     "load": "model_file.models",

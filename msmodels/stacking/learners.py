@@ -70,13 +70,15 @@ class BoostedTrees:
         n_jobs: int | None,
     ) -> list[Trees]:
         """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
-        sizes = np.bincount(samples.labels, samples.weights)
-        binned, weights = Binned.of(table), samples.weights / sizes[samples.labels] ** self.balance
-
+        binned = Binned.of(table)
         rate = self.learning_rate / math.sqrt(depth)  # Later stages have less to learn, and more to overfit.
 
         def without(fold: int) -> Trees:
-            kept, rng = weights * (samples.folds != fold), np.random.default_rng([seed, depth, fold + 1])
+            kept, rng = (
+                samples.weights * (samples.folds != fold),
+                np.random.default_rng([seed, depth, fold + 1]),
+            )
+            kept = kept / np.bincount(samples.labels, kept).clip(min=1)[samples.labels] ** self.balance
             return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, rate, rng)
 
         return thread_map(without, folds, n_jobs)
