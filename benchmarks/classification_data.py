@@ -19,7 +19,7 @@ PER_CLASS = {"brodatz": (3, 6), "mpeg7": (10, 10), "mnist": (100, 300), "picture
 
 REPEATS = 5
 
-_PICTURES = "astronaut brick cell chelsea coffee coins grass gravel hubble_deep_field immunohistochemistry moon retina"
+_PICTURES = "astronaut brick cell chelsea coffee coins grass gravel immunohistochemistry moon retina"
 _SIDE = 128
 
 

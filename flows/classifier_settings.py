@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from msmodels.errors import InputError
-from msmodels.flows.backbone_settings import BackboneName
+from msmodels.flows.backbone_settings import BackboneName, check_backbone
 from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import some
@@ -26,7 +26,7 @@ class ClassifierMethod(Options):
     backbone: BackboneName = None
 
     rule: Literal["auto", "learned", "a", "b", "c", "d", "e", "f"] = "auto"
-    """How matrices combine: by learned weights, by one of the paper's rules, or as cross-validation decides."""
+    """How matrices combine: by learned weights, by a rule of the paper, or as cross-validation decides."""
 
     learner: Literal["ridge", "svm", "lda"] = "ridge"
     """The classifier in the dissimilarity space: kernel ridge, or the paper's linear SVM or PCA + LDA."""
@@ -75,6 +75,7 @@ class ClassifierSettings(FlowSettings):
 
     def check(self) -> None:
         super().check()
+        check_backbone(self.method.backbone)
         entries = list_labelled(self.data, self.reading)
         if self.test:
             list_labelled(self.test, self.reading)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from msmodels.errors import InputError
-from msmodels.flows.backbone_settings import BackboneName
+from msmodels.flows.backbone_settings import BackboneName, check_backbone
 from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
 from msmodels.reading.mask_values import parse_classes
 from msmodels.reading.pairing import list_masked
@@ -82,6 +82,7 @@ class SegmenterSettings(FlowSettings):
 
     def check(self) -> None:
         super().check()
+        check_backbone(self.model.backbone)
         list_masked(self.images, self.masks, self.reading)
         if self.test:
             list_masked(*self.test, self.reading)

@@ -14,8 +14,8 @@ _LONGEST_NAME = 24
 def weights_plot(weights: pd.DataFrame) -> Plot:
     """From one rule's rows of the weights table."""
     plot = Plot(
-        "Above, each matrix's share of the combined dissimilarity. Below, its accuracy alone, cross-validated "
-        "inside the training images. Within a descriptor, scales grow from left to right."
+        "Above, each matrix's share of the combined dissimilarity. Below, its accuracy alone, "
+        "cross-validated inside the training images. Within a descriptor, scales grow from left to right."
     )
     families = pd.factorize(weights["descriptor"])[0]
     # A descriptor with few scales still needs room for its name.
@@ -82,7 +82,8 @@ def map_plot(places: pd.DataFrame, mistaken: pd.Series) -> Plot:
     """``mistaken`` names the images to mark."""
     plot = Plot(
         "The dissimilarity space along its two principal axes, coloured by true class. Dots are training "
-        "images, rings held-out images, and crosses mistakes. Classes that overlap here may part along other axes."
+        "images, rings held-out images, and crosses mistakes. "
+        "Classes that overlap here may part along other axes."
     )
     numbers, classes = pd.factorize(places["label"], sort=True)
     palette = (

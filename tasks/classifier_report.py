@@ -163,8 +163,8 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
         )
     elif train.table["given_group"].isna().all():
         notes.append(
-            "No groups were given, so the score assumes independent images. If several come from one patient, "
-            "slide or sitting, name it with --groups, or the score may be too high."
+            "No groups were given, so the score assumes independent images. If several come from one "
+            "patient, slide or sitting, name it with --groups, or the score may be too high."
         )
     mistaken = predictions["image"][predictions["label"] != predictions["predicted"]]
     scores, classes, _ = findings.page.sections
@@ -190,8 +190,9 @@ def _methods_section(trial: Trial) -> Section:
         columns=["method", "combines by", "in training", "held out"],
     )
     caption = (
-        f"Accuracy from {found.n_train:,} training images on {found.n_test:,} held-out ones, without shifting. Only "
-        "the column before, in which groups or clusters of lookalikes are held out in turn, has a say in the choice."
+        f"Accuracy from {found.n_train:,} training images on {found.n_test:,} held-out ones, without "
+        "shifting. Only the accuracy in training has a say in the choice. It is often the lower, because "
+        "whole groups, or clusters of lookalikes, are held out in turn."
     )
     return Section("The rules compared", [Table(table, caption)])
 

@@ -20,7 +20,7 @@ _PAIR = ["query", "reference"]
 @record("matrices")
 @dataclass(frozen=True)
 class Matrices:
-    """Square matrices among the images at ``rows``: a table with a row for each pair, and a column a matrix."""
+    """Square matrices among the images at ``rows``: a table with a row a pair, and a column a matrix."""
 
     rows: np.ndarray
     table: Ref

@@ -7,7 +7,7 @@ CONFIDENCE_BINS = 15
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
-    """Counts with a row for each true class and a column for each predicted one, over all classes of either."""
+    """Counts with a row for each true class and a column for each predicted one, over the classes of both."""
     classes, numbers = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(numbers.reshape(2, -1)), 1)

@@ -125,7 +125,8 @@ def check_source(source: Any) -> None:
 def check_installed() -> None:
     if not all(map(find_spec, ("huggingface_hub", "safetensors", "torch", "transformers"))):
         raise InputError(
-            "A backbone needs an extra. In the checkout, run: uv pip install --torch-backend cpu -e '.[pretrained]'"
+            "A backbone needs an extra. In the checkout, run: "
+            "uv pip install --torch-backend cpu -e '.[pretrained]'"
         )
     # The hub's client reads this when it is imported.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

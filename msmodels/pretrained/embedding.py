@@ -74,7 +74,7 @@ def _parts(image: np.ndarray, backbone: Backbone, scale: float) -> tuple[np.ndar
         network = backbone.network
         middle, last = network.blocks_at(_MIDDLE), (network.depth,) if scale == 1 else ()
         stretch = math.sqrt(np.clip(image.shape[0] / image.shape[1], 1 / _MOST_ELONGATION, _MOST_ELONGATION))
-        grid = [round(SIDE / scale * factor / network.patch) or 1 for factor in (stretch, 1 / stretch)]
+        grid = [round(SIDE / scale * factor / network.patch) for factor in (stretch, 1 / stretch)]
         summaries, tokens = zip(
             *network(resized(image, [side * network.patch for side in grid]), middle + last), strict=True
         )

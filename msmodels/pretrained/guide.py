@@ -5,7 +5,7 @@ tie. Of two classes only the second is kept.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -16,27 +16,8 @@ from msmodels.stacking.sampling import Samples
 from msmodels.stacking.thresholds import tune_bias
 
 _TIE, _STEPS = 128, 100
-_LEADS = (
-    -0.8,
-    -0.55,
-    -0.4,
-    -0.28,
-    -0.19,
-    -0.12,
-    -0.07,
-    -0.03,
-    0,
-    0.03,
-    0.07,
-    0.12,
-    0.19,
-    0.28,
-    0.4,
-    0.55,
-    0.8,
-)
+_LEADS = np.sinh(np.linspace(-3, 3, 17)) / 12  # Closest together near a tie.
 _TRUSTS = (0, 3, 8, 20)
-_ARRAYS = ("features", "thresholds", "leaves")
 
 
 def as_guide(scores: np.ndarray) -> np.ndarray:
@@ -67,24 +48,20 @@ def leaning_on_guide(
     if not trust:
         return fits, margins
     vote = replace(vote, leaves=trust * vote.leaves)
-    return [
-        Trees(*(np.concatenate([getattr(part, name) for part in (trees, vote)]) for name in _ARRAYS))
-        for trees in fits
-    ], margins + trust * voted
+    return [_joined(trees, vote) for trees in fits], margins + trust * voted
+
+
+def _joined(first: Trees, second: Trees) -> Trees:
+    return Trees(*map(np.concatenate, zip(astuple(first), astuple(second), strict=True)))
 
 
 def _as_trees(outputs: int, depth: int) -> Trees:
     """Trees whose output k follows the lead in feature k, as a staircase with a step at each of `_LEADS`."""
-    leads = np.array(_LEADS)
-    rises = np.gradient(leads)
-    count = -(-len(leads) // depth)
-    leads, rises = (
-        np.pad(steps, (0, count * depth - len(steps))).reshape(count, depth) for steps in (leads, rises)
-    )
+    leads, rises = np.pad([_LEADS, np.gradient(_LEADS)], [(0, 0), (0, -len(_LEADS) % depth)]).reshape(2, -1, depth)
     answers = np.arange(2**depth)[:, None] >> np.arange(depth)[::-1] & 1
     leaves = np.multiply.outer(np.eye(outputs), rises @ (answers - 0.5).T).transpose(0, 2, 3, 1)
     return Trees(
-        np.arange(outputs, dtype=np.int32).repeat(count * depth).reshape(-1, depth),
+        np.arange(outputs, dtype=np.int32).repeat(leads.size).reshape(-1, depth),
         np.tile(np.rint(_TIE + _STEPS * leads), (outputs, 1)).astype(np.uint8),
         leaves.reshape(-1, 2**depth, outputs).astype(np.float32),
     )

@@ -10,7 +10,7 @@ from msmodels.pretrained.recent import recent
 
 
 class PatchValues:
-    """Stands in for a network without torch: each block's token is a random projection of the patch's pixels."""
+    """A network without torch: each block's token is a random projection of the patch's pixels."""
 
     patch, depth = 8, 6
 

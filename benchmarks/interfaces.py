@@ -1,0 +1,183 @@
+"""What the command line and the flows add to the library's own time, and how long commands take to start."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import numpy as np
+from PIL import Image
+
+from benchmarks.harness import Timing, table, timed, timed_command
+
+MSMODELS = Path(sys.executable).with_name("msmodels")
+CROPS_OF_A_TEXTURE = 90
+CROP_SIDE = 256
+
+_SECONDS_BETWEEN_POLLS = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """Training with nothing held out, so that every interface reads, fits once and saves."""
+
+    name: str
+    kind: str
+    paths: dict[str, Path]
+
+    def in_python(self, out: Path) -> Timing[str]:
+        script = (sys.executable, "-m", "benchmarks.plain_training")
+        return timed_command(*script, out / "python.msm", *self.paths.values(), cwd=Path(__file__).parents[1])
+
+    def words(self, out: Path) -> tuple[str | Path, ...]:
+        return "train", self.kind, *self.paths.values(), "--holdout", "0", "--out", out
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A cache and a Prefect database that start empty, and the address of any running server."""
+
+    folder: Path
+    api: str | None = None
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        homes = {"MSMODELS_HOME": str(self.folder / "cache"), "PREFECT_HOME": str(self.folder / "prefect")}
+        return inherited | homes | ({"PREFECT_API_URL": self.api} if self.api else {})
+
+    def run(self, *words: str | Path, repeats: int = 1, **environment: str) -> Timing[str]:
+        return timed_command(MSMODELS, *words, repeats=repeats, env=self.environment() | environment)
+
+    def empty_cache(self) -> None:
+        self.run("cache", "prune", "--max-size", "0")
+
+    def run_deployment(self, job: Job, out: Path) -> None:
+        settings = {name: str(path) for name, path in (job.paths | {"out": out}).items()} | {"holdout": 0}
+        with httpx.Client(base_url=self.api or "", trust_env=False, timeout=60) as client:
+            deployment = client.get(f"deployments/name/train-{job.kind}/on-demand").json()
+            route = f"deployments/{deployment['id']}/create_flow_run"
+            run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()
+            while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):
+                time.sleep(_SECONDS_BETWEEN_POLLS)
+                run = client.get(f"flow_runs/{run['id']}").json()
+        if run["state_type"] != "COMPLETED":
+            raise RuntimeError(run["state"]["message"])
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[Installation]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    words, environment = (MSMODELS, "serve", "--port", str(port)), Installation(folder).environment()
+    with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as serve:
+        try:
+            assert serve.stdout
+            serve.stdout.readline()  # It prints the UI's address when it is ready.
+            yield Installation(folder, f"http://127.0.0.1:{port}/api")
+        finally:
+            serve.terminate()
+
+
+def compared(jobs: Sequence[Job], folder: Path) -> Iterator[dict[str, Any]]:
+    with serving(folder) as served:
+        for number, job in enumerate(jobs):
+            yield _row(job, served, folder / f"job-{number}")
+
+
+def _row(job: Job, served: Installation, out: Path) -> dict[str, Any]:
+    python = job.in_python(out)
+    served.empty_cache()
+    command = served.run(*job.words(out / "command"))
+    again = served.run(*job.words(out / "command"))
+    served.empty_cache()
+    flow = timed(lambda: served.run_deployment(job, out / "flow"))
+    return {
+        "job": job.name,
+        "Python": python,
+        "command": f"{command} ({command.seconds / python.seconds - 1:+.0%})",
+        "served flow": f"{flow} ({flow.seconds / python.seconds - 1:+.0%})",
+        "identical rerun": again.time,
+    }
+
+
+def texture_crops(data: Path, folder: Path, count: int) -> Job:
+    rng, textures = np.random.default_rng(0), sorted((data / "brodatz").glob("*.gif"))
+    for path in textures:
+        (folder / path.stem).mkdir(parents=True)
+        texture = Image.open(path).convert("L")
+        for number, (left, top) in enumerate(rng.integers(min(texture.size) - CROP_SIDE, size=(count, 2))):
+            crop = texture.crop((left, top, left + CROP_SIDE, top + CROP_SIDE))
+            crop.save(folder / path.stem / f"{number}.png", compress_level=1)
+    return Job(f"Classifier, {count * len(textures):,} texture crops", "classifier", {"data": folder})
+
+
+def streets(data: Path) -> Job:
+    return Job(
+        "Segmenter, 24 street scenes",
+        "segmenter",
+        {name: data / "camvid/train" / name for name in ("images", "masks")},
+    )
+
+
+@table("interfaces-long")
+def long_job(data: Path) -> Iterator[dict[str, Any]]:
+    """A long job through each interface
+
+    Reading PNG crops of 256 px from the Brodatz textures, fitting once and saving, in a new process with an
+    empty cache and compiled kernels. The command and the flow report to a running server, check contracts
+    and write a report. The flow is timed from its submission. The target is within 15% of Python.
+    """
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        texture_crops(data, folder / "warm-up", 2).in_python(folder)
+        yield from compared([texture_crops(data, folder / "crops", CROPS_OF_A_TEXTURE)], folder)
+
+
+@table("interfaces-short")
+def short_jobs(data: Path) -> Iterator[dict[str, Any]]:
+    """Short jobs through each interface
+
+    Measured as the long job is. Here the fixed cost of a flow shows, and with digits the cost of each image.
+    """
+    digits = Job("Classifier, 10,000 digits", "classifier", {"data": data / "mnist/t10k-images-idx3-ubyte.gz"})
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for warm_up in (streets(data), texture_crops(data, folder / "warm-up", 2)):
+            warm_up.in_python(folder)
+        yield from compared([streets(data), digits], folder)
+
+
+@table("interfaces-start")
+def starting(data: Path) -> Iterator[dict[str, Any]]:
+    """Starting up
+
+    With no server running. The first demo compiles every kernel and creates Prefect's database. Predictions
+    are of one of the demo's pictures. The idle run finds nothing new among all its tiles.
+    """
+    from msmodels.tasks.demo_pictures import SCENES, TILES
+
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        alone, demo, kernels = Installation(folder), folder / "demo", str(folder / "kernels")
+
+        def row(name: str, target: str, *words: str | Path, repeats: int = 3) -> dict[str, Any]:
+            timing = alone.run(*words, repeats=repeats, NUMBA_CACHE_DIR=kernels)
+            return {"command": name, "time": timing.time, "memory": timing.memory, "target": target}
+
+        yield row("`--help`", "0.5 s", "--help")
+        yield row("The first `demo`", "90 s", "demo", "--out", demo, repeats=1)
+        yield row("The same `demo` again", "", "demo", "--out", demo, repeats=1)
+        for kind, pictures in (("classifier", demo / TILES), ("segmenter", demo / SCENES / "test/images")):
+            picture = min(pictures.rglob("*.png"))
+            yield row(f"`predict`, {kind}", "4 s", "predict", demo / kind, picture, "--out", folder / kind)
+        score = ("score", demo / "classifier", demo / TILES, "--out", folder / "scores", "--settle", "0")
+        alone.run(*score, NUMBA_CACHE_DIR=kernels)
+        yield row("An idle `score`", "", *score)
