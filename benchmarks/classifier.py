@@ -14,7 +14,7 @@ import pandas as pd
 
 import msmodels
 from benchmarks.classification_data import Labelled, load, splits
-from benchmarks.harness import duration, ratio, table, timed, timed_command
+from benchmarks.harness import duration, growth, ratio, table, timed, timed_command
 
 Rows = Iterator[dict[str, Any]]
 
@@ -154,8 +154,6 @@ def scaling(data: Path) -> Rows:
     The larger input is ten times the smaller. Training holds the prototypes at 300, as it does at 3,000 for
     larger sets. Cores are compared on the larger input, with OpenCV's own threads off for one core.
     """
-    import cv2
-
     digits, tiles = load(data, "mnist"), load(data, "brodatz")
     on_tiles, on_digits = _fitted(tiles[::3]), _fitted(digits[:3000])
     large = [np.tile(image, (2, 5, 1)) for image in tiles.images[:200]]
@@ -174,14 +172,4 @@ def scaling(data: Path) -> Rows:
         "Predict 200 tiles, then of ten times the area": (predicting(on_tiles), tiles.images[:200], large),
     }
     for name, (work, small, big) in jobs.items():
-        usual, tenfold = timed(partial(work, small, 2), 2), timed(partial(work, big, 2))
-        cv2.setNumThreads(0)
-        alone = timed(partial(work, big, 1))
-        cv2.setNumThreads(-1)
-        yield {
-            "Work": name,
-            "Smaller": str(usual),
-            "Larger": str(tenfold),
-            "Growth": ratio(tenfold.seconds, usual.seconds),
-            "Two cores over one": ratio(alone.seconds, tenfold.seconds),
-        }
+        yield {"Work": name, **growth(work, small, big)}

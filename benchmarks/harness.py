@@ -5,9 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import cv2
 import psutil
 
 Result = TypeVar("Result")
@@ -63,6 +65,20 @@ def timed(work: Callable[[], Result], repeats: int = 1) -> Timing[Result]:
 def timed_command(*words: str | Path, repeats: int = 1, **options: Any) -> Timing[str]:
     """Time a program, whose output is the result. ``options`` go to `subprocess.run`."""
     return timed(lambda: subprocess.check_output(words, text=True, **options), repeats)
+
+
+def growth(work: Callable[[Any, int], object], small: Any, large: Any) -> dict[str, str]:
+    """Cells that compare ``work(input, n_jobs)`` on two inputs, and on two cores and one."""
+    usual, tenfold = timed(partial(work, small, 2), 2), timed(partial(work, large, 2))
+    cv2.setNumThreads(0)
+    alone = timed(partial(work, large, 1))
+    cv2.setNumThreads(-1)
+    return {
+        "Smaller": str(usual),
+        "Larger": str(tenfold),
+        "Growth": ratio(tenfold.seconds, usual.seconds),
+        "Two cores over one": ratio(alone.seconds, tenfold.seconds),
+    }
 
 
 def duration(seconds: float) -> str:

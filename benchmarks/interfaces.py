@@ -147,7 +147,9 @@ def short_jobs(data: Path) -> Iterator[dict[str, Any]]:
 
     Measured as the long job is. Here the fixed cost of a flow shows, and with digits the cost of each image.
     """
-    digits = Job("Classifier, 10,000 digits", "classifier", {"data": data / "mnist/t10k-images-idx3-ubyte.gz"})
+    digits = Job(
+        "Classifier, 10,000 digits", "classifier", {"data": data / "mnist/t10k-images-idx3-ubyte.gz"}
+    )
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for warm_up in (streets(data), texture_crops(data, folder / "warm-up", 2)):

@@ -55,11 +55,10 @@ def segmenter(data: Path) -> Iterator[dict[str, Any]]:
     nothing cached.
     """
     from msmodels import MSSLSegmenter
-    from msmodels.evaluation.segmentation import confusion_matrix, overlap
 
     for name in ("horses-150", "flowers", "camvid", "membranes"):
         train, test = (segmentation_data.load(data, name, part) for part in ("train", "test"))
-        positive, n_classes = segmentation_data.SCORED[name], 1 + max(int(mask.max()) for mask in train.masks)
+        positive = segmentation_data.SCORED[name]
         methods = {
             "peer": LinearSegmenter(),
             "default": MSSLSegmenter(positive=positive),
@@ -69,8 +68,7 @@ def segmenter(data: Path) -> Iterator[dict[str, Any]]:
         for method, model in methods.items():
             model.fit(train.images, train.masks).predict(train.images[:1])
             timings[method] = timed(partial(model.predict, test.images))
-            pairs = zip(test.masks, timings[method].result, strict=True)
-            scores[method] = overlap(sum(confusion_matrix(*pair, n_classes) for pair in pairs), positive)
+            scores[method] = segmentation_data.pooled_overlap(name, test, timings[method].result)
         yield _row(name, scores, timings, len(test.images))
 
 

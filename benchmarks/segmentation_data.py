@@ -1,11 +1,16 @@
 """The segmentation data sets, read as the command line would read them."""
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+import skimage.data
 
+from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
@@ -15,8 +20,18 @@ READINGS = {
     "camvid": MaskReading(ignore=("11",)),
     "hela": MaskReading(classes=("background=0", "nucleus=rest")),
 }
-SCORED = {"horses-150": 1, "flowers": 1, "membranes": 0, "hela": 1, "camvid": None, "vnc-3d": None}
+SCORED = {
+    "horses-150": 1,
+    "flowers": 1,
+    "membranes": 0,
+    "hela": 1,
+    "cracks": 1,
+    "camvid": None,
+    "vnc-3d": None,
+}
 """The class whose overlap counts, or ``None`` for the mean over all."""
+
+_STROKE_STEPS = 60
 
 
 class Part(NamedTuple):
@@ -39,3 +54,61 @@ def load(data: Path, name: str, part: str) -> Part:
         entries = entries[:-1] if part == "train" else entries[-1:]
     found = read_dataset(entries, reading)
     return Part(found.images, [np.asarray(mask) for mask in found.masks], found.samples[0].spacing)
+
+
+def pooled_overlap(name: str, test: Part, predicted: Sequence[np.ndarray]) -> float:
+    n_classes = 1 + max(int(mask.max()) for mask in (*test.masks, *predicted))
+    pairs = zip(test.masks, predicted, strict=True)
+    return float(overlap(sum(confusion_matrix(*pair, n_classes) for pair in pairs), SCORED[name]))
+
+
+def stroked(part: Part, share: float = 0.01) -> Part:
+    """Only the labels under wandering strokes one pixel wide, which take the classes in turn.
+
+    A stroke starts anywhere in its class, and turns away where it would leave it.
+    """
+    random, masks = np.random.default_rng(0), []
+    for mask in part.masks:
+        kept, inside = np.full_like(mask, -1), np.pad(mask, 1, constant_values=-1)
+        places = cycle([np.argwhere(mask == label) for label in np.unique(mask[mask >= 0])])
+        while np.mean(kept >= 0) < share:
+            point, angle = random.choice(next(places)).astype(float), random.uniform(0, 2 * np.pi)
+            label = mask[*point.astype(int)]
+            for _ in range(_STROKE_STEPS):
+                ahead = point + np.array([np.sin(angle), np.cos(angle)])
+                if inside[*np.rint(ahead + 1).astype(int)] == label:
+                    point, angle = ahead, angle + random.normal(0, 0.1)
+                    kept[*np.rint(point).astype(int)] = label
+                else:
+                    angle += random.normal(0, 1)
+        masks.append(kept)
+    return part._replace(masks=masks)
+
+
+def cropped(part: Part, side: int) -> Part:
+    """Every image cut into squares."""
+
+    def squares(arrays: list[np.ndarray]) -> list[np.ndarray]:
+        return [
+            array[row * side :, column * side :][:side, :side]
+            for array in arrays
+            for row, column in np.ndindex(array.shape[0] // side, array.shape[1] // side)
+        ]
+
+    return Part(squares(part.images), squares(part.masks))
+
+
+def cracks(part: str) -> Part:
+    """Simulated: faint wandering lines, over 2% of pieces of scikit-image's gravel, grass, brick and moon."""
+    random, images, masks = np.random.default_rng(part == "test"), [], []
+    for ground in (skimage.data.gravel(), skimage.data.grass(), skimage.data.brick(), skimage.data.moon()):
+        for image in np.split(np.split(ground, 2)[part == "test"], 2, axis=1):
+            mask = np.zeros(image.shape, np.uint8)
+            while mask.mean() < 0.02:
+                angles = random.uniform(0, 2 * np.pi) + random.normal(0, 0.2, 20).cumsum()
+                path = random.uniform(0, 256, 2) + 5 * np.c_[np.cos(angles), np.sin(angles)].cumsum(axis=0)
+                cv2.polylines(mask, [path.astype(np.int32)], False, 1, 2)
+            shade = 1 - 0.4 * cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)
+            images.append(random.normal(image * shade, 4).clip(0, 255).astype(np.uint8)[..., None])
+            masks.append(mask.astype(np.int8))
+    return Part(images, masks)

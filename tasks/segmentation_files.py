@@ -58,7 +58,7 @@ class Segmented:
     def coding(self) -> MaskCoding:
         """Of the classes that had training pixels, since only those have a number and a map."""
         coding, known = coding_of(self.model), coded(self.model).classes_
-        classes, values = (tuple(each[label] for label in known) for each in (coding.classes, coding.values))
+        classes, values = zip(*((coding.classes[k], coding.values[k]) for k in known), strict=True)
         return replace(coding, classes=classes, values=values, rest=None)
 
     def write(self, folder: Path, name: str, extras: Sequence[str]) -> str:

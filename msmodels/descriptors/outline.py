@@ -50,7 +50,7 @@ class Outline(Descriptor):
 
 def contour(image: np.ndarray) -> np.ndarray:
     """`POINTS` evenly spaced points, as x + iy, round the figure with the longest contour."""
-    contrast = cv2.normalize(np.abs(image - ground(image)), None, 255, 0, cv2.NORM_INF, cv2.CV_8U)  # type: ignore[call-overload]
+    contrast = cv2.normalize(np.abs(image - ground(image)), None, 255, 0, cv2.NORM_INF, cv2.CV_8U)
     figure = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[1]
     contours = cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if not contours:

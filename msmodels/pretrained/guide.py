@@ -57,7 +57,9 @@ def _joined(first: Trees, second: Trees) -> Trees:
 
 def _as_trees(outputs: int, depth: int) -> Trees:
     """Trees whose output k follows the lead in feature k, as a staircase with a step at each of `_LEADS`."""
-    leads, rises = np.pad([_LEADS, np.gradient(_LEADS)], [(0, 0), (0, -len(_LEADS) % depth)]).reshape(2, -1, depth)
+    leads, rises = np.pad([_LEADS, np.gradient(_LEADS)], [(0, 0), (0, -len(_LEADS) % depth)]).reshape(
+        2, -1, depth
+    )
     answers = np.arange(2**depth)[:, None] >> np.arange(depth)[::-1] & 1
     leaves = np.multiply.outer(np.eye(outputs), rises @ (answers - 0.5).T).transpose(0, 2, 3, 1)
     return Trees(

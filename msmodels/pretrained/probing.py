@@ -111,9 +111,8 @@ class Sums:
 
     @classmethod
     def of(cls, parts: Sequence["Sums"]) -> "Sums":
-        return cls(
-            *map(sum, zip(*((part.squares, part.products, part.energy) for part in parts), strict=True))
-        )
+        squares, products, energies = zip(*((p.squares, p.products, p.energy) for p in parts), strict=True)
+        return cls(sum(squares), sum(products), sum(energies))
 
     def add(self, vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """Vectors (..., length), with targets (patches, outputs) and weights (patches)."""

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,8 @@ def write_mask(
         image = Image.fromarray(coding.encode(labels))
         if indexed:
             image.putpalette(_colours(coding).tobytes())
-        with replacing(path) as partial:
-            image.save(partial, compress_level=3)
+        with replacing(path) as unfinished:
+            image.save(unfinished, compress_level=3)
         return
     _write_tiff(
         path,
@@ -64,7 +65,8 @@ def write_maps(
     """Write ``count`` float maps as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
     *depth, height, width = shape
     axes = ({"Z": depth[0]} if depth else {}) | {"C": count, "Y": height, "X": width}
-    _write_tiff(path, lambda index: rows(*(0, *index)[-3:]), axes, np.dtype(np.float32), spacing, unit)
+    strip: Callable[..., np.ndarray] = rows if depth else partial(rows, 0)
+    _write_tiff(path, lambda index: strip(*index), axes, np.dtype(np.float32), spacing, unit)
 
 
 def _write_tiff(
@@ -84,9 +86,9 @@ def _write_tiff(
         metadata["unit"] = (unit or "pixel").replace("µ", "u").encode("ascii", "replace").decode()
         metadata |= {"spacing": spacing[0]} if "Z" in axes else {}
     huge = math.prod(axes.values()) * dtype.itemsize > _LARGEST_CLASSIC_TIFF
-    with replacing(path) as partial:
+    with replacing(path) as unfinished:
         tifffile.imwrite(
-            partial,
+            unfinished,
             (zlib.compress(strip(index).tobytes(), 1) for index in product(*pages, runs)),
             shape=tuple(axes.values()),
             dtype=dtype,

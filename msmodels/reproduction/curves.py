@@ -139,7 +139,8 @@ def measure(study: Study, size: int, seed: int, all_data_alpha: np.ndarray) -> P
     methods |= {rule + ALL_DATA: partial(combined, rule, all_data_alpha) for rule in "de"}
     if isinstance(study.learner, LinearSVM):  # Discriminant analysis does not notice a matrix's size.
         methods |= {rule + ONE_SIZE: partial(one_size, rule) for rule in RULES}
-    scores = thread_map(accuracy, [*methods.values(), *(partial(single, i) for i in range(len(maxima)))])
+    singles: list[Callable[[], np.ndarray]] = [partial(single, i) for i in range(len(maxima))]
+    scores = thread_map(accuracy, [*methods.values(), *singles])
     by_scale = np.array(scores[len(methods) :])
     by_method = dict(zip(methods, scores, strict=False))
     by_method |= {

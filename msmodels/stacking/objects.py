@@ -41,7 +41,7 @@ def _objects_of(segmentation: Segmentation, number: int) -> pd.DataFrame:
     for strip in strips(whole(ids.shape), _STRIP_PIXELS):
         inside = np.nonzero(ids[strip])
         places = [place + side.start for place, side in zip(inside, strip, strict=True)]
-        probability = shares(maps[:, *strip][:, *inside])[number]
+        probability = shares(maps[:, *strip][:, ids[strip] > 0])[number]
         for total, values in zip(sums, (1, *places, probability), strict=True):
             np.add.at(total, ids[strip][inside], np.asarray(values, float))
         release(ids, maps)

@@ -30,7 +30,7 @@ def machine(tmp_path, server):
 
 @pytest.fixture
 def command(server, capsys):
-    """Runs ``msmodels`` in this process, which saves the seconds of its imports, and returns what it printed."""
+    """Runs ``msmodels`` in this process, to save the time of its imports, and returns what it printed."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings

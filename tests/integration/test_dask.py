@@ -9,7 +9,7 @@ pytestmark = pytest.mark.integration
 
 @pytest.fixture
 def cluster(machine):
-    """A scheduler's address, and its two workers. They are told of neither the cache nor the Prefect server."""
+    """A scheduler's address, and its two workers. They know neither the cache nor the Prefect server."""
     port = machine.free_port()
     address = f"tcp://127.0.0.1:{port}"
     loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -19,8 +19,8 @@ def test_a_run_killed_at_several_stages_resumes_to_the_same_model(
     kind, machine, server, training, undisturbed
 ):
     out = machine.folder / f"killed-{kind}"
-    for stage in STAGES[kind]:
-        machine.tripwire.write_text(f"SIGKILL {stage}")
+    for name in STAGES[kind]:
+        machine.tripwire.write_text(f"SIGKILL {name}")
         machine.run(*training[kind], "--out", out, code=-signal.SIGKILL)
         assert not (out / "model.msm").exists()
     machine.run(*training[kind], "--out", out)

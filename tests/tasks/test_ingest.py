@@ -12,7 +12,7 @@ from msmodels.errors import InputError
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
-from msmodels.tasks.hold_out import Split, _checked, hold_out, keep_apart
+from msmodels.tasks.hold_out import Split, checked, hold_out, keep_apart
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
 
@@ -114,6 +114,6 @@ def test_each_contract_refuses_corrupted_data(labelled, masked):
     with pytest.raises(
         ContractError, match=f"one side of the split, which fails for {images.table['name'][3]}"
     ):
-        _checked(Split(images.take(slice(0, 4)), images.take(slice(3, 8))))
+        checked(Split(images.take(slice(0, 4)), images.take(slice(3, 8))))
     with pytest.raises(ContractError, match="window of brightness is open, which fails for 1"):
         NORMALIZATION.check(pd.DataFrame({"channel": [0, 1], "low": [0.0, 0.5], "high": [1.0, 0.5]}))

@@ -1,0 +1,215 @@
+"""The default segmenter: its accuracy and speed beside classical peers, and its other promises."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tifffile
+
+from benchmarks import segmenter_peers as peers
+from benchmarks.harness import Timing, growth, ratio, table, timed, timed_command
+from benchmarks.segmentation_data import SCORED, Part, cracks, cropped, load, pooled_overlap, stroked
+from msmodels import MSSLSegmenter
+
+Rows = Iterator[dict[str, Any]]
+
+_SHIFTS = {"shift=0": 0, "Default": "auto"}
+
+
+def _fitted(name: str, train: Part, **settings: Any) -> Any:
+    segmenter = MSSLSegmenter(positive=SCORED[name], **settings)
+    return segmenter.fit(train.images, train.masks, spacing=train.spacing)
+
+
+def _overlap(name: str, model: Any, test: Part, **how: Any) -> float:
+    return pooled_overlap(name, test, model.predict(test.images, **how))
+
+
+def _load_kernels(data: Path) -> None:
+    images, masks, _ = load(data, "horses-150", "train")
+    MSSLSegmenter(n_estimators=8).fit(images[:4], masks[:4]).predict(images[:2])
+
+
+@table("segmenter-accuracy")
+def accuracy(data: Path) -> Rows:
+    """The default segmenter beside classical peers.
+
+    Overlap is pooled over the labelled test pixels; on camvid it is the mean over classes. The peers learn
+    from 60,000 pixels with scikit-image's `multiscale_basic_features` (σ 0.5 to 16): a forest of 100 trees,
+    LightGBM, and LightGBM again on its filtered probabilities. On camvid they classify every other row and
+    column. The defaults were developed on these sets.
+    """
+    for name in ("horses-150", "flowers", "membranes", "camvid"):
+        train, stride = load(data, name, "train"), 2 if name == "camvid" else 1
+        rivals = {
+            "Forest": peers.forest(stride=stride),
+            "LightGBM": peers.lightgbm(stride=stride),
+            "Two-stage LightGBM": peers.lightgbm(stages=2, stride=stride),
+        }
+        models = {title: peer.fit(train.images, train.masks) for title, peer in rivals.items()}
+        models["Ours"] = _fitted(name, train)
+        for part in ("test", "test-mixed")[: 1 + (name == "horses-150")]:
+            test = load(data, name, part)
+            row = {title: _overlap(name, model, test) for title, model in models.items()}
+            yield {
+                "Data": f"{name}, {part}",
+                **row,
+                "Ours, shift=0": _overlap(name, models["Ours"], test, shift=0),
+            }
+
+
+@table("segmenter-speed")
+def speed(data: Path) -> Rows:
+    """Fitting and predicting.
+
+    From decoded images, with every core on each side, and the peers of the table above. The nearest thing to
+    ilastik that installs is its filter library, fastfilters2, with a forest of 100 trees. Each ratio is the
+    peer's time over ours.
+    """
+    _load_kernels(data)
+    for name in ("horses-150", "membranes"):
+        train, test = load(data, name, "train"), load(data, name, "test")
+        fit = timed(partial(_fitted, name, train), 2)
+        shifted, fixed = (timed(partial(fit.result.predict, test.images, shift), 3) for shift in ("auto", 0))
+        yield {
+            "Data": name,
+            "Method": "Ours",
+            "Overlap": pooled_overlap(name, test, shifted.result),
+            "Fit": str(fit),
+            "Predict": str(shifted),
+            "With shift=0": fixed.time,
+        }
+        rivals = {
+            "Forest": peers.forest(),
+            "LightGBM": peers.lightgbm(),
+            "fastfilters2, forest": peers.forest(peers.ilastik_features),
+        }
+        for title, peer in rivals.items():
+            learned = timed(partial(peer.fit, train.images, train.masks))
+            found = timed(partial(peer.predict, test.images), 2)
+            yield {
+                "Data": name,
+                "Method": title,
+                "Overlap": pooled_overlap(name, test, found.result),
+                "Fit": _against(learned, fit),
+                "Predict": _against(found, shifted),
+                "With shift=0": ratio(found.seconds, fixed.seconds),
+            }
+
+
+def _against(peer: Timing, ours: Timing) -> str:
+    return f"{peer.time} ({ratio(peer.seconds, ours.seconds)})"
+
+
+@table("segmenter-kinds")
+def kinds(data: Path) -> Rows:
+    """Strokes, volumes, 16 bits and thin lines.
+
+    Overlap on the fully labelled test part; on vnc-3d it is the mean over classes. Strokes are simulated from
+    the masks. The cracks are simulated too: dark lines over 2% of four photographs of textures. The forests
+    have 100 trees, on scikit-image's features or on our own first stage's.
+    """
+    cases = {
+        "membranes, 1% in strokes": ("membranes", stroked),
+        "flowers, 1% in strokes": ("flowers", stroked),
+        "vnc-3d": ("vnc-3d", None),
+        "hela": ("hela", None),
+        "cracks": ("cracks", None),
+    }
+    for title, (name, thinned) in cases.items():
+        train, test = (cracks(p) if name == "cracks" else load(data, name, p) for p in ("train", "test"))
+        train = thinned(train) if thinned else train
+        depth = train.spacing[0] / train.spacing[-1] if name == "vnc-3d" and train.spacing else None
+        forests = {
+            "Forest": peers.forest(),
+            "Forest, our features": peers.forest(peers.our_features(train.images, depth)),
+        }
+        row = {
+            key: _overlap(name, peer.fit(train.images, train.masks), test) for key, peer in forests.items()
+        }
+        yield {"Data": title, **row, "Ours": _overlap(name, _fitted(name, train), test)}
+
+
+@table("segmenter-framing")
+def framing(data: Path) -> Rows:
+    """Images that are framed unlike the training ones, or empty.
+
+    The crops are 128 px squares. The images without a horse or a flower are 36 pieces of Brodatz textures and
+    street scenes at the training size.
+    """
+    train, test = (load(data, "membranes", part) for part in ("train", "test"))
+    model = _fitted("membranes", cropped(train, 128))
+    for title, part in (("crops", cropped(test, 128)), ("whole slices", test)):
+        scores = {key: _overlap("membranes", model, part, shift=shift) for key, shift in _SHIFTS.items()}
+        yield {"Measure": f"Trained on membrane crops, overlap on {title}", **scores}
+
+    streets = load(data, "camvid", "train").images
+    textures = [cv2.imread(str(path)) for path in sorted(data.glob("brodatz/*.gif"))[:12]]
+    for name in ("horses-150", "flowers"):
+        train = load(data, name, "train")
+        model, (height, width) = _fitted(name, train), train.masks[0].shape
+        empty = [image[:height, :width] for image in streets + textures]
+        marked = {key: f"{np.mean(model.predict(empty, shift)):.2%}" for key, shift in _SHIFTS.items()}
+        yield {"Measure": f"Trained on {name}, pixels marked in empty images", **marked}
+
+
+@table("segmenter-large")
+def large(data: Path) -> Rows:
+    """A large image.
+
+    `msmodels predict` with the flowers' model on an RGB TIFF that repeats a mosaic of their test images.
+    """
+    model, images = _fitted("flowers", load(data, "flowers", "train")), load(data, "flowers", "test").images
+    mosaic = np.tile(np.vstack([np.hstack(images[row::5][:8]) for row in range(5)]), (8, 5, 1))
+    with tempfile.TemporaryDirectory() as scratch:
+        saved, image, out = (Path(scratch, name) for name in ("model.msm", "large.tif", "out"))
+        model.save(saved)
+        for side in (3162, 10_000):
+            tifffile.imwrite(
+                image, mosaic[:side, :side], tile=(512, 512), compression="zlib", compressionargs={"level": 1}
+            )
+            run = timed_command(
+                Path(sys.executable).with_name("msmodels"), "predict", saved, image, "--out", out
+            )
+            yield {"Size": f"{side:,} × {side:,}", "Time": run.time, "Memory": run.memory}
+
+
+@table("scaling-segmenter")
+def scaling(data: Path) -> Rows:
+    """How the segmenter's time grows with its input, and falls with a second core.
+
+    The larger input is ten times the smaller. Training draws a fixed number of samples, so only part of it
+    grows. The 20 classes are camvid's, split by the side of the image. Cores are compared on the larger
+    input, with OpenCV's own threads off for one core.
+    """
+    _load_kernels(data)
+    flowers, streets, volume = (load(data, name, "train") for name in ("flowers", "camvid", "vnc-3d"))
+    right = 10 * (np.arange(streets.masks[0].shape[1]) >= 240)
+    halves = Part(streets.images[:8], [np.where(m < 0, -1, m.clip(max=9) + right) for m in streets.masks[:8]])
+    flat, many, deep = _fitted("flowers", flowers), _fitted("camvid", halves), _fitted("vnc-3d", volume)
+
+    def predicting(model: Any) -> Any:
+        return lambda images, n_jobs: model.set_params(n_jobs=n_jobs).predict(images)
+
+    def training(part: Part, n_jobs: int) -> Any:
+        return _fitted("flowers", part, n_jobs=n_jobs)
+
+    wide, stack = np.hstack(flowers.images[:16]), volume.images[0]
+    jobs = {
+        "Train on 6 flowers": (training, Part(flowers.images[:6], flowers.masks[:6]), flowers),
+        "Predict 6 flowers": (predicting(flat), flowers.images[:6], flowers.images),
+        "Predict one image of 1 Mpx": (predicting(flat), [wide], [np.tile(wide, (10, 1, 1))]),
+        "Predict 20 classes in 2 streets": (predicting(many), streets.images[:2], streets.images[:20]),
+        "Predict a volume of 0.5 Mpx": (
+            predicting(deep),
+            [stack[:, :160, :160]],
+            [np.tile(stack[:, :, :160], (1, 1, 5, 1))],
+        ),
+    }
+    for name, (work, small, big) in jobs.items():
+        yield {"Work": name, **growth(work, small, big)}
