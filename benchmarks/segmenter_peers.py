@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from fastfilters2 import compute_filters
 from lightgbm import LGBMClassifier
 from skimage.feature import multiscale_basic_features
 from sklearn.base import clone
@@ -29,23 +30,10 @@ def basic_features(image: np.ndarray, texture: bool = True) -> np.ndarray:
 
 
 def ilastik_features(image: np.ndarray) -> np.ndarray:
-    """All six of ilastik's filters at its default scales, for each channel."""
-    import fastfilters2 as filters
-
-    planes = []
-    for channel in np.moveaxis(image, -1, 0).astype(np.float32, order="C"):
-        planes.append(filters.gaussian_smoothing(channel, 0.3))
-        for sigma in _ILASTIK_SCALES:
-            smooth = filters.gaussian_smoothing(channel, sigma)
-            planes += [
-                smooth,
-                smooth - filters.gaussian_smoothing(channel, 0.66 * sigma),
-                filters.laplacian_of_gaussian(channel, sigma),
-                filters.gaussian_gradient_magnitude(channel, sigma),
-                filters.structure_tensor_eigenvalues(channel, sigma),
-                filters.hessian_of_gaussian_eigenvalues(channel, sigma),
-            ]
-    return np.dstack(planes)
+    """Seven of ilastik's responses at each of its default scales, for each channel."""
+    channels = np.moveaxis(image, -1, 0).astype(np.float32, order="C")
+    planes = [compute_filters(channel, sigma) for channel in channels for sigma in _ILASTIK_SCALES]
+    return np.moveaxis(np.concatenate(planes), 0, -1)
 
 
 def our_features(images: Sequence[np.ndarray], depth_spacing: float | None) -> Features:

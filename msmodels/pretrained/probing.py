@@ -6,6 +6,7 @@ A fold enters only through sums over its patches, so that every refit without a 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -112,7 +113,7 @@ class Sums:
     @classmethod
     def of(cls, parts: Sequence["Sums"]) -> "Sums":
         squares, products, energies = zip(*((p.squares, p.products, p.energy) for p in parts), strict=True)
-        return cls(sum(squares), sum(products), sum(energies))
+        return cls(reduce(np.add, squares), reduce(np.add, products), sum(energies))
 
     def add(self, vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """Vectors (..., length), with targets (patches, outputs) and weights (patches)."""
