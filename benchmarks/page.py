@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from joblib.externals.loky import get_reusable_executor
+
 from benchmarks.harness import TABLES, Benchmark
 
 
@@ -23,6 +25,7 @@ def measured_table(name: str, data: Path) -> str:
     benchmark = all_tables()[name]
     title, _, method = (inspect.getdoc(benchmark) or name).partition("\n\n")
     rows = _markdown(list(benchmark(data)))
+    get_reusable_executor().shutdown()  # The peers' idle workers would hold this process for minutes.
     return "\n\n".join(filter(None, [f"### {title.rstrip('.')} (`{name}`)", method, rows]))
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import skimage.data
+import skimage.io
+from scipy.spatial import KDTree
 
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.reading.datasets import read_dataset
@@ -26,6 +28,7 @@ SCORED = {
     "membranes": 0,
     "hela": 1,
     "cracks": 1,
+    "mosaics": None,
     "camvid": None,
     "vnc-3d": None,
 }
@@ -45,6 +48,8 @@ class Part(NamedTuple):
 @cache
 def load(data: Path, name: str, part: str) -> Part:
     """``part`` is "train", "test" or "test-mixed". Of hela's four images, the last is the test part."""
+    if name in ("cracks", "mosaics"):
+        return _cracks(part) if name == "cracks" else _mosaics(data, part)
     reading, root = READINGS.get(name, MaskReading()), data / name
     folders = (
         (root / "img", root / "gt") if name == "hela" else (root / part / "images", root / part / "masks")
@@ -98,8 +103,8 @@ def cropped(part: Part, side: int) -> Part:
     return Part(squares(part.images), squares(part.masks))
 
 
-def cracks(part: str) -> Part:
-    """Simulated: faint wandering lines, over 2% of pieces of scikit-image's gravel, grass, brick and moon."""
+def _cracks(part: str) -> Part:
+    """Simulated: dark wandering lines, over 2% of pieces of scikit-image's gravel, grass, brick and moon."""
     random, images, masks = np.random.default_rng(part == "test"), [], []
     for ground in (skimage.data.gravel(), skimage.data.grass(), skimage.data.brick(), skimage.data.moon()):
         for image in np.split(np.split(ground, 2)[part == "test"], 2, axis=1):
@@ -108,7 +113,21 @@ def cracks(part: str) -> Part:
                 angles = random.uniform(0, 2 * np.pi) + random.normal(0, 0.2, 20).cumsum()
                 path = random.uniform(0, 256, 2) + 5 * np.c_[np.cos(angles), np.sin(angles)].cumsum(axis=0)
                 cv2.polylines(mask, [path.astype(np.int32)], False, 1, 2)
-            shade = 1 - 0.4 * cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)
+            shade = 1 - 0.6 * cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)
             images.append(random.normal(image * shade, 4).clip(0, 255).astype(np.uint8)[..., None])
             masks.append(mask.astype(np.int8))
+    return Part(images, masks)
+
+
+def _mosaics(data: Path, part: str) -> Part:
+    """Simulated: eight pictures of random cells, each filled with one of five Brodatz textures."""
+    random, images, masks = np.random.default_rng(part == "test"), [], []
+    textures = [skimage.io.imread(path).squeeze() for path in sorted(data.glob("brodatz/*.gif"))[::23]]
+    halves = [np.split(texture, 2)[part == "test"] for texture in textures]
+    for _ in range(8):
+        seeds = KDTree(random.uniform(0, 256, (10, 2)))
+        mask = seeds.query(np.moveaxis(np.indices((256, 256)), 0, -1))[1] % len(halves)
+        pieces = [half[random.integers(64) :, random.integers(384) :][:256, :256] for half in halves]
+        images.append(np.choose(mask, [np.atleast_3d(piece)[..., 0] for piece in pieces])[..., None])
+        masks.append(mask.astype(np.int8))
     return Part(images, masks)

@@ -13,7 +13,7 @@ import tifffile
 
 from benchmarks import segmenter_peers as peers
 from benchmarks.harness import Timing, growth, ratio, table, timed, timed_command
-from benchmarks.segmentation_data import SCORED, Part, cracks, cropped, load, pooled_overlap, stroked
+from benchmarks.segmentation_data import SCORED, Part, cropped, load, pooled_overlap, stroked
 from msmodels import MSSLSegmenter
 
 Rows = Iterator[dict[str, Any]]
@@ -108,11 +108,11 @@ def _against(peer: Timing, ours: Timing) -> str:
 
 @table("segmenter-kinds")
 def kinds(data: Path) -> Rows:
-    """Strokes, volumes, 16 bits and thin lines.
+    """Strokes, volumes, 16 bits, thin lines and textures.
 
-    Overlap on the fully labelled test part; on vnc-3d it is the mean over classes. Strokes are simulated from
-    the masks. The cracks are simulated too: dark lines over 2% of four photographs of textures. The forests
-    have 100 trees, on scikit-image's features or on our own first stage's.
+    Overlap on the fully labelled test part; on vnc-3d and mosaics it is the mean over classes. Strokes are
+    simulated from the masks. So are cracks, dark lines over 2% of four photographs of textures, and mosaics
+    of five Brodatz textures. The forests have 100 trees, on scikit-image's features or on our filter bank.
     """
     cases = {
         "membranes, 1% in strokes": ("membranes", stroked),
@@ -120,9 +120,10 @@ def kinds(data: Path) -> Rows:
         "vnc-3d": ("vnc-3d", None),
         "hela": ("hela", None),
         "cracks": ("cracks", None),
+        "mosaics": ("mosaics", None),
     }
     for title, (name, thinned) in cases.items():
-        train, test = (cracks(p) if name == "cracks" else load(data, name, p) for p in ("train", "test"))
+        train, test = (load(data, name, part) for part in ("train", "test"))
         train = thinned(train) if thinned else train
         depth = train.spacing[0] / train.spacing[-1] if name == "vnc-3d" and train.spacing else None
         forests = {
@@ -140,7 +141,7 @@ def framing(data: Path) -> Rows:
     """Images that are framed unlike the training ones, or empty.
 
     The crops are 128 px squares. The images without a horse or a flower are 36 pieces of Brodatz textures and
-    street scenes at the training size.
+    street scenes, at half, once and twice the training size.
     """
     train, test = (load(data, "membranes", part) for part in ("train", "test"))
     model = _fitted("membranes", cropped(train, 128))
@@ -153,9 +154,12 @@ def framing(data: Path) -> Rows:
     for name in ("horses-150", "flowers"):
         train = load(data, name, "train")
         model, (height, width) = _fitted(name, train), train.masks[0].shape
-        empty = [image[:height, :width] for image in streets + textures]
-        marked = {key: f"{np.mean(model.predict(empty, shift)):.2%}" for key, shift in _SHIFTS.items()}
-        yield {"Measure": f"Trained on {name}, pixels marked in empty images", **marked}
+        for size in (0.5, 1, 2):
+            empty = [
+                cv2.resize(image[:height, :width], None, fx=size, fy=size) for image in streets + textures
+            ]
+            marked = {key: f"{np.mean(model.predict(empty, shift)):.2%}" for key, shift in _SHIFTS.items()}
+            yield {"Measure": f"Trained on {name}, pixels marked in empty images at {size}×", **marked}
 
 
 @table("segmenter-large")

@@ -11,7 +11,7 @@ from msmodels.tasks.ledger import current_ledger, new_ledger
 
 @pipeline("demo")
 def demo(settings: DemoSettings) -> str:
-    """Tell six materials apart, and find a horse at half and twice the size that it had in training."""
+    """Tell six materials apart, and a mare from her foals at other sizes than she had in training."""
     out, show_progress = settings.out, current_ledger().on_progress
     write_pictures(settings.output)
     tiles = ClassifierSettings(data=out / TILES / "train", test=out / TILES / "test", out=out / "classifier")
@@ -25,4 +25,6 @@ def demo(settings: DemoSettings) -> str:
         materials = classifier.train(tiles, classifier.classifier_from(tiles))
     with new_ledger(show_progress):
         horses = segmenter.train(scenes, segmenter.segmenter_from(scenes))
-    return f"Classifier: six materials.\n{materials}\n\nSegmenter: a horse at three sizes.\n{horses}"
+    return (
+        f"Classifier: six materials.\n{materials}\n\nSegmenter: a mare among foals, at three sizes.\n{horses}"
+    )

@@ -17,13 +17,13 @@ TILES, SCENES = "data/tiles", "data/scenes"
 
 _TILE, _SCENE = 64, (128, 160)
 _TRAINING_SCENES = 10
-_TEST_MAGNIFICATIONS = (0.5, 0.5, 1, 1, 2, 2)
+_TEST_MAGNIFICATIONS = (0.7, 0.7, 1, 1, 2, 2)
 
 
 @stage("demo pictures", cached=False)
 def write_pictures(out: OutputFolder) -> None:
     """Lay the pictures out as a user would lay out their own."""
-    pictures = dict([*_tiles(), *_scenes()])
+    pictures = dict([*_tiles(), *horse_scenes()])
     out.claim(pictures)
     for name, pixels in pictures.items():
         with replacing(out.path / name) as partial:
@@ -51,16 +51,17 @@ def _tiles() -> Iterator[tuple[str, np.ndarray]]:
                 yield f"{TILES}/{part}/{material}/{number:02}.png", tile
 
 
-def _scenes() -> Iterator[tuple[str, np.ndarray]]:
-    """A horse cut from one photograph stands before another. Test scenes are also halved and doubled."""
+def horse_scenes() -> Iterator[tuple[str, np.ndarray]]:
+    """A mare, who is to be found, and two foals of her coat. Test scenes also shrink and grow."""
     random = np.random.default_rng(0)
-    coat, grounds = _halves(data.chelsea()), [_halves(data.immunohistochemistry()), _halves(_landscape())]
+    coat, grounds = _halves(data.chelsea()), [_halves(_landscape()), _halves(data.rocket())]
     for part, magnifications in (("train", (1,) * _TRAINING_SCENES), ("test", _TEST_MAGNIFICATIONS)):
         for number, magnification in enumerate(magnifications):
-            horse = _horse(random)
+            mare = _horse(0.28, (0.5, 0.38), random)
+            horses = mare | _horse(0.11, (0.22, 0.84), random) | _horse(0.11, (0.78, 0.84), random)
             ground = _crop(grounds[number % len(grounds)][part], random)
-            scene = np.where(horse[..., None], _crop(coat[part], random), ground)
-            for folder, pixels in (("images", scene), ("masks", horse.astype(np.uint8) * 255)):
+            scene = np.where(horses[..., None], _crop(coat[part], random), ground)
+            for folder, pixels in (("images", scene), ("masks", mare.astype(np.uint8) * 255)):
                 how = cv2.INTER_AREA if folder == "images" else cv2.INTER_NEAREST_EXACT
                 sized = cv2.resize(pixels, None, fx=magnification, fy=magnification, interpolation=how)
                 yield f"{SCENES}/{part}/{folder}/{number:02}.png", sized
@@ -70,11 +71,12 @@ def _landscape() -> np.ndarray:
     return load_sample_image("china.jpg")
 
 
-def _horse(random: np.random.Generator) -> np.ndarray:
+def _horse(size: float, place: tuple[float, float], random: np.random.Generator) -> np.ndarray:
+    """A silhouette near a ``place``, which is in shares of the scene's width and height."""
     silhouette = (~data.horse()).astype(np.uint8)
     centre = np.array(silhouette.shape[::-1]) / 2
-    placing = cv2.getRotationMatrix2D(tuple(centre), random.uniform(-8, 8), 0.3)
-    placing[:, 2] += np.array(_SCENE[::-1]) / 2 - centre + random.uniform(-12, 12, 2)
+    placing = cv2.getRotationMatrix2D(tuple(centre), random.uniform(-8, 8), size)
+    placing[:, 2] += np.multiply(_SCENE[::-1], place) - centre + random.uniform((-14, -4), (14, 4))
     return cv2.warpAffine(silhouette, placing, _SCENE[::-1]).astype(bool)
 
 

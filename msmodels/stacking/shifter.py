@@ -1,8 +1,8 @@
 """One model applied to one scene at any shift, and the choice of that shift.
 
 The evidence for a size is the overlap that the model expects of itself there. Other sizes are tried only if
-it is less sure than it usually was in training. Some size will always show a false object in an empty image,
-so a size that marks more than the native one must be as sure as usual, and mostly of the same pixels.
+it is clearly less sure than it usually was in training. Some size will always show a false object in an empty
+image, so a size that marks more than the native one must be as sure as usual, and of mostly the same pixels.
 """
 
 import math
@@ -73,29 +73,22 @@ class Shifter:
     def choose(self, magnification: float | None) -> tuple[float, ...]:
         """The shifts for this scene. A known ``magnification`` decides, as size is then often the label."""
         if magnification is not None and 1 / MAX_FACTOR <= magnification <= MAX_FACTOR:
-            return (
-                0.0
-                if abs(math.log(magnification)) <= math.log(SIZE_TOLERANCE)
-                else self._shift(magnification),
-            )
-        if isinstance(
-            self.model.cascades[0].learner, Stumps
-        ):  # Its likelihoods are no measure of confidence.
+            matching = 1 / SIZE_TOLERANCE <= magnification <= SIZE_TOLERANCE
+            return (0.0 if matching else self._shift(magnification),)
+        # The paper's likelihoods are no measure of confidence, so it takes their maximum over three sizes.
+        if isinstance(self.model.cascades[0].learner, Stumps):
             return tuple(sorted({self._shift(factor) for factor in (0.5, 1, 2)}))
         return (self._most_credible() if self.scene.depth_spacing is None else 0.0,)
 
     def _most_credible(self) -> float:
         framing = self.model.geometry.enlargement(self.scene.shape) if len(self.model.cascades) > 1 else None
-        # The frame is evidence in itself, so the size that fits it need not gain, nor agree as closely.
-        if (
-            framing
-            and (shift := self._shift(framing))
-            and self._is_sound(shift, -_CLEAR_GAIN, _AGREEMENT / 2)
-        ):
+        if framing and (shift := self._shift(framing)) and self._is_sound(shift, fits_frame=True):
             return shift
-        if self._confidence(0.0) >= self._usual(0.0):
+        if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
             return 0.0
-        return (self if math.prod(self.scene.shape) <= _WHOLE_PIXELS else self._window())._search()
+        # A window only proposes a size, which must then be sound on the whole image.
+        shift = (self if math.prod(self.scene.shape) <= _WHOLE_PIXELS else self._window())._search()
+        return shift if shift and self._is_sound(shift) else 0.0
 
     def _search(self) -> float:
         """Climb half an octave at a time, the way that confidence rises."""
@@ -103,18 +96,21 @@ class Shifter:
         way = max(ways, key=lambda shifts: self._confidence(shifts[0]))
         if self._confidence(way[0]) < self._confidence(0.0):
             return 0.0
-        sound = [shift for shift in way if self._is_sound(shift, _CLEAR_GAIN, _AGREEMENT)]
+        sound = [shift for shift in way if self._is_sound(shift)]
         return max(sound, key=self._confidence, default=0.0)
 
-    def _is_sound(self, shift: float, least_gain: float, least_agreement: float) -> bool:
+    def _is_sound(self, shift: float, fits_frame: bool = False) -> bool:
+        """The frame is evidence too: a size that fits it need not gain, and only confirm the native marks."""
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
-        if confidence < unshifted + least_gain:
+        if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
             return False
         native, marked = self._marked(0.0), self._marked(shift)
         if marked.sum() <= native.sum():
             return confidence >= min(usual, (unshifted + usual) / 2)
-        agreed = (marked & native).sum() >= least_agreement * marked.sum()
-        return bool(agreed) and confidence >= usual
+        shared = int((marked & native).sum())
+        if fits_frame:
+            return shared > _AGREEMENT * int(native.sum()) and confidence >= usual
+        return shared > _AGREEMENT * int(marked.sum()) and confidence >= self._usual(shift, share=0.5)
 
     def _marked(self, shift: float) -> np.ndarray:
         """Where a `_glimpse` has the class in question, or else any but the commonest without a shift."""
@@ -147,8 +143,8 @@ class Shifter:
     def _shift(self, factor: float) -> float:
         return nearest_shift(self.model.cascades[0].context.scales, factor, self.ladder)
 
-    def _usual(self, shift: float) -> float:
-        return float(np.quantile(self.model.confidences[self._outcome(shift).cascade], _UNUSUAL))
+    def _usual(self, shift: float, share: float = _UNUSUAL) -> float:
+        return float(np.quantile(self.model.confidences[self._outcome(shift).cascade], share))
 
     def _confidence(self, shift: float) -> float:
         maps = self._glimpse(shift)

@@ -32,12 +32,14 @@ from msmodels.stacking.scene import Scene
 from msmodels.stacking.thresholds import tune_bias
 
 TOTAL_SAMPLES = 150_000
-LEAST_STAGE_GAIN = 0.0005
 LEAST_VIEW_GAIN = 0.01
 
 BY_BLOCKS = -1
 """In place of an image's fold: there are too few images, so its blocks are dealt to the folds."""
 
+# From the third stage on, a fold is judged by classifiers that learned to correct maps which were made with
+# its help, and they overshoot on it. That hides about this much overlap a stage, which new images do gain.
+_HIDDEN_GAIN = 0.01
 _LEAST_GROUPS = 3
 _BLOCKS_ACROSS = 6
 _BLOCK_FOLDS = 4
@@ -116,8 +118,8 @@ class Track:
 
     @property
     def best_depth(self) -> int:
-        """The number of stages after which more are not worth their cost."""
-        worth = [trial.overlap - LEAST_STAGE_GAIN * depth for depth, trial in enumerate(self.trials)]
+        """The number of stages that should do best on new images."""
+        worth = [trial.overlap + _HIDDEN_GAIN * max(0, depth - 1) for depth, trial in enumerate(self.trials)]
         return int(np.argmax(worth)) + 1
 
     @property

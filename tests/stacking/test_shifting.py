@@ -3,6 +3,7 @@ import pytest
 
 from msmodels import InputError, MSSLSegmenter
 from msmodels.stacking.shifting import nearest_shift, shifted_scales
+from msmodels.tasks.demo_pictures import horse_scenes
 from tests.toy_scenes import scene, scenes
 
 LADDER = (0.5, 3, 5, 8, 12, 18, 27, 41)
@@ -19,10 +20,18 @@ def test_a_shift_finds_half_size_objects(segmenter, paper):
         assert model.score(*small, shift=-1) > model.score(*small, shift=0) + 0.3
 
 
-def test_the_automatic_shift_finds_the_size_and_says_so(segmenter):
-    images, masks = scenes(range(10, 14), size=2)
-    assert segmenter.score(images, masks) > segmenter.score(images, masks, shift=0) + 0.15
-    assert segmenter.segment(images[0]).shifts[0] > 0
+def test_the_automatic_shift_finds_the_size_and_says_so():
+    pictures = dict(horse_scenes())
+    train, test = (
+        [
+            [pixels for name, pixels in pictures.items() if f"{part}/{kind}" in name]
+            for kind in ("images", "masks")
+        ]
+        for part in ("train", "test")
+    )
+    segmenter = MSSLSegmenter(samples_per_image=5000).fit(*train)
+    assert segmenter.score(*test) > segmenter.score(*test, shift=0) + 0.05
+    assert [segmenter.segment(image).shifts for image in test[0][3:]] == [(0,), (1,), (1,)]
 
 
 def test_it_costs_nothing_when_sizes_match(segmenter):
