@@ -25,6 +25,4 @@ def demo(settings: DemoSettings) -> str:
         materials = classifier.train(tiles, classifier.classifier_from(tiles))
     with new_ledger(show_progress):
         horses = segmenter.train(scenes, segmenter.segmenter_from(scenes))
-    return (
-        f"Classifier: six materials.\n{materials}\n\nSegmenter: a mare among foals, at three sizes.\n{horses}"
-    )
+    return f"Classifier: six materials.\n{materials}\n\nSegmenter: a mare among foals.\n{horses}"

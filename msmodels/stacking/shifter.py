@@ -110,6 +110,8 @@ class Shifter:
         shared = int((marked & native).sum())
         if fits_frame:
             return shared > _AGREEMENT * int(native.sum()) and confidence >= usual
+        if self._outcome(0.0).cascade:  # The frame vouches for the native size.
+            return False
         return shared > _AGREEMENT * int(marked.sum()) and confidence >= self._usual(shift, share=0.5)
 
     def _marked(self, shift: float) -> np.ndarray:

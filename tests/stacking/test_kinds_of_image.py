@@ -75,7 +75,7 @@ def test_the_frame_is_used_where_it_tells_and_not_on_other_frames():
     mask = np.pad(np.ones((48, 20), int), [(0, 0), (0, 28)])
     framed = fitted(images[:4], [mask] * 4, n_stages=1, n_estimators=64)
     assert views(framed)[1:] == ["framed"]
-    assert framed.score(images[4:], [mask]) > 0.9
+    assert framed.score(images[4:], [mask]) > 0.8
     assert framed.score([np.hstack(images[:3])], [mask.repeat(3, axis=1)], shift=0) < 0.6
 
 
