@@ -15,6 +15,7 @@ BACKBONE = "facebook/dinov2-small"
 
 _PATCH, _SIDE, _LEAST_LONG_SIDE = 14, 224, 308
 _BATCH = 8
+_TIMED_IMAGES = 64
 _TRAINING_PIXELS = 60_000
 
 
@@ -24,7 +25,7 @@ def classifier(data: Path) -> Iterator[dict[str, Any]]:
 
     Accuracy on colon's given split, and the mean of 5 splits of Brodatz with 3 + 6 tiles a class. The peer
     is standardised logistic regression on the class token and the mean patch token at 224 px, in float32, in
-    batches of 8 on all cores. Times are for predicting an image of the first split, with nothing cached.
+    batches of 8 on all cores. Times are for predicting an image, over 64 that no cache has seen.
     """
     from msmodels import DissimilarityClassifier
 
@@ -35,14 +36,13 @@ def classifier(data: Path) -> Iterator[dict[str, Any]]:
             "backbone": DissimilarityClassifier(backbone=BACKBONE),
         }
         scores: dict[str, list[float]] = {method: [] for method in methods}
-        timings: dict[str, Timing] = {}
         for train, test in classification_data.splits(data, name):
             for method, model in methods.items():
-                model.fit(train.images, train.labels).predict(train.images[:1])
-                timing = timed(partial(model.predict, test.images))
-                timings.setdefault(method, timing)
-                scores[method].append(np.mean(timing.result == test.labels))
-        yield _row(name, {method: np.mean(own) for method, own in scores.items()}, timings, len(test.images))
+                model.fit(train.images, train.labels)
+                scores[method].append(np.mean(model.predict(test.images) == test.labels))
+        mirrored = [image[:, ::-1].copy() for image in test.images[:_TIMED_IMAGES]]
+        timings = {method: timed(partial(model.predict, mirrored)) for method, model in methods.items()}
+        yield _row(name, {method: np.mean(own) for method, own in scores.items()}, timings, len(mirrored))
 
 
 @table("pretrained-segmenter")

@@ -19,7 +19,8 @@ SIDE = 224
 
 _MIDDLE = (7 / 12, 8 / 12, 9 / 12)
 _MOST_ELONGATION = 4
-_PRIORS = {"texture": (8.0, 1.0), "scene": (8.0, 1.0), "subject": (6.0,)}
+# Together about as much as the default descriptors have, so that neither kind of evidence drowns the other.
+_PRIORS = {"texture": (1.5, 0.5), "scene": (1.5, 0.5), "subject": (1.0,)}
 
 
 @record("pretrained.embedding")
