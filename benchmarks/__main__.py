@@ -1,4 +1,4 @@
-"""Run benchmarks, each in a process of its own, and rewrite their tables in the performance page."""
+"""Run benchmarks, each in a process of its own, and rewrite their tables in the docs."""
 
 import argparse
 import multiprocessing
@@ -8,14 +8,14 @@ from pathlib import Path
 
 from benchmarks.page import all_tables, measured_table, replace_table
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, help="The folder of data sets that the page describes.")
     parser.add_argument("names", nargs="*", help="The tables to run, or how their names begin. Default: all.")
-    parser.add_argument("--print", action="store_true", help="Print the tables and leave the page alone.")
+    parser.add_argument("--print", action="store_true", help="Print the tables and leave the docs alone.")
     arguments = parser.parse_args()
     chosen = [name for name in all_tables() if name.startswith(tuple(arguments.names) or "")]
     if not chosen:
@@ -26,7 +26,8 @@ def main() -> None:
             text = process.submit(measured_table, name, arguments.data.resolve()).result()
         print(f"{text}\n\n({name} took {time.perf_counter() - start:.0f} s)\n", flush=True)
         if not arguments.print:
-            PAGE.write_text(replace_table(PAGE.read_text("utf-8"), name, text), "utf-8")
+            page = DOCS / ("methods.md" if name.startswith("papers") else "performance.md")
+            page.write_text(replace_table(page.read_text("utf-8"), name, text), "utf-8")
 
 
 if __name__ == "__main__":

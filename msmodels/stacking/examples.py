@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from msmodels.errors import InputError
+from msmodels.reading.limits import MAX_MASK_CLASSES
 from msmodels.reading.pixels import as_pixels, digest, mapped, slabs
-
-MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,10 @@ class Examples:
         pairs = paired(images, masks)
         values = [_values(mask) for _, mask in pairs]
         classes = np.unique(np.concatenate(values))
-        if len(classes) > MAX_CLASSES:
+        if len(classes) > MAX_MASK_CLASSES:
             raise InputError(
-                f"The masks hold {len(classes)} values, and the limit is {MAX_CLASSES} classes. If they "
-                "number separate objects, merge those into one class, as with `mask > 0`."
+                f"The masks hold {len(classes)} values, and the limit is {MAX_MASK_CLASSES} classes. If "
+                "they number separate objects, merge those into one class, as with `mask > 0`."
             )
         numbered = [class_numbers(mask, classes) for _, mask in pairs]
         digests = [(digest(image), digest(mask)) for (image, _), mask in zip(pairs, numbered, strict=True)]

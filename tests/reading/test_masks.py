@@ -183,7 +183,7 @@ def test_a_mask_of_other_proportions_is_refused(read_masks, size):
         (DISC / 2, {}, "whole numbers"),
         (BANDS, {"classes": ["a=1", "b=7"]}, "No mask has a pixel of b"),
         (BANDS, {"classes": ["a=1", "b=2"], "ignore": "none"}, "leaves out the mask values 0, 3"),
-        (np.arange(2400).reshape(40, 60), {"ignore": "none"}, "2,400 classes, and the limit is 255"),
+        (np.arange(2400).reshape(40, 60), {"ignore": "none"}, "2,400 classes, and the limit is 100"),
     ],
 )
 def test_masks_that_cannot_be_trained_on_are_refused(read_masks, mask, settings, message):

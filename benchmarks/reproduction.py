@@ -1,0 +1,83 @@
+"""The two papers' experiments at full size, through the command line."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.harness import Timing, table, timed_command
+from msmodels.reproduction.published import PUBLISHED_METRICS
+from msmodels.tasks.stacked_report import TITLES
+
+Rows = Iterator[dict[str, Any]]
+
+_RULES = {"a": "a: 1", "b": "b: 1/σ", "c": "c: 1/σ²", "d": "d: α", "e": "e: α⁴", "f": "f: maximum"}
+_OTHERS = {
+    "e-all-data": "e, with the paper's α from all the data",
+    "best-scale": "The best single scale, chosen on the test curve",
+    "selected-scale": "One scale, selected in training",
+    "mean-scale": "The mean over single scales",
+    "concatenated": "Concatenated features",
+    "b-one-size": "b, with the sum brought to one matrix's size",
+}
+
+
+def _reproduced(*words: str | Path) -> tuple[pd.DataFrame, Timing[str]]:
+    with TemporaryDirectory() as folder:
+        program, environment = Path(sys.executable).with_name("msmodels"), {"MSMODELS_HOME": f"{folder}/home"}
+        run = timed_command(
+            program, "reproduce", *words, "--out", f"{folder}/run", env=os.environ | environment
+        )
+        return pd.read_parquet(f"{folder}/run/metrics.parquet"), run
+
+
+@table("papers-dissimilarities")
+def dissimilarities(data: Path) -> Rows:
+    """Accuracy.
+
+    `msmodels reproduce NAME DATA --out RUN`, with an empty cache: the mean of 10 draws at the largest training
+    size, and their standard deviation.
+    """
+    columns = {}
+    for name, folder in {
+        "digits": "mnist",
+        "textures": "brodatz",
+        "shapes": "mpeg7",
+        "colon": "colon",
+    }.items():
+        metrics, run = _reproduced(name, data / folder)
+        largest = metrics["n_train"].max()
+        scores = metrics[metrics["n_train"] == largest].groupby("method")["value"]
+        cells = {method: f"{values.mean():.3f} ± {values.std():.3f}" for method, values in scores}
+        columns[name] = {"Training images": f"{largest:,}"}
+        columns[name] |= {title: cells.get(method, "") for method, title in (_RULES | _OTHERS).items()}
+        columns[name] |= {"Time, memory": str(run)}
+    for title, row in pd.DataFrame(columns).iterrows():
+        yield {"Method": title, **row}
+
+
+@table("papers-stacking")
+def stacking(data: Path) -> Rows:
+    """Overlap.
+
+    `msmodels reproduce NAME DATA --out RUN` with the flags shown, and an empty cache. Horses are the mean of 5
+    random halves, tested at half size.
+    """
+    variations = {
+        "horses": ["--padding edge", "--hard-labels", "--rounds 300"],
+        "flowers": ["--padding zero"],
+    }
+    for name, others in variations.items():
+        published = {TITLES[method]: row["overlap"] for method, row in PUBLISHED_METRICS[name].items()}
+        yield {"Run": f"{name}, in the paper"} | {
+            title: published.get(title, "") for title in TITLES.values()
+        }
+        for flags in ["", *others]:
+            metrics, run = _reproduced(name, data / name, *flags.split())
+            scores = metrics[metrics["class"].isna()].query("metric == 'overlap'").groupby("method")["value"]
+            cells = {TITLES[method]: values.mean() for method, values in scores}
+            yield {"Run": f"`{name} {flags}".rstrip() + "`", **cells, "Time, memory": str(run)}
