@@ -39,8 +39,8 @@ def _reproduced(*words: str | Path) -> tuple[pd.DataFrame, Timing[str]]:
 def dissimilarities(data: Path) -> Rows:
     """Accuracy.
 
-    `msmodels reproduce NAME DATA --out RUN`, with an empty cache: the mean of 10 draws at the largest training
-    size, and their standard deviation.
+    `msmodels reproduce NAME DATA --out RUN`, with an empty cache: the mean of 10 draws at the largest
+    training size, and their standard deviation.
     """
     columns = {}
     for name, folder in {
@@ -64,8 +64,8 @@ def dissimilarities(data: Path) -> Rows:
 def stacking(data: Path) -> Rows:
     """Overlap.
 
-    `msmodels reproduce NAME DATA --out RUN` with the flags shown, and an empty cache. Horses are the mean of 5
-    random halves, tested at half size.
+    `msmodels reproduce NAME DATA --out RUN` with the flags shown, and an empty cache. Horses are the mean of
+    5 random halves, tested at half size.
     """
     variations = {
         "horses": ["--padding edge", "--hard-labels", "--rounds 300"],

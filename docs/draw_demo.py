@@ -22,8 +22,9 @@ if __name__ == "__main__":
     segmenter = load(demo / "segmenter/model.msm")
     # Every other scene has the ground that is in the public domain.
     scenes = [np.asarray(Image.open(path)) for path in sorted(demo.glob(f"{SCENES}/test/images/*.png"))[1::2]]
-    rows = [scenes]
-    for shift in (0, "auto"):
-        rows.append([overlay(scene, segmenter.segment(scene, shift=shift).numbers, 2, 0) for scene in scenes])
-    picture = np.vstack([np.hstack(list(map(panel, row))) for row in rows])
+    marked = (
+        [overlay(scene, segmenter.segment(scene, shift=shift).numbers, 2, 0) for scene in scenes]
+        for shift in (0, "auto")
+    )
+    picture = np.vstack([np.hstack(list(map(panel, row))) for row in (scenes, *marked)])
     Image.fromarray(picture).quantize().save(Path(__file__).with_name("demo.png"), optimize=True)
