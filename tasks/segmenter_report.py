@@ -227,7 +227,11 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
     sections = [replace(scores, blocks=[*_caveats(split), Table(table), *scores.blocks]), *others]
     if trial.sizes:
         curves = overlap(np.array(trial.sizes), positive).T
-        ways = {"no shift": "mssl", "automatic shift": "mssl-auto", "the true shift": "mssl-shift"}
+        ways = {
+            "no shift": "mssl",
+            "automatic shift": "mssl-auto",
+            "the shift that undoes the resizing": "mssl-shift",
+        }
         sections.append(
             Section("Things of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
         )
@@ -238,7 +242,10 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
         ]
     more = metrics_table(row | {"n_train": count, "within_image": split.within_image} for row in rows)
     metrics = pd.concat([findings.metrics, more], ignore_index=True)
-    return Findings(replace(findings.page, sections=sections), metrics, findings.tables)
+    headline, unshifted = findings.page.headline, compared["mssl"]["overlap"]
+    if cell(unshifted) != cell(headline["overlap"]):
+        headline = {"overlap": headline["overlap"], "overlap without shifting": unshifted} | headline
+    return Findings(replace(findings.page, headline=headline, sections=sections), metrics, findings.tables)
 
 
 def _caveats(split: Split) -> Iterator[str]:

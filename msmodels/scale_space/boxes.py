@@ -1,5 +1,6 @@
 """Rectangular parts of an image. Axes are always (plane, row, column); a flat image has one plane."""
 
+from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
@@ -53,17 +54,29 @@ def tiles(shape: Shape, max_pixels: int, depth_spacing: float = 1.0) -> list[Box
     return list(product(*map(_cut, whole(shape), sides.tolist())))
 
 
-def window(maps: np.ndarray, box: Box, padding: Padding) -> np.ndarray:
-    """A float32 copy of ``maps[:, *box]``, where the box overlaps the image and may run past its edges."""
-    inside = grow(box, (0, 0, 0), maps.shape[1:])
-    placed = within(inside, box)
-    result = np.empty((len(maps), *extent(box)), np.float32)
-    result[:, *placed] = maps[:, *inside]
-    for axis in (3, 2, 1):
-        side, lines = placed[axis - 1], result.swapaxes(0, axis)
-        lines[: side.start] = lines[side.start] if padding == "edge" else 0
-        lines[side.stop :] = lines[side.stop - 1] if padding == "edge" else 0
-    return result
+@dataclass(frozen=True)
+class Window:
+    """Copies maps into a box of this ``shape`` that may run past their edges: ``taken`` goes to ``placed``."""
+
+    shape: Shape
+    taken: Box
+    placed: Box
+
+    @classmethod
+    def of(cls, box: Box, held: Box) -> "Window":
+        """For maps that hold just the part ``held``, which overlaps the ``box``."""
+        inside = overlap(box, held)
+        assert inside
+        return cls(extent(box), within(inside, held), within(inside, box))
+
+    def __call__(self, maps: np.ndarray, padding: Padding) -> np.ndarray:
+        result = (np.zeros if padding == "zero" else np.empty)((len(maps), *self.shape), np.float32)
+        result[:, *self.placed] = maps[:, *self.taken]
+        for axis in (3, 2, 1) if padding == "edge" else ():
+            side, lines = self.placed[axis - 1], result.swapaxes(0, axis)
+            if side.stop - side.start < len(lines):
+                lines[: side.start], lines[side.stop :] = lines[side.start], lines[side.stop - 1]
+        return result
 
 
 def _cut(side: slice, length: int) -> list[slice]:

@@ -8,11 +8,12 @@ that it has in the whole. Results lie within 2% of the image's range of the exac
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from msmodels.scale_space.boxes import Box, Padding, extent, grow, whole, window, within
+from msmodels.scale_space.boxes import Box, Padding, Shape, Window, grow, overlap, whole, within
 
 TRUNCATE = 3.0
 """Kernels end this many σ from their centre."""
@@ -68,8 +69,40 @@ def smooth(
     which has no depth to smooth along or to pad. ``prepare`` is applied first to the part that is read.
     """
     shape = maps.shape[1:]
-    box = box or whole(shape)
-    step = grid_step(sigma)
+    bounds = tuple([(side.start, side.stop) for side in box or whole(shape)])
+    plan = _plan(shape, sigma, bounds, depth_spacing)
+    cells = plan.near(prepare(maps[:, *plan.read]), padding)
+    if plan.step > 1:
+        cells = plan.far(_block_means(cells, plan.step), padding)
+
+    # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
+    cells = cv2.sepFilter2D(cells.reshape(-1, cells.shape[-1]), -1, plan.across, plan.across).reshape(
+        cells.shape
+    )
+    if len(plan.along) > 1:
+        stacked = cells.reshape(-1, math.prod(cells.shape[2:]))
+        cells = cv2.sepFilter2D(stacked, -1, _UNIT, plan.along).reshape(cells.shape)
+    return Level(np.ascontiguousarray(cells[:, *plan.kept]), plan.step, plan.crop)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The pixels to ``read``, their padding ``near`` the image and its cells' ``far`` from it, and the rest."""
+
+    step: int
+    across: np.ndarray
+    along: np.ndarray
+    read: Box
+    near: Window
+    far: Window
+    kept: Box
+    crop: Box
+
+
+@lru_cache(1024)
+def _plan(shape: Shape, sigma: float, bounds: tuple[tuple[int, int], ...], depth_spacing: float) -> _Plan:
+    """On a small image, working this out takes longer than the filter."""
+    box, step = tuple(slice(*ends) for ends in bounds), grid_step(sigma)
     # Block means and linear interpolation smooth too, so the kernel supplies only the remaining variance.
     spent = (step**2 - 1) / 12 + step**2 / 6 if step > 1 else 0
     across = _kernel(math.sqrt(sigma**2 - spent) / step)
@@ -79,16 +112,13 @@ def smooth(
     kept = (depth, *(_widen(slice(side.start // step, -(-side.stop // step)), _RIM) for side in box[1:]))
     needed = tuple(_widen(side, len(k) // 2) for side, k in zip(kept, (along, across, across), strict=True))
     read = grow(_in_pixels(needed, step), (0, 0, 0), shape)
-    origin = (read[0], *(slice(side.start // step, None) for side in read[1:]))
-    cells = _block_means(prepare(maps[:, *read]), within(needed, origin), step, padding)
-
-    # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
-    cells = cv2.sepFilter2D(cells.reshape(-1, cells.shape[-1]), -1, across, across).reshape(cells.shape)
-    if len(along) > 1:
-        stacked = cells.reshape(-1, math.prod(cells.shape[2:]))
-        cells = cv2.sepFilter2D(stacked, -1, _UNIT, along).reshape(cells.shape)
-    values = np.ascontiguousarray(cells[:, *within(kept, needed)])
-    return Level(values, step, within(box, _in_pixels(kept, step)))
+    # Beyond the first cell outside the image all cells are alike, so the rest is padded on the coarse grid.
+    rimmed = (read[0], *(slice(-1, -(-size // step) + 1) for size in shape[1:]))
+    near = (step > 1 and overlap(needed, rimmed)) or needed
+    windows = Window.of(_in_pixels(near, step), read), Window.of(needed, near)
+    return _Plan(
+        step, across, along, read, *windows, within(kept, needed), within(box, _in_pixels(kept, step))
+    )
 
 
 def _kernel(sigma: float) -> np.ndarray:
@@ -104,19 +134,8 @@ def _in_pixels(cells: Box, step: int) -> Box:
     return (cells[0], *(slice(side.start * step, side.stop * step) for side in cells[1:]))
 
 
-def _block_means(maps: np.ndarray, cells: Box, step: int, padding: Padding) -> np.ndarray:
-    if step == 1:
-        return window(maps, cells, padding)
-    # Beyond the first cell outside the image all cells are alike, so the rest is padded on the coarse grid.
-    near = (
-        grow(cells, (0, 0, 0), maps.shape[1:])[0],
-        *(
-            slice(max(side.start, -1), min(side.stop, -(-size // step) + 1))
-            for side, size in zip(cells[1:], maps.shape[2:], strict=True)
-        ),
-    )
-    pixels = window(maps, _in_pixels(near, step), padding)
-    means = pixels.reshape(-1, pixels.shape[-1])
+def _block_means(maps: np.ndarray, step: int) -> np.ndarray:
+    means = maps.reshape(-1, maps.shape[-1])
     for _ in range(step.bit_length() - 1):  # OpenCV halves an image far faster than it takes larger blocks.
         means = cv2.resize(means, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return window(means.reshape(len(maps), *extent(near)), within(cells, near), padding)
+    return means.reshape(*maps.shape[:2], -1, means.shape[-1])

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from msmodels.model_file.records import record
-from msmodels.scale_space.boxes import Box, Padding, grow
+from msmodels.scale_space.boxes import Box, Padding, Shape, grow
 from msmodels.scale_space.derivatives import STEERING_REACH, coherence, derivatives, steered, structure
 from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.features import ALIGNMENT, compand, shares_as_bytes
@@ -52,12 +53,9 @@ class Context:
         many = self.extended and len(maps) > _FEW_MAPS
         for number, sigma in enumerate(self.scales):
             radius = 0 if many and number % 2 else self.radius
-            offsets = lattice(math.floor(self.stride * sigma + 0.5), radius, scene.depth_spacing)
-            if not upright:
-                offsets = offsets[~offsets[:, 1:].any(axis=1)]
-            elif self.extended:  # Diagonals through a volume would triple the features for little.
-                offsets = offsets[(offsets[:, 0] == 0) | ~offsets[:, 1:].any(axis=1)]
-            reached = grow(box, tuple(offsets.max(axis=0).tolist()), scene.shape)
+            distance = math.floor(self.stride * sigma + 0.5)
+            offsets, reach = _taps(distance, radius, scene.depth_spacing, upright, self.extended)
+            reached = grow(box, reach, scene.shape)
             level = smooth(maps, sigma, reached, scene.depth_spacing or 1, self.padding, self.read)
             planes = level.refine(shares_as_bytes(level.values, CERTAIN))
             yield Layer(planes, reached, offsets, self.padding)
@@ -67,6 +65,19 @@ class Context:
             outer = scene.around(box, _RIDGE_REACH, ALIGNMENT, planes=0)
             for likelihoods in self.likelihoods(maps, outer):
                 yield from (Layer(planes, outer) for planes in _ridges(likelihoods[None]))
+
+
+@cache
+def _taps(
+    distance: int, radius: int, depth_spacing: float | None, upright: bool, extended: bool
+) -> tuple[np.ndarray, Shape]:
+    """The offsets of the lattice that are read, and how far they reach."""
+    offsets = lattice(distance, radius, depth_spacing)
+    if not upright:
+        offsets = offsets[~offsets[:, 1:].any(axis=1)]
+    elif extended:  # Diagonals through a volume would triple the features for little.
+        offsets = offsets[(offsets[:, 0] == 0) | ~offsets[:, 1:].any(axis=1)]
+    return offsets, tuple(offsets.max(axis=0).tolist())
 
 
 def as_map(likelihoods: np.ndarray) -> np.ndarray:

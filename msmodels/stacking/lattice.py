@@ -8,12 +8,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import product
+from itertools import accumulate, product
 
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.scale_space.boxes import Box, Padding, extent, within
+from msmodels.scale_space.boxes import Box, Padding, extent
 
 
 @cache
@@ -33,7 +33,7 @@ class Layer:
 
     planes: np.ndarray
     box: Box
-    offsets: np.ndarray = field(default_factory=lambda: np.zeros((1, 3), int))
+    offsets: np.ndarray = field(default_factory=lambda: lattice(0, 0, None))
     padding: Padding = "edge"
 
     def __len__(self) -> int:
@@ -56,24 +56,25 @@ class Lookup:
     """Reads some of the layers' features, given by their rising numbers, for whole boxes of pixels."""
 
     def __init__(self, layers: Sequence[Layer], features: np.ndarray) -> None:
-        firsts = np.cumsum([0, *map(len, layers)])
+        firsts = list(accumulate(map(len, layers), initial=0))
         if features[-1] >= firsts[-1]:
             raise ValueError(f"The model uses feature {features[-1]}, but there are only {firsts[-1]}.")
-        bounds = np.searchsorted(features, firsts)
-        self._count = len(features)
-        self._readings = []
-        for layer, first, start, stop in zip(layers, firsts, bounds, bounds[1:], strict=False):
-            if start < stop:
-                offsets, planes = np.divmod(features[start:stop] - first, len(layer.planes))
-                taps = np.column_stack([planes, layer.offsets[offsets]])
-                self._readings.append((layer, _readable(layer.planes), taps, slice(start, stop)))
+        bounds = features.searchsorted(firsts).tolist()
+        self._features = features
+        self._readings = [
+            (layer, _readable(layer.planes), first, slice(start, stop))
+            for layer, first, start, stop in zip(layers, firsts, bounds, bounds[1:], strict=False)
+            if start < stop
+        ]
 
     def table(self, box: Box) -> np.ndarray:
         """(features, pixels), with the pixels of ``box`` in row-major order."""
-        table = np.empty((self._count, math.prod(extent(box))), np.uint8)
-        for layer, planes, taps, rows in self._readings:
-            corner = tuple(side.start for side in within(box, layer.box))
-            _read_box(planes, taps, corner, extent(box), layer.padding == "zero", table[rows])
+        size, (z, y, x) = extent(box), box
+        table = np.empty((len(self._features), math.prod(size)), np.uint8)
+        for layer, planes, first, rows in self._readings:
+            corner = z.start - layer.box[0].start, y.start - layer.box[1].start, x.start - layer.box[2].start
+            features = self._features[rows] - first
+            _read_box(planes, layer.offsets, features, corner, size, layer.padding == "zero", table[rows])
         return table
 
 
@@ -106,21 +107,23 @@ def _read_points(
 @kernel
 def _read_box(
     planes: np.ndarray,
-    taps: np.ndarray,
+    offsets: np.ndarray,
+    features: np.ndarray,
     corner: tuple[int, ...],
     size: tuple[int, ...],
     zero: bool,
     table: np.ndarray,
 ) -> None:
-    _, depth, height, width = planes.shape
-    for tap in range(len(taps)):
-        x = corner[2] + taps[tap, 3]
+    count, depth, height, width = planes.shape
+    for tap in range(len(features)):
+        offset, plane = offsets[features[tap] // count], planes[features[tap] % count]
+        x = corner[2] + offset[2]
         left = min(max(-x, 0), size[2])
         right = max(min(width - x, size[2]), left)
         for line in range(size[0] * size[1]):
-            z, y = corner[0] + taps[tap, 1] + line // size[1], corner[1] + taps[tap, 2] + line % size[1]
+            z, y = corner[0] + offset[0] + line // size[1], corner[1] + offset[1] + line % size[1]
             cz, cy = min(max(z, 0), depth - 1), min(max(y, 0), height - 1)
-            source, row = planes[taps[tap, 0], cz, cy], table[tap, line * size[2] : (line + 1) * size[2]]
+            source, row = plane[cz, cy], table[tap, line * size[2] : (line + 1) * size[2]]
             if zero and (cz != z or cy != y):
                 row[:] = 0
                 continue

@@ -17,7 +17,7 @@ from msmodels.stacking.storage import release
 from msmodels.threads import thread_map
 
 _BINS = 16
-_BIN_SIGMA = 0.7
+_BIN_BLUR = np.exp(-0.5 * (np.subtract.outer(range(_BINS), range(_BINS)) / 0.7) ** 2)
 _STRIDE = 2
 _REACH = 128
 _SPREADS = ((30, 0.15), (10, 0.15), (30, 0.6))  # σ and contrast. Many classes get only the first.
@@ -39,16 +39,14 @@ class Palette:
             grid = (grid[0], *(slice(side.start, side.stop, _STRIDE) for side in grid[1:]))
             outer = scene.around(tile, 4, planes=0)
             inner = within(grid, outer)
-            codes = _codes(_colours(scene, outer))[inner][:, ::_STRIDE, ::_STRIDE].ravel()
+            codes = scene.shared(_look, outer)[0][inner][:, ::_STRIDE, ::_STRIDE].ravel()
             counts = np.array([np.bincount(codes, own.ravel(), _BINS**3) for own in weights(grid)])
             release(scene.pixels)
             return counts
 
         counts = np.sum(thread_map(count, scene.tiles(), n_jobs), axis=0).reshape(-1, _BINS, _BINS, _BINS)
-        bins = np.arange(_BINS)
-        blur = np.exp(-0.5 * ((bins[:, None] - bins) / _BIN_SIGMA) ** 2)
         for _ in range(3):
-            counts = np.moveaxis(counts @ blur, -1, 1)
+            counts = (counts @ _BIN_BLUR).transpose(0, 3, 1, 2)
         counts = counts.reshape(len(counts), -1) + 1
         return cls((counts / counts.sum(axis=0))[int(len(counts) == 2) :].astype(np.float32))
 
@@ -70,7 +68,7 @@ class Palette:
     def planes(self, scene: Scene, box: Box) -> np.ndarray:
         """The shares of each pixel's colour, as bytes."""
         outer = scene.around(box, 4, planes=0)
-        return shares_as_bytes(self.shares).take(_codes(_colours(scene, outer))[within(box, outer)], axis=1)
+        return shares_as_bytes(self.shares).take(scene.shared(_look, outer)[0][within(box, outer)], axis=1)
 
 
 def likeness_planes(
@@ -78,8 +76,8 @@ def likeness_planes(
 ) -> tuple[list[np.ndarray], Box]:
     """The ``palette``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
     outer = scene.around(box, _REACH, align=16, planes=0)
-    colours, maps = _colours(scene, outer), likelihoods(outer)
-    edges, verdict = Edges(colours), palette.shares.take(_codes(colours), axis=1)
+    (codes, edges), maps = scene.shared(_look, outer), likelihoods(outer)
+    verdict = palette.shares.take(codes, axis=1)
     few = len(maps) <= 3
     planes = [shares_as_bytes(edges.smooth(maps, *spread)) for spread in _SPREADS[: 3 if few else 1]]
     planes.append(shares_as_bytes(verdict))
@@ -89,6 +87,12 @@ def likeness_planes(
     if few:
         planes.append(shares_as_bytes(edges.smooth(verdict, 20, 0.15)))
     return planes, outer
+
+
+def _look(scene: Scene, box: Box) -> tuple[np.ndarray, Edges]:
+    """Each pixel's bin in a palette, and the edges between the pixels."""
+    colours = _colours(scene, box)
+    return _codes(colours), Edges(colours)
 
 
 def _colours(scene: Scene, box: Box) -> np.ndarray:

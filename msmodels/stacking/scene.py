@@ -1,8 +1,10 @@
 """One image as the stages see it: in tiles, with its pixel features."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -10,6 +12,8 @@ import numpy as np
 from msmodels.reading.normalization import Normalization
 from msmodels.scale_space.boxes import Box, Shape, grow, tiles, whole
 from msmodels.stacking.features import ALIGNMENT, PixelFeatures, feature_planes
+
+Result = TypeVar("Result")
 
 TILE_PIXELS = 2**21
 
@@ -37,6 +41,7 @@ class Scene:
     guide: np.ndarray | None = None
     gain: float = 1.0
     noise: float = 0.0
+    _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -64,6 +69,14 @@ class Scene:
         if self.described is not None or len(self.tiles()) > 1:
             return self
         return replace(self, described=self.planes(whole(self.shape))[0])
+
+    def shared(self, function: Callable[["Scene", Box], Result], box: Box) -> Result:
+        """``function(self, box)``, computed once for all stages if it is for all of a `described` scene."""
+        if self.described is None or box != whole(self.shape):
+            return function(self, box)
+        if function not in self._shared:
+            self._shared[function] = function(self, box)
+        return self._shared[function]
 
     def image(self, box: Box) -> np.ndarray:
         """Normalised float32 values, (channels, planes, rows, columns)."""
