@@ -3,8 +3,8 @@
 from pydantic import ByteSize, Field
 
 from msmodels.flows.settings import CommandSettings
+from msmodels.home import home
 from msmodels.tasks import cache
-from msmodels.tasks.store import home
 
 
 class InfoSettings(CommandSettings):

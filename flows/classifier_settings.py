@@ -13,7 +13,15 @@ from msmodels.reading.settings import LabelReading
 from msmodels.tasks.output_folder import RUN_FILES
 
 DescriptorName = Literal[
-    "default", "texture", "layout", "outline", "colour", "pixels", "leung-malik", "laplacian"
+    "default",
+    "texture",
+    "layout",
+    "outline",
+    "colour",
+    "pixels",
+    "leung-malik",
+    "laplacian",
+    "contour-strings",
 ]
 
 

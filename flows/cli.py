@@ -133,7 +133,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Our imports make a million lasting objects. Searching them for garbage would cost each run seconds.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-    flags = vars(_parser(argv).parse_args(argv))
+    flags = parse(argv)
     try:
         if (result := _run(COMMANDS[flags.pop("_command")], flags)) is not None:
             print(result)
@@ -146,7 +146,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+def parse(argv: Sequence[str]) -> dict[str, Any]:
+    """Only the command that is named gets its flags, since they take an import."""
     parser = argparse.ArgumentParser(
         "msmodels", description="Train an image classifier or a pixel segmenter from a few labelled images."
     )
@@ -162,7 +163,8 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
         leaf.set_defaults(_command=words)
         if list(argv[: len(words.split())]) == words.split():
             add_flags(leaf, command.settings_model())
-    return parser
+            return vars(leaf.parse_intermixed_args(argv[len(words.split()) :]))
+    return vars(parser.parse_args(argv))
 
 
 def _run(command: Command, flags: dict[str, Any]) -> object:
@@ -193,7 +195,7 @@ def _message(error: Exception) -> str:
 
 
 def _advice(error: OSError) -> str:
-    from msmodels.tasks.store import home
+    from msmodels.home import home
 
     if not str(error.filename).startswith(str(home())):
         return ""

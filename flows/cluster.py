@@ -13,7 +13,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect_dask import DaskTaskRunner
 
 from msmodels.errors import InputError
-from msmodels.tasks.store import home
+from msmodels.home import home
 
 # Each task spreads its own work over the cores. A second worker fills the gaps that the first leaves.
 LOCAL_WORKERS = 2

@@ -4,6 +4,7 @@ from msmodels.errors import InputError
 from msmodels.flows import segmenter
 from msmodels.flows.model_settings import EvaluateSettings
 from msmodels.flows.pipeline import pipeline
+from msmodels.reading.mask_values import parse_classes
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.evaluate import classify_whole, report_classifier, report_segmenter, trained_on
 from msmodels.tasks.ingest import ingest_listed
@@ -21,6 +22,8 @@ def evaluate(settings: EvaluateSettings) -> RunSummary:
         need = "a segmenter, so it needs MASKS" if segments else "a classifier, so it takes no MASKS"
         raise InputError(f"{settings.model_file} is {need}.")
     model, coding = put_value(loaded), getattr(loaded, "coding_", None)
+    if coding and settings.reading.classes:
+        coding = coding.respelled(parse_classes(settings.reading.classes))
     test = ingest_listed(settings.entries(), settings.narrowed_reading(), "test", coding)
     seen = trained_on(settings.model_file, test.images)
     if segments:

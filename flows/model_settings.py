@@ -49,6 +49,7 @@ class Extras(Options):
 
 
 class PredictionSettings(ModelSettings):
+    min_pixels: int = Field(1, ge=1, description="With --objects, leave out objects of fewer pixels.")
     extras: Extras = Extras()
     reading: ImageReading = ImageReading()
 

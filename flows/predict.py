@@ -17,4 +17,4 @@ def predict(settings: PredictSettings) -> str:
 
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
-    return Request(settings.output, settings.reading, settings.shift, extras)
+    return Request(settings.output, settings.reading, settings.shift, extras, settings.min_pixels)

@@ -26,7 +26,7 @@ class ScoreSettings(PredictionSettings):
     def news(self) -> Arrivals:
         """The images that the history lacks."""
         found = arrivals(find_images(self.inbox), self.settle)
-        return Arrivals(ScoreHistory(self.out).unscored(found.ready), found.waiting)
+        return Arrivals(ScoreHistory(self.out).unscored(found.ready, self.reading), found.waiting)
 
     def idle(self) -> str | None:
         news = self.news()

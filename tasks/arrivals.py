@@ -35,17 +35,20 @@ def arrivals(entries: Iterable[Entry], settle: float) -> Arrivals:
 
 
 def labelled_arrivals(listing: Callable[[], list[Entry]], sources: Sequence[Path], settle: float) -> Arrivals:
-    """`arrivals` of a data set, all of which waits for a table of labels or a mask that is on its way."""
+    """`arrivals` of a data set, all of which waits for a table of labels, a mask or a class on its way."""
     tables = [path for source in sources for path in _tables(source)]
     if waiting := _unsettled(tables, settle):
         return Arrivals({}, waiting)
     try:
-        return arrivals(listing(), settle)
+        entries = listing()
     except InputError:
         files = (path for source in sources for path in source.rglob("*") if not is_clutter(path.name))
         if waiting := _unsettled(filter(Path.is_file, files), settle):
             return Arrivals({}, waiting)
         raise
+    found = arrivals(entries, settle)
+    every_class = {entry.label for entry in found.ready} == {entry.label for entry in entries}
+    return found if every_class else Arrivals({}, found.waiting)
 
 
 def _tables(source: Path) -> list[Path]:

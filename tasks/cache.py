@@ -4,6 +4,7 @@ A run holds a lease, and every cached file that it uses gets the current time. S
 still need is younger than the oldest lease, and the rest can go, least recently used first.
 """
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from msmodels.atomic import PARTIAL_PREFIX
-from msmodels.tasks.store import deleting, home
+from msmodels.home import home
+from msmodels.tasks.store import deleting
 
 PARTS = {
     "store": "images, matrices and models",
@@ -21,6 +23,12 @@ PARTS = {
     "results": "records of finished stages",
 }
 _DELETIONS_AT_ONCE = 500
+# MSMODELS_HOME may be a folder in which the user has "images" or "results" too.
+_HEX = "[0-9a-f]{32,}"
+_OURS = re.compile(
+    rf"store/../{_HEX}\.\w+|images/{_HEX}/\w+|results/{_HEX}|.*/{re.escape(PARTIAL_PREFIX)}[^/]*"
+)
+_LEASES = "msmodels-leases"
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class _File:
 @contextmanager
 def lease(name: str) -> Iterator[Path]:
     """Mark a run as live. The system releases the lock if the process dies, so a lease cannot go stale."""
-    path = home() / "leases" / name
+    path = home() / _LEASES / name
     lock = FileLock(path)
     # A lease that is made but not yet locked would pass for an abandoned one.
     with deleting():
@@ -55,13 +63,13 @@ def lease(name: str) -> Iterator[Path]:
 def live_leases() -> dict[str, int]:
     """When each live run began, in nanoseconds by the file system's clock."""
     with deleting():
-        return {path.name: path.stat().st_mtime_ns for path in home().glob("leases/*") if _is_held(path)}
+        return {path.name: path.stat().st_mtime_ns for path in home().glob(f"{_LEASES}/*") if _is_held(path)}
 
 
 def clear_abandoned_leases() -> list[str]:
     """Forget the runs that were killed, and return their names."""
     with deleting():
-        abandoned = [path for path in home().glob("leases/*") if not _is_held(path)]
+        abandoned = [path for path in home().glob(f"{_LEASES}/*") if not _is_held(path)]
         for path in abandoned:
             path.unlink(missing_ok=True)
     return [path.name for path in abandoned]
@@ -115,7 +123,7 @@ def _delete_if_unused(file: _File) -> bool:
 def _files(part: str) -> Iterator[_File]:
     for path in (home() / part).rglob("*"):
         with suppress(FileNotFoundError):
-            if path.is_file():
+            if _OURS.fullmatch(path.relative_to(home()).as_posix()) and path.is_file():
                 status = path.stat()
                 yield _File(status.st_mtime_ns, status.st_size, path)
 

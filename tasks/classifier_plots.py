@@ -31,9 +31,8 @@ def weights_plot(weights: pd.DataFrame) -> Plot:
         below.set(ylabel="accuracy alone", ylim=(0, 1))
         below.set_xticks(places, [f"{scale:.2g}" for scale in weights["scale"]], fontsize=6.5)
         names = below.secondary_xaxis(-0.16)
-        names.set_xticks(
-            pd.Series(places).groupby(families).mean(), weights["descriptor"].unique(), fontsize=7.5
-        )
+        words = weights["descriptor"].drop_duplicates().str.replace(r"(?<=[a-z])(?=[A-Z])", "\n", regex=True)
+        names.set_xticks(pd.Series(places).groupby(families).mean(), words, fontsize=7.5)
         names.tick_params(length=0)
         names.spines["bottom"].set_visible(False)
     return plot

@@ -15,17 +15,26 @@ from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
 from msmodels.tasks.run_folder import MODEL_FILE, Findings, RunSummary, write_run
 from msmodels.tasks.segment import Scores
+from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_table
 
 
 def trained_on(model_file: Path, images: ImageSet) -> list[str]:
     """The names of the images that the model was trained on, if it still lies in its run folder."""
-    listing = model_file.with_name("images.parquet")
+    shelf, folder = Shelf.holding(model_file), model_file.parent
+    if shelf and (current := shelf.in_use()):
+        folder = shelf.version_folder(current.version)
+    retrained, listing = folder / "trained.parquet", folder / "images.parquet"
     if model_file.name != MODEL_FILE or not listing.is_file():
         return []
-    digests = pd.read_parquet(listing, columns=["digest", "role"]).query("role == 'training'")["digest"]
-    return sorted(images.table["name"][images.table["digest"].isin(digests)])
+    # Retraining never fits on its holdout, so it lists what it did fit on.
+    known = (
+        pd.read_parquet(retrained)
+        if retrained.is_file()
+        else pd.read_parquet(listing).query("role == 'training'")
+    )
+    return sorted(images.table["name"][images.table["digest"].isin(known["digest"])])
 
 
 @stage("predict")

@@ -37,7 +37,8 @@ LIBRARIES = (
 
 @cache
 def library_versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in ("msmodels", *LIBRARIES)}
+    extras = [name for name in ("torch", "transformers") if any(importlib.metadata.distributions(name=name))]
+    versions = {name: importlib.metadata.version(name) for name in ("msmodels", *LIBRARIES, *extras)}
     return {"python": sys.version.split()[0], **versions}
 
 

@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from msmodels.atomic import replacing
+from msmodels.home import home
 from msmodels.model_file.records import flatten, rebuild
 from msmodels.tasks.fingerprint import code_digest, fingerprint
-from msmodels.tasks.store import home, mark_used
+from msmodels.tasks.store import mark_used
 
 Result = TypeVar("Result")
 

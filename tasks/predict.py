@@ -17,7 +17,7 @@ from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.errors import InputError
 from msmodels.model_file.models import load
 from msmodels.reading.images import Picture, read_entry
-from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.listing import Entry, display_name, output_owners
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.output_folder import OutputFolder
@@ -55,6 +55,7 @@ class Request:
     reading: ImageReading
     shift: Any = None
     extras: tuple[str, ...] = ()
+    min_pixels: int = 1
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ def finish(predicted: Predicted, request: Request) -> str:
     write_csv(rows, out.path / PREDICTIONS)
     if predicted.objects is not None:
         write_csv(predicted.objects, out.path / OBJECTS)
+    else:  # An earlier run's objects would pass for those of these predictions.
+        out.keep_only(output_owners(out.path).keys() - {OBJECTS})
     out.release_unwritten()
     problems = rows["status"][rows["status"] != OK]
     summary = f"Predicted {len(rows) - len(problems):,} of {len(rows):,} images: {out.path / PREDICTIONS}"
@@ -192,6 +195,8 @@ def _usable_picture(each: Input, model: Model, request: Request) -> Picture | st
 def _segment(each: Input, model: MSSLSegmenter, request: Request) -> Predicted:
     picture = _usable_picture(each, model, request)
     if isinstance(picture, str):
+        for earlier in possible_files(each.name, request.extras):
+            (request.out.path / earlier).unlink(missing_ok=True)
         return Predicted(pd.DataFrame({"path": [each.path], "status": picture}))
     segmentation = model.segment(picture.pixels, picture.spacing, request.shift)
     segmented = Segmented(picture, model, segmentation)
@@ -203,6 +208,6 @@ def _segment(each: Input, model: MSSLSegmenter, request: Request) -> Predicted:
     }
     if "objects" not in request.extras:
         return Predicted(pd.DataFrame([row]))
-    objects, counts = segmented.objects()
+    objects, counts = segmented.objects(request.min_pixels)
     objects.insert(0, "path", each.path)
     return Predicted(pd.DataFrame([row | counts]), objects)

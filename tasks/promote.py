@@ -24,10 +24,11 @@ _EVENTS_SHOWN = 20
 
 
 def hold_out_for_good(images: ImageSet, share: float) -> Split:
-    """Hold out by the hash of each image's group, or else of a tile's source, or else of its pixels."""
+    """Hold out by the hash of each image's group, or else of its pixels. Tiles go with their image."""
     table = images.table
     tiled = (table["source"] != table["name"]) & ~table["within_image"]
-    held = permanently_held(table["given_group"].fillna(table["source"].where(tiled, table["digest"])), share)
+    pixels = table.groupby("source")["digest"].transform("min").where(tiled, table["digest"])
+    held = permanently_held(table["given_group"].fillna(pixels), share)
     if held.all():
         raise InputError("Every image falls in the permanent holdout. Add images, or lower --holdout.")
     if "label" in table and (lost := sorted(set(table["label"]) - set(table["label"][~held]))):

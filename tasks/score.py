@@ -21,7 +21,7 @@ from msmodels.tasks.arrivals import Arrivals
 from msmodels.tasks.artifacts import publish_sentences
 from msmodels.tasks.predict import OK, Request, finish, write_csv
 from msmodels.tasks.predict_stage import predict_all, stored_model
-from msmodels.tasks.score_history import COLUMNS, HISTORY, ScoreHistory
+from msmodels.tasks.score_history import COLUMNS, HISTORY, ScoreHistory, failure_stamp
 from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref
@@ -32,7 +32,7 @@ _DIGITS_OF_A_MODEL = 12
 
 
 def score_batch(news: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
-    """Images that cannot be used are recorded too, and so are not tried again until they change."""
+    """Images that cannot be used are recorded too, and so are not tried again until something changes."""
     entries, model = list(news.ready), stored_model(model_file)
     predicted = predict_all(entries, model, request)
     usable = [entry for entry, status in zip(entries, predicted.rows["status"], strict=True) if status == OK]
@@ -41,8 +41,12 @@ def score_batch(news: Arrivals, model_file: Path, request: Request, history: Sco
         _raise_alarm(warning, history.folder)
     with suppress(InputError):  # The unusable images fail the run once they are on record.
         finish(predicted, request)
-    rows = predicted.rows.assign(stamp=list(news.ready.values()), drift=drifted)
-    _record(rows, model, Shelf(model_file.parent), request.out.path, history)
+    stamps = [
+        stamp if status == OK else failure_stamp(entry, stamp, request.reading)
+        for (entry, stamp), status in zip(news.ready.items(), predicted.rows["status"], strict=True)
+    ]
+    rows = predicted.rows.assign(stamp=stamps, drift=drifted)
+    _record(rows, model, Shelf.holding(model_file), request.out.path, history)
     summary = f"Scored {len(usable):,} of {len(entries):,} new images: {history.folder / HISTORY}"
     sentences = list(filter(None, [summary, warning, news.remark().strip()]))
     if len(usable) < len(entries) and not request.reading.skip_unreadable:
@@ -73,12 +77,12 @@ def _raise_alarm(warning: str, folder: Path) -> None:
     )
 
 
-def _record(rows: pd.DataFrame, model: Ref, shelf: Shelf, batch: Path, history: ScoreHistory) -> None:
+def _record(rows: pd.DataFrame, model: Ref, shelf: Shelf | None, batch: Path, history: ScoreHistory) -> None:
     rows = rows.assign(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         batch=int(batch.name),
         model=model.digest[:_DIGITS_OF_A_MODEL],
-        version=shelf.version_of(model.digest),
+        version=shelf.version_of(model.digest) if shelf else None,
     )
     if "label" in rows:
         rows["confidence"] = [row.get(f"p({row['label']})") for row in rows.to_dict("records")]

@@ -8,6 +8,7 @@ from pathlib import Path
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
 from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.settings import ImageReading
 
 HISTORY = "history.csv"
 BATCHES = "batches"
@@ -18,19 +19,26 @@ COLUMNS = [
 ]
 
 
+def failure_stamp(entry: Entry, stamp: str, reading: ImageReading) -> str:
+    """An image that failed is also tried again once its permissions or the way to read it have changed."""
+    mode = entry.path.stat().st_mode if entry.path.exists() else 0
+    return f"{stamp} {mode:o} {reading.pages}"
+
+
 @dataclass(frozen=True)
 class ScoreHistory:
     """Whoever appends to it holds the folder's lock."""
 
     folder: Path
 
-    def unscored(self, stamps: dict[Entry, str]) -> dict[Entry, str]:
+    def unscored(self, stamps: dict[Entry, str], reading: ImageReading) -> dict[Entry, str]:
         """Those of the entries that are new, or have changed since they were last scored."""
         scored = {row["path"]: row["stamp"] for row in self._rows()}
         return {
             entry: stamp
             for entry, stamp in stamps.items()
-            if scored.get(display_name(str(entry.path))) != stamp
+            if (last := scored.get(display_name(str(entry.path)))) != stamp
+            and last != failure_stamp(entry, stamp, reading)
         }
 
     def next_batch(self) -> int:

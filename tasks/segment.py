@@ -11,6 +11,7 @@ from msmodels.evaluation.segmentation import confusion_matrix
 from msmodels.model_file.records import record
 from msmodels.stacking.overlays import glance
 from msmodels.stacking.segmentation import doubt, most_likely, shares
+from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.sample_pixels import spacings
 from msmodels.tasks.stage import stage
@@ -52,7 +53,8 @@ class Scores:
 @stage("segment")
 def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Ref:
     """A `ScoredImage` for each image."""
-    segmenter, table, sizes = model.value(), batch.table, spacings(batch)
+    segmenter: MSSLSegmenter = model.value()  # The import puts its code into the cache key.
+    table, sizes = batch.table, spacings(batch)
     n_classes = max(len(table["class_pixels"].iat[0]), int(segmenter.classes_.max()) + 1)
 
     def scored(row: int) -> ScoredImage:

@@ -82,11 +82,12 @@ class Segmented:
         rgb = visible(normalization.conform(self.picture.pixels)[part], normalization)
         return overlay(rgb, self.segmentation.numbers[part], len(coding.classes), coding.background)
 
-    def objects(self) -> tuple[pd.DataFrame, dict[str, int]]:
-        """Every object of every class but the background, and how many each class has."""
+    def objects(self, min_pixels: int) -> tuple[pd.DataFrame, dict[str, int]]:
+        """The objects of that size in every class but the background, and how many each class has."""
         coding, picture = self.coding, self.picture
         names = {number: name for number, name in enumerate(coding.classes) if number != coding.background}
         objects = measure_objects(self.segmentation, names, picture.spacing)
+        objects = objects[objects["pixels"] >= min_pixels]
         objects.insert(3, "unit", picture.unit if picture.spacing and picture.unit else "pixel")
         return objects, {f"n({name})": int((objects["class"] == name).sum()) for name in names.values()}
 

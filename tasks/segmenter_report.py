@@ -113,7 +113,8 @@ def evaluation_findings(
 
     each = _predictions_table(images, scored, positive)
     subject = "the mean over the classes" if positive is None else f"that of the class {names[positive]}"
-    source = "held-out blocks (a within-image score)" if within_image else f"{len(images):,} held-out images"
+    count = f"{len(images):,} held-out image{'s' * (len(images) > 1)}"
+    source = "held-out blocks (a within-image score)" if within_image else count
     summary = (
         f"The overlap is {cell(headline['overlap'])} on {source}: {subject}, pooled over labelled pixels."
     )

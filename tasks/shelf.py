@@ -37,6 +37,11 @@ class Shelf:
 
     folder: Path
 
+    @classmethod
+    def holding(cls, model_file: Path) -> "Shelf | None":
+        """The shelf whose model in use this is, if it is on one."""
+        return cls(model_file.parent) if model_file.with_name(VERSIONS).is_dir() else None
+
     def history(self) -> list[Event]:
         path = self.folder / HISTORY
         try:

@@ -19,10 +19,11 @@ from prefect.states import State
 from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.data_contracts.contract import ContractError, Verdict, collecting_verdicts
 from msmodels.errors import InputError
+from msmodels.home import home
 from msmodels.model_file.records import flatten, record
 from msmodels.tasks.fingerprint import code_digest, fingerprint
 from msmodels.tasks.ledger import current_ledger, progress_bar
-from msmodels.tasks.store import Ref, home, mark_used, put_value
+from msmodels.tasks.store import Ref, mark_used, put_value
 from msmodels.threads import serial_blas
 
 Arguments = ParamSpec("Arguments")

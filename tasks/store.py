@@ -10,15 +10,15 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import platformdirs
 from filelock import FileLock
 
 from msmodels.atomic import PARTIAL_PREFIX, replacing, writing
+from msmodels.home import home
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.model_file.records import record
 
@@ -27,16 +27,6 @@ if TYPE_CHECKING:
 
 _SMALL_BYTES = 2**22
 _NPY_PREAMBLE = 10
-
-
-def home() -> Path:
-    """The folder that holds everything cached: ``MSMODELS_HOME``, or else the user's cache folder."""
-    return _resolved(os.environ.get("MSMODELS_HOME") or platformdirs.user_cache_dir("msmodels"))
-
-
-@cache
-def _resolved(folder: str) -> Path:
-    return Path(folder).expanduser().resolve()
 
 
 @contextmanager

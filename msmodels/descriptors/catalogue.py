@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance
+from msmodels.descriptors.contour_strings import ContourStrings
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik
 from msmodels.descriptors.gradient_layout import GradientLayout
@@ -24,6 +25,7 @@ CATALOGUE: dict[str, tuple[Descriptor, ...]] = {
     "pixels": (SmoothedPixels(),),
     "leung-malik": (LeungMalik(),),
     "laplacian": (LaplacianHistograms(),),
+    "contour-strings": (ContourStrings(),),
 }
 
 Choice = str | Descriptor | Sequence[str | Descriptor]

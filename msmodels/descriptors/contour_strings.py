@@ -26,6 +26,9 @@ class ContourStrings(Descriptor):
     mirror: bool = True
     """Whether a shape also matches its mirror image."""
 
+    def __post_init__(self) -> None:
+        self.check_range("scales", 1, 512)
+
     def describe(self, image: np.ndarray) -> np.ndarray:
         points = outline(grey(image))
         lengths = [max(3, round(PERIMETER / scale)) for scale in self.scales]

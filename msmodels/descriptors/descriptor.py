@@ -55,6 +55,12 @@ class Descriptor:
         if len(set(shapes)) > 1:
             raise InputError(f"{self.name} gives vectors whose length depends on the image.")
 
+    def check_range(self, field: str, low: float, high: float) -> None:
+        """For ``__post_init__``: fields size arrays, and a damaged model file can hold any value."""
+        values = np.atleast_1d(getattr(self, field))
+        if not values.size or not ((low <= values) & (values <= high)).all():
+            raise InputError(f"The {field} of {self.name} must be from {low:g} to {high:g}, not {values}.")
+
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
         """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). It need be no metric."""
         return squared_euclidean(queries, references)

@@ -49,6 +49,10 @@ class LeungMalik(Descriptor):
     scales: tuple[float, ...] = geometric_scales(1, 32, 21)
     bins: int = 16
 
+    def __post_init__(self) -> None:
+        self.check_range("scales", 0.1, 4096)
+        self.check_range("bins", 1, 1024)
+
     def describe(self, image: np.ndarray) -> np.ndarray:
         return _histograms(grey(image), self.scales, _leung_malik_bank, ELONGATION, self.bins)
 
@@ -63,6 +67,10 @@ class LaplacianHistograms(Descriptor):
 
     scales: tuple[float, ...] = geometric_scales(0.7, 40, 30)
     bins: int = 64
+
+    def __post_init__(self) -> None:
+        self.check_range("scales", 0.01, 4096)
+        self.check_range("bins", 1, 1024)
 
     def describe(self, image: np.ndarray) -> np.ndarray:
         return _histograms(grey(image), self.scales, _isotropic_bank, 1, self.bins)[:, self.bins :]
@@ -136,13 +144,15 @@ def _count_bins(responses: np.ndarray, rows: int, columns: int, counts: np.ndarr
     """``responses`` is (filters, rows or more, 2 × columns or more), real and imaginary parts in turn."""
     bins = counts.shape[1] // 2
     middle, reach, knee = np.float32(bins / 2), np.float32(bins / 2 - 1e-3), np.float32(KNEE)
-    found = np.empty(2 * columns, np.uint32)
+    found, last = np.empty(2 * columns, np.uint32), np.uint32(bins - 1)  # It catches a NaN.
     for index in range(len(responses)):
         real, imaginary = counts[index, :bins], counts[index, bins:]
         for row in range(rows):
             values = responses[index, row]
             for k in range(2 * columns):
-                found[k] = np.int32(middle + reach * values[k] / (abs(values[k]) + knee))
+                found[k] = min(
+                    np.uint32(np.int32(middle + reach * values[k] / (abs(values[k]) + knee))), last
+                )
             for k in range(columns):
                 real[found[2 * k]] += 1
                 imaginary[found[2 * k + 1]] += 1

@@ -33,6 +33,9 @@ class GradientLayout(Descriptor):
     cells: tuple[int, ...] = (6, 4)
     upright: bool = True
 
+    def __post_init__(self) -> None:
+        self.check_range("cells", 1, 32)
+
     @property
     def name(self) -> str:
         return "UprightLayout" if self.upright else "FrameLayout"

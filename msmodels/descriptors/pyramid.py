@@ -40,6 +40,9 @@ class PyramidDescriptor(Descriptor):
     shiftable: ClassVar[bool] = True
     tally_shape: ClassVar[tuple[int, ...]]
 
+    def __post_init__(self) -> None:
+        self.check_range("levels", 1, 24)
+
     @property
     def scales(self) -> tuple[float, ...]:  # type: ignore[override]
         return tuple(round(STEP**level, 3) for level in range(self.levels))

@@ -23,6 +23,10 @@ class SmoothedPixels(Descriptor):
     scales: tuple[float, ...] = (0.0, *geometric_scales(0.5, 16, 10))
     side: int = 28
 
+    def __post_init__(self) -> None:
+        self.check_range("scales", 0, 256)
+        self.check_range("side", 1, 1024)
+
     def describe(self, image: np.ndarray) -> np.ndarray:
         square = cv2.resize(grey(image), (self.side, self.side), interpolation=cv2.INTER_AREA)
         return np.stack([(gaussian(square, scale) if scale else square).ravel() for scale in self.scales])

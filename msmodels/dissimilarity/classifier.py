@@ -18,9 +18,10 @@ from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
 from msmodels.dissimilarity.shifting import chosen_shifts
 from msmodels.dissimilarity.space import Learner, Space
-from msmodels.dissimilarity.training_set import TrainingSet, canonical, seed_of, usual_shape
+from msmodels.dissimilarity.training_set import TrainingSet, canonical, usual_shape
 from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError
+from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
 from msmodels.pretrained.embedding import embeddings

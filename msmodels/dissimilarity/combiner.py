@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.rules import Combination, rule_weights, stack_maxima
 from msmodels.dissimilarity.space import Learner
-from msmodels.dissimilarity.training_set import class_numbers, group_numbers, seed_of
+from msmodels.dissimilarity.training_set import class_numbers
 from msmodels.dissimilarity.weighing import check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError
+from msmodels.evaluation.splits import group_numbers, seed_of
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
 

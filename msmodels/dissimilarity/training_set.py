@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from msmodels.errors import InputError
-from msmodels.evaluation.splits import linked_groups
+from msmodels.evaluation.splits import group_numbers, is_missing, linked_groups
 from msmodels.reading.pixels import as_pixels, digest
 from msmodels.threads import thread_map
 
@@ -46,8 +44,10 @@ class TrainingSet:
 
 def canonical(images: Any) -> Iterator[np.ndarray]:
     """Each of a sequence of images as `as_pixels` gives it."""
-    if not isinstance(images, Iterable) or isinstance(images, str) or getattr(images, "ndim", 1) == 2:
-        given = f"one array of shape {images.shape}" if hasattr(images, "shape") else repr(images)
+    shape: tuple[int, ...] = getattr(images, "shape", ())
+    one_image = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
+    if not isinstance(images, Iterable) or isinstance(images, str) or one_image:
+        given = f"one array of shape {shape}" if shape else repr(images)
         raise InputError(f"The images are {given}. Expected a list of arrays, each an image.")
     for position, image in enumerate(images):
         try:
@@ -61,7 +61,7 @@ def class_numbers(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     labels = np.asarray(y)
     if labels.shape != (count,):
         raise InputError(f"The labels have shape {labels.shape}. Expected one for each of {count} items.")
-    if missing := [row for row, label in enumerate(labels.tolist()) if _is_missing(label)]:
+    if missing := [row for row, label in enumerate(y) if is_missing(label)]:
         raise InputError(f"{len(missing)} labels are missing, the first at position {missing[0]}.")
     classes, numbers = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
@@ -69,30 +69,10 @@ def class_numbers(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     return classes, numbers
 
 
-def group_numbers(groups: Any, count: int) -> np.ndarray:
-    """A number for each group. An item with no group is alone."""
-    if groups is None:
-        return np.arange(count)
-    if np.shape(groups) != (count,):
-        raise InputError(f"The groups have shape {np.shape(groups)}. Expected one for each of {count} items.")
-    return linked_groups([None if _is_missing(group) else group for group in groups])
-
-
-def seed_of(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
-
-
 def usual_shape(shapes: Iterable[tuple[int, ...]]) -> tuple[int, int]:
     """The commonest rows and columns."""
     rows, columns = Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
     return int(rows), int(columns)
-
-
-def _is_missing(value: Any) -> bool:
-    """None, and NaN and its like, which do not equal themselves."""
-    return value is None or str(value == value) != "True"
 
 
 def _tiles(images: list[np.ndarray], tile: int | str) -> tuple[list[np.ndarray], np.ndarray]:

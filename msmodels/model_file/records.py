@@ -35,6 +35,10 @@ def flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     """``value`` as JSON, with each array moved to ``arrays`` and replaced by its position there."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, range):
+        value = tuple(value)
+    if isinstance(value, np.random.RandomState):
+        return None  # Only training draws from it.
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, float) and not np.isfinite(value):

@@ -51,9 +51,6 @@ class Embedding(Descriptor):
     def prior(self) -> np.ndarray:
         return np.array(_PRIORS[self.part])
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        return self.describe_batch([image])[0]
-
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         part = list(_PRIORS).index(self.part)
         passes = [shared(images, _parts, self.backbone, scale) for scale in self.scales]

@@ -92,7 +92,7 @@ class Patches:
             np.moveaxis(scene.pixels, -1, 0),
             tuple(side * network.patch for side in grid[1:]),
             (seen[0], *(slice(side.start * network.patch, side.stop * network.patch) for side in seen[1:])),
-            lambda crop: np.moveaxis(scene.normalization(np.moveaxis(crop, 0, -1)), -1, 0),
+            scene.normalized,
         )
         release(scene.pixels)
         fine, picture = extent(seen)[1:], np.moveaxis(planes[:, 0], 0, -1)

@@ -3,7 +3,6 @@
 A fold enters only through sums over its patches, so that every refit without a fold costs one solve.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,7 +17,7 @@ from msmodels.scale_space.boxes import Box, Shape, extent, overlap
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.examples import class_sizes
 from msmodels.stacking.scene import Scene
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.storage import allocate_each, release
 from msmodels.stacking.training import Plan
 from msmodels.threads import serial_blas, thread_map
 
@@ -36,10 +35,7 @@ def fit_probe(
 ) -> tuple[Probe, list[np.ndarray]]:
     """Run the network on every scene, and then `probe_and_guides`."""
     patches = Patches.suiting(backbone, [scene.shape for scene in scenes])
-    shapes = [(*patches.grid(scene.shape), patches.length) for scene in scenes]
-    ends = np.cumsum([math.prod(shape) for shape in shapes])
-    parts = np.split(allocate((int(ends[-1]),), np.float16), ends[:-1])
-    tokens = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    tokens = allocate_each([(*patches.grid(scene.shape), patches.length) for scene in scenes], np.float16)
     thread_map(lambda i: fill(tokens[i], patches, scenes[i], n_jobs), range(len(scenes)), n_jobs)
     return probe_and_guides(patches, plan, tokens, masks, n_jobs)
 

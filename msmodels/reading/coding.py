@@ -1,14 +1,16 @@
 """How classes are written in a set of masks."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
-from msmodels.reading.mask_values import Value, parse_values, value_colour
+from msmodels.reading.mask_values import REST, Value, parse_values, value_colour
 from msmodels.reading.masks import Inventory, raw_mask
 from msmodels.reading.pixels import mapped
 
@@ -55,6 +57,15 @@ class MaskCoding:
             if label != UNLABELLED:
                 return label
         raise InputError(f"There is no class {name!r}. The classes are {', '.join(self.classes)}.")
+
+    def respelled(self, named: Mapping[str, tuple[Value, ...]]) -> "MaskCoding":
+        """The same classes in masks that give them other values, which `parse_classes` has ``named``."""
+        if set(named) != set(self.classes):
+            raise InputError(f"--classes must name the model's classes: {', '.join(self.classes)}.")
+        rest = next((label for label, name in enumerate(self.classes) if named[name] == (REST,)), None)
+        free = next(value for value in count() if all(value not in own for own in named.values()))
+        values = tuple((free,) if label == rest else named[name] for label, name in enumerate(self.classes))
+        return MaskCoding(self.classes, values, rest=rest)
 
     def knows(self, value: Value) -> bool:
         return value in self._labels or self.rest is not None

@@ -18,6 +18,7 @@ _SAMPLED_PIXELS = 1 << 18
 _PIXELS_PER_OUTLIER = 2000
 _CLIP = (-1, 2)
 _TINT = 4
+_LARGEST = 1e30
 _NARROW_BAND = 1 / 4
 _BRIGHTEST_FRACTION = 4
 """Floats may overshoot 1, as after sharpening, but past this they are counts."""
@@ -42,7 +43,8 @@ class Normalization:
     def __post_init__(self) -> None:
         if not len(self.low) == len(self.high) == self.channels > 0:
             raise ValueError("a normalization needs one window for each channel")
-        if not all(-math.inf < low < high < math.inf for low, high in zip(self.low, self.high, strict=True)):
+        windows = zip(self.low, self.high, strict=True)
+        if not all(-4 * _LARGEST < low < high - 1e-37 < 4 * _LARGEST for low, high in windows):
             raise ValueError("a normalization's windows must be finite and not empty")
 
     @classmethod
@@ -52,6 +54,11 @@ class Normalization:
         eight_bit, coloured, fractions, counts = True, False, False, False
         for pixels in images:
             found = _extremes(pixels)
+            if np.abs(found).max() > _LARGEST:
+                raise InputError(
+                    f"An image holds values beyond ±{_LARGEST:g}, which probably mark missing data. "
+                    "Replace them with its background's value."
+                )
             known = extremes.setdefault(pixels.shape[-1], found)
             np.minimum(known[0], found[0], out=known[0])
             np.maximum(known[1], found[1], out=known[1])

@@ -56,7 +56,7 @@ def tiles(shape: Shape, max_pixels: int, depth_spacing: float = 1.0) -> list[Box
 
 @dataclass(frozen=True)
 class Window:
-    """Copies maps into a box of this ``shape`` that may run past their edges: ``taken`` goes to ``placed``."""
+    """Copies maps to a box of this ``shape`` that may run past their edges: ``taken`` goes to ``placed``."""
 
     shape: Shape
     taken: Box

@@ -68,6 +68,7 @@ def steered(values: np.ndarray, cosines: np.ndarray, sines: np.ndarray) -> np.nd
         padded = cv2.copyMakeBorder(plane, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
         angles = cv2.phase(cosines[number], sines[number])
         directions = cv2.convertScaleAbs(angles, alpha=_DIRECTIONS / (2 * math.pi))
+        np.minimum(directions, _DIRECTIONS, out=directions)  # A NaN would be 255, and past the table.
         _read_pairs(padded.ravel(), directions, _steps() @ (width, 1), reach, number, result)
     return result
 

@@ -87,7 +87,7 @@ def smooth(
 
 @dataclass(frozen=True)
 class _Plan:
-    """The pixels to ``read``, their padding ``near`` the image and its cells' ``far`` from it, and the rest."""
+    """What `smooth` does to one box. Pixels are padded ``near`` the image, and cells ``far`` from it."""
 
     step: int
     across: np.ndarray

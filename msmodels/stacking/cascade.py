@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from msmodels.boosting.trees import Trees
+from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.pretrained.guide import guide_planes
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
@@ -35,6 +36,11 @@ class Cascade:
     n_classes: int
     view: View = "upright"
     stages: tuple[Trees, ...] = ()
+
+    def __post_init__(self) -> None:
+        outputs = 1 if self.n_classes == 2 else self.n_classes
+        if any(trees.leaves.shape[-1] != outputs for trees in self.stages):
+            raise ValueError("a cascade's trees do not fit its classes")
 
     def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
@@ -131,6 +137,10 @@ def _feature_layers(scene: Scene, stage: int, upright: bool, box: Box) -> Iterat
     described, outer = scene.planes(box)
     for source, planes in zip(scene.features, described, strict=True):
         for reading in source.readings(scene.normalization.channels, scene.depth_spacing is not None):
+            if reading.distance > source.reach:
+                raise InputError(
+                    f"{source!r} is read {reading.distance} pixels away, so its reach must cover that."
+                )
             if (reading.stages is None or stage < reading.stages) and reading.upright in (None, upright):
                 yield Layer(
                     planes[reading.planes], outer, lattice(reading.distance, min(reading.distance, 1), None)

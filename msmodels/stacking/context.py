@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Padding, Shape, grow
 from msmodels.scale_space.derivatives import STEERING_REACH, coherence, derivatives, steered, structure
@@ -17,6 +18,9 @@ from msmodels.stacking.scene import Scene
 
 CERTAIN = 2**16 - 1
 """Likelihood maps are uint16, (classes, planes, rows, columns), and this stands for 1."""
+
+MAX_SCALE = 256
+MAX_LATTICE_RADIUS = 5
 
 _FEW_MAPS = 3
 _RIDGE_REACH = 32 + STEERING_REACH
@@ -38,6 +42,11 @@ class Context:
     padding: Padding = "edge"
     hard_labels: bool = False
     extended: bool = False
+
+    def __post_init__(self) -> None:
+        scales = all(0 < sigma <= MAX_SCALE for sigma in self.scales)
+        if not (scales and self.radius in range(MAX_LATTICE_RADIUS + 1) and 0 < self.stride <= 3):
+            raise InputError(f"The context's lattice or its scales, {self.scales}, are past the limits.")
 
     def read(self, maps: np.ndarray) -> np.ndarray:
         """The part of some ``maps`` that is passed on, in their own units."""

@@ -8,7 +8,7 @@ import numpy as np
 from msmodels.stacking.lighting import Exposure, for_training
 from msmodels.stacking.sampling import Samples, place_matters
 from msmodels.stacking.scene import Scene
-from msmodels.stacking.storage import allocate
+from msmodels.stacking.storage import allocate_each
 from msmodels.stacking.training import (
     Plan,
     Track,
@@ -36,7 +36,8 @@ def fit_cascades(
         thread_map(lambda scene: for_training(scene, exposure, tuned), scenes, n_jobs), n_jobs
     )
     tracks = first_tracks(plan, place_matters(samples, [scene.shape for scene in scenes]))
-    earlier = maps = [None] * len(scenes)
+    earlier: Sequence[np.ndarray | None] = [None] * len(scenes)
+    maps = earlier
 
     def tables_of(image: int) -> list[np.ndarray]:
         positions = drawn[image].positions
@@ -48,7 +49,8 @@ def fit_cascades(
         tables = [np.hstack(parts) for parts in zip(*thread_map(tables_of, images, n_jobs), strict=True)]
         fits = [fit_folds(plan, depth, table, samples, folds_to_fit(plan, depth), n_jobs) for table in tables]
         tracks = add_stage(plan, tracks, tables, fits, samples)
-        earlier, maps = maps, _blank_maps(scenes, len(tracks), plan.n_classes)
+        shapes = [(len(tracks), plan.n_classes, *scene.shape) for scene in scenes]
+        earlier, maps = maps, allocate_each(shapes, np.uint16)
     return tracks, exposure
 
 
@@ -59,11 +61,3 @@ def _described(scenes: Sequence[Scene], n_jobs: int | None) -> list[Scene]:
     return thread_map(
         lambda i: scenes[i].with_planes() if cheap[i] else scenes[i], range(len(scenes)), n_jobs
     )
-
-
-def _blank_maps(scenes: Sequence[Scene], n_tracks: int, n_classes: int) -> list:
-    """All in one array, which moves to disk if the images are large together."""
-    shapes = [(n_tracks, n_classes, *scene.shape) for scene in scenes]
-    ends = np.cumsum([math.prod(shape) for shape in shapes])
-    parts = np.split(allocate((int(ends[-1]),), np.uint16), ends[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

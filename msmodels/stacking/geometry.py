@@ -15,6 +15,7 @@ Spacing = Sequence[float] | None
 
 SIZE_TOLERANCE = 1.25
 _LARGEST_ENLARGEMENT = 16
+_THINNEST, _THICKEST = 0.01, 10_000  # Planes, in pixels.
 
 
 @record("segmenter.geometry")
@@ -29,6 +30,10 @@ class Geometry:
     frames: np.ndarray
     pixel_size: float | None
     depth_spacing: float | None
+
+    def __post_init__(self) -> None:
+        if self.depth_spacing is not None:
+            _checked((self.depth_spacing, 1, 1), 3)
 
     @classmethod
     def of(cls, shapes: Sequence[Shape], spacings: Sequence[Spacing]) -> "Geometry":
@@ -76,6 +81,8 @@ class Geometry:
 def _checked(spacing: Sequence[float], ndim: int) -> Sequence[float]:
     if np.shape(spacing) != (ndim,) or not all(0 < size < math.inf for size in spacing):
         raise InputError(f"spacing needs {ndim} positive numbers, one for each axis, but it is {spacing!r}.")
+    if ndim == 3 and not _THINNEST <= spacing[0] / _pixel_size(spacing) <= _THICKEST:
+        raise InputError(f"The spacing {spacing!r} is too uneven. Give all three sizes in one unit.")
     return spacing
 
 

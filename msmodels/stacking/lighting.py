@@ -31,6 +31,10 @@ class Exposure:
     median: float
     limits: tuple[float, float]
 
+    def __post_init__(self) -> None:
+        if not (self.median > 0 and 0 < self.limits[0] <= self.limits[1] < 1000):
+            raise ValueError("an exposure is out of range")
+
     @classmethod
     def fit(cls, scenes: Iterable[Scene], samples: Samples) -> "Exposure | None":
         """Only if each class's brightness varies between images, and mostly as the image's median does."""

@@ -7,19 +7,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from msmodels.errors import InputError
+from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
-from msmodels.stacking.context import Context
+from msmodels.stacking.context import MAX_LATTICE_RADIUS, MAX_SCALE, Context
 from msmodels.stacking.features import Channels, PixelFeatures
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.stacking.learners import BoostedTrees, Learner, Stumps
 
 MAX_STAGES = 4
-MAX_SCALE = 256
-MAX_LATTICE_RADIUS = 5
 
 
 @record("segmenter.recipe")
@@ -49,11 +47,7 @@ class Recipe:
         """From the parameters of `MSSLSegmenter`, or an `InputError` for each one that is wrong."""
         if problems := _problems(parameters):
             raise InputError(*problems)
-        extended, stages, seed = (
-            parameters["method"] != "paper",
-            parameters["n_stages"],
-            parameters["random_state"],
-        )
+        extended, stages = parameters["method"] != "paper", parameters["n_stages"]
         learner = BoostedTrees if extended else Stumps
         context = Context(
             tuple(map(float, parameters["scales"])),
@@ -71,7 +65,7 @@ class Recipe:
             choose_stages=stages == "auto",
             tuned=extended,
             samples_per_image=parameters["samples_per_image"],
-            seed=int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
+            seed=seed_of(parameters["random_state"]),
             backbone=None if parameters["backbone"] is None else Backbone.open(parameters["backbone"]),
         )
 

@@ -78,6 +78,10 @@ class Scene:
             self._shared[function] = function(self, box)
         return self._shared[function]
 
+    def normalized(self, crop: np.ndarray) -> np.ndarray:
+        """Any of the pixels, with channels first, before the gain and the noise."""
+        return np.moveaxis(self.normalization(np.moveaxis(crop, 0, -1)), -1, 0)
+
     def image(self, box: Box) -> np.ndarray:
         """Normalised float32 values, (channels, planes, rows, columns)."""
         values = np.moveaxis(self.normalization(self.pixels[box]), -1, 0).copy()

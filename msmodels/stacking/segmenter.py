@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from msmodels.errors import InputError
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
-from msmodels.evaluation.splits import Column, linked_groups
+from msmodels.evaluation.splits import Column, group_numbers, linked_groups
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
 from msmodels.pretrained.probing import fit_probe
@@ -126,9 +126,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         """
         recipe = Recipe.of(self.get_params(deep=False))
         examples = Examples.of(images, masks)
-        if groups is not None and len(groups) != len(images):
-            raise InputError(f"There are {len(groups)} groups for {len(images)} images.")
-        named = [None if groups is None else np.asarray(groups)[i] for i in examples.order]
+        named = group_numbers(groups, len(images))[examples.order]
         sizes = class_sizes(examples.masks, len(examples.classes))
         positive = self.positive_number(examples.classes)
         plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named))
@@ -223,8 +221,8 @@ class MSSLSegmenter(Savable, BaseEstimator):
     ) -> list[np.ndarray]:
         check_is_fitted(self)
         if isinstance(images, np.ndarray) and not images.dtype.hasobject:
-            axes = self.model_.geometry.ndim
-            if images.ndim <= axes or (images.ndim == axes + 1 and images.shape[-1] <= 4):
+            axes, channels = self.model_.geometry.ndim, self.model_.normalization.channels
+            if images.ndim <= axes or (images.ndim == axes + 1 and images.shape[-1] <= max(4, channels)):
                 raise InputError(f"Give a list of images, even of one, not an array of shape {images.shape}.")
         pairs = zip(images, _for_each(spacing, len(images)), strict=True)
         return thread_map(lambda pair: getattr(self.segment(*pair, shift), result), pairs, self.n_jobs)

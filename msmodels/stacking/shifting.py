@@ -70,7 +70,7 @@ def shrunk(scene: Scene, factor: float, n_jobs: int | None) -> Scene:
     source = np.moveaxis(scene.pixels, -1, 0)
 
     def resize(box: tuple[slice, ...]) -> None:
-        part = resample(source, shape[1:], box, lambda crop: _normalized(scene, crop))
+        part = resample(source, shape[1:], box, scene.normalized)
         pixels[box] = np.moveaxis(part, 0, -1)
         release(pixels, scene.pixels)
 
@@ -97,7 +97,3 @@ def resized_maps(maps: np.ndarray, shape: Shape, n_jobs: int | None) -> np.ndarr
     shrinking = max(1, maps[0].size / math.prod(shape))
     thread_map(resize, tiles(shape, int(TILE_PIXELS / shrinking)), n_jobs)
     return result
-
-
-def _normalized(scene: Scene, crop: np.ndarray) -> np.ndarray:
-    return np.moveaxis(scene.normalization(np.moveaxis(crop, 0, -1)), -1, 0)

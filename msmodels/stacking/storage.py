@@ -3,6 +3,7 @@
 import math
 import mmap
 import tempfile
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +17,13 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         return np.zeros(shape, dtype)
     with tempfile.TemporaryFile() as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def allocate_each(shapes: Sequence[tuple[int, ...]], dtype: DTypeLike) -> list[np.ndarray]:
+    """Parts of one array, which moves to disk if they are large together."""
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+    parts = np.split(allocate((int(ends[-1]),), dtype), ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def release(*arrays: np.ndarray | None) -> None:

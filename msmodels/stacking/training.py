@@ -1,6 +1,7 @@
 """The steps of training. The estimator runs them in memory, and the flow runs them as cached tasks.
 
-    folds, samples = deal_folds(...), draw_samples(...) for each image
+    plan = Plan.make(...)
+    samples = draw_samples(...) for each image
     tracks = first_tracks(...)
     for each stage:
         tables = advance(...) for each image

@@ -44,7 +44,8 @@ class RowMeans(Descriptor):
 
 
 def noisy_rows(labels, gap, seed):
-    return np.random.default_rng(seed).normal(0.4 + gap * labels[:, None, None], 0.05, (len(labels), 2, 1))
+    rows = np.random.default_rng(seed).normal(0.4 + gap * labels[:, None], 0.05, (len(labels), 2))
+    return rows[..., None, None]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from msmodels.flows.arguments import build_settings, read_toml
-from msmodels.flows.cli import COMMANDS, _parser
+from msmodels.flows.cli import COMMANDS, parse
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,6 +41,6 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("line", COMMAND_LINES)
 def test_a_command_has_valid_settings(line):
     words = shlex.split(line, comments=True)
-    flags = vars(_parser(words).parse_args(words))
+    flags = parse(words)
     model, config = COMMANDS[flags.pop("_command")].settings_model(), flags.pop("config")
     assert isinstance(build_settings(model, flags, read_toml(ROOT / config) if config else {}), model)

@@ -221,3 +221,43 @@ def test_a_mistake_is_named(words, message, tmp_path, capsys):
     write_discs(tmp_path, range(2))
     assert command(*(word.format(tmp_path) for word in words.split())) == 1
     assert message in capsys.readouterr().err
+
+
+def test_small_objects_can_be_left_out(segmenter, tmp_path):
+    images, _ = write_discs(tmp_path, [7])
+    for least, found in ((20, 1), (2000, 0)):
+        assert (
+            command("predict", segmenter, images, "--objects", "--min-pixels", least, "--out", tmp_path / "o")
+            == 0
+        )
+        assert len(pd.read_csv(tmp_path / "o/objects.csv")) == found
+        assert pd.read_csv(tmp_path / "o/predictions.csv")["n(foreground)"].item() == found
+
+
+def test_a_second_prediction_leaves_nothing_stale(segmenter, tmp_path):
+    (images, _), out = write_discs(tmp_path, [7, 8]), tmp_path / "out"
+    assert command("predict", segmenter, "--objects", "--out", out, images) == 0
+    (images / "7.png").write_bytes(b"")
+    assert command("predict", segmenter, images, "--out", out) == 1
+    assert not (out / "objects.csv").exists()
+    assert [path.name for path in out.glob("masks/*")] == ["8.png"]
+
+
+@pytest.mark.parametrize("background", ["255", "rest"])
+def test_evaluating_reads_masks_as_it_is_told(background, tmp_path, prefect_api, capsys):
+    (images, masks), run = write_discs(tmp_path, range(4)), tmp_path / "run"
+    assert command("train", "segmenter", images, masks, "--trees", 10, "--holdout", 0, "--out", run) == 0
+    for path in masks.iterdir():
+        Image.fromarray(255 - pixels(path)).save(path)
+    evaluate = ("evaluate", run, images, masks, "--out", tmp_path / "out", "--classes")
+    assert command(*evaluate, "foreground=0", f"background={background}") == 0
+    assert pd.read_parquet(tmp_path / "out/metrics.parquet").query("metric == 'overlap'")["value"].min() > 0.7
+    assert command(*evaluate, "disc=0", "ground=255") == 1
+    assert "must name the model's classes: background, foreground" in capsys.readouterr().err
+
+
+def test_evaluating_a_retrained_model_knows_what_it_was_fitted_on(tmp_path, prefect_api, capsys):
+    data, shelf = write_stripes(tmp_path / "data", range(6)), tmp_path / "shelf"
+    assert command("retrain", "classifier", data, "--settle", 0, "--out", shelf) == 0
+    assert command("evaluate", shelf, data, "--out", tmp_path / "out") == 0
+    assert "the model was trained on" in capsys.readouterr().out

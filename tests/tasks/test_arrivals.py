@@ -61,3 +61,11 @@ def test_all_images_wait_for_a_table_that_is_being_written(tmp_path, clock):
     assert len(labelled_arrivals(listing, [table], settle=30).ready) == 2
     clock(table)
     assert labelled_arrivals(listing, [table], settle=30).ready == {}
+
+
+def test_all_images_wait_for_a_class_that_is_arriving(tmp_path, clock):
+    listing = partial(list_labelled, write_stripes(tmp_path, range(2)), LabelReading())
+    clock(tmp_path / "wide/0.png")
+    assert len(labelled_arrivals(listing, [tmp_path], settle=30).ready) == 3
+    clock(tmp_path / "wide/1.png")
+    assert labelled_arrivals(listing, [tmp_path], settle=30).ready == {}

@@ -84,7 +84,7 @@ def test_a_file_is_never_reported_intact_and_then_deleted(monkeypatch):
 def test_scraps_go_even_from_a_small_cache_but_other_files_in_its_folder_never(cache_home):
     ref = stored(1, 5)
     scraps = [cache_home / "store/.partial-1.npy", cache_home / "results/.partial-2"]
-    record, foreign = cache_home / "results/key", cache_home / "notes.txt"
+    record, foreign = cache_home / "results" / (64 * "a"), cache_home / "notes.txt"
     for path in (*scraps, record, foreign):
         path.parent.mkdir(exist_ok=True)
         path.write_text("text")
@@ -103,3 +103,17 @@ def test_the_commands_report_sizes(capsys):
     assert "Deleted 1.1 KB in 1 file. Kept 1.1 KB in 1 file." in printed
     assert main(["cache", "prune", "--max-size", "lots"]) == 1
     assert "--max-size cannot be 'lots'" in capsys.readouterr().err
+
+
+def test_pruning_spares_the_users_own_files(cache_home):
+    own = [
+        cache_home / name for name in ("images/cell.png", "images/day/1", "results/a.csv", "store/ab/c.npy")
+    ]
+    for path in own:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+        last_used(path, 9)
+    ours = stored(1, 9)
+    cache.prune(0)
+    assert all(path.exists() for path in own)
+    assert not ours.path.exists()
