@@ -121,7 +121,8 @@ def distances(data: Path) -> Rows:
 
     One core on each side, on random vectors and strings. The limit is the rate of OpenBLAS's matrix product,
     in which one instruction does 16 operations. An L1 term takes three instructions for 8 values, and a cell
-    of the edit table seven for 16, so those two are held against that rate of instructions.
+    of the edit table seven for 16, so those two are held against that rate of instructions. They can pass
+    it, since the processor has more units that add than units that multiply.
     """
     from scipy.spatial.distance import cdist
     from sklearn.metrics.pairwise import euclidean_distances

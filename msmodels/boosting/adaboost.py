@@ -8,6 +8,7 @@ side of its stump by the same number, so only the side with fewer samples is vis
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from msmodels.boosting.trees import Trees
@@ -38,7 +39,8 @@ def fit_stumps(
         members = np.concatenate([np.flatnonzero((weights > 0) & ((labels == target) == y)) for y in (0, 1)])
         bounds = np.array([0, np.count_nonzero(labels[members] != target), len(members)])
         stumps = np.empty(n_rounds, np.int32), np.empty(n_rounds, np.uint8), np.empty(n_rounds, np.float32)
-        _boost(rows, members.astype(np.uint32), bounds, weights[members].astype(np.float64), *stumps)
+        columns = cv2.transpose(rows.take(members, axis=0))
+        _boost(rows, columns, members.astype(np.uint32), bounds, weights[members].astype(np.float64), *stumps)
         return stumps
 
     features, thresholds, votes = map(np.concatenate, zip(*thread_map(boost, targets, n_jobs), strict=True))
@@ -96,6 +98,7 @@ def _row_keys(rows: np.ndarray) -> np.ndarray:
 @kernel
 def _boost(
     rows: np.ndarray,
+    columns: np.ndarray,
     members: np.ndarray,
     bounds: np.ndarray,
     weights: np.ndarray,
@@ -103,7 +106,10 @@ def _boost(
     thresholds: np.ndarray,
     votes: np.ndarray,
 ) -> None:
-    """Class y is ``members[bounds[y]:bounds[y + 1]]``, and its true weights are ``weights * factors[y]``."""
+    """Class y is ``members[bounds[y]:bounds[y + 1]]``, and its true weights are ``weights * factors[y]``.
+
+    ``columns`` holds the members' values feature by feature, so that a stump reads them in one run.
+    """
     histograms = np.zeros((2, rows.shape[1], 256))
     factors, totals = np.ones(2), np.zeros(2)
     sides = np.empty(len(members), np.uint8)
@@ -123,9 +129,9 @@ def _boost(
 
         for y in range(2):
             own, own_weights = members[bounds[y] : bounds[y + 1]], weights[bounds[y] : bounds[y + 1]]
-            column, above = rows[:, feature], 0
+            column, above = columns[feature, bounds[y] :], 0
             for i in range(len(own)):
-                sides[i] = column[own[i]] > threshold
+                sides[i] = column[i] > np.uint8(threshold)
                 above += sides[i]
             fewer, count = np.uint8(2 * above < len(own)), np.uint64(0)
             for i in range(len(own)):

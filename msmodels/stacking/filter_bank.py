@@ -39,7 +39,11 @@ class FilterBank(PixelFeatures):
     reach_in_planes: ClassVar[int | None] = 7 * _WIDEST_IN_PLANES
 
     def __call__(self, image: np.ndarray, depth_spacing: float | None) -> np.ndarray:
-        return np.concatenate([planes for planes, _ in _groups(image, depth_spacing)])
+        readings = self.readings(len(image), depth_spacing is not None)
+        result = np.empty((readings[-1].planes.stop, *image.shape[1:]), np.uint8)
+        for reading, (planes, _) in zip(readings, _groups(image, depth_spacing), strict=True):
+            result[reading.planes] = planes
+        return result
 
     def readings(self, channels: int, volume: bool) -> tuple[Reading, ...]:
         return _readings(channels, volume)

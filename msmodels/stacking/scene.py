@@ -15,7 +15,7 @@ from msmodels.stacking.features import ALIGNMENT, PixelFeatures, feature_planes
 
 Result = TypeVar("Result")
 
-TILE_PIXELS = 2**21
+TILE_PIXELS = 3 * 2**19
 
 _TILE_DEPTH = 6  # Channels and classes beyond so many make tiles smaller in proportion.
 _VOLUME_SLAB = 8  # Context reaches less far through a volume than across it, so its tiles are flat.
