@@ -41,9 +41,9 @@ def accuracy(data: Path) -> Rows:
 
     Overlap is pooled over the labelled test pixels; on camvid it is the mean over classes. The peers learn
     from 60,000 pixels with scikit-image's `multiscale_basic_features` (σ 0.5 to 16): a forest of 100 trees,
-    LightGBM, and LightGBM again on its filtered probabilities. As in ilastik's Autocontext, both stages learn
-    from the same pixels; folds would make that peer stronger. On camvid the peers classify every other row and
-    column.
+    LightGBM, and LightGBM again on its filtered probabilities. As in ilastik's Autocontext, both stages
+    learn from the same pixels; folds would make that peer stronger. On camvid the peers classify every other
+    row and column.
     """
     for name in ("horses-150", "flowers", "membranes", "camvid"):
         train, stride = load(data, name, "train"), 2 if name == "camvid" else 1

@@ -29,7 +29,7 @@ class ClassifierMethod(Options):
     """How the classifier is built. The defaults work out from the training images what matters."""
 
     descriptors: tuple[DescriptorName, ...] = Field(("default",), min_length=1)
-    """What to look at. The default is texture, layout, outline and colour; the last three are the paper's."""
+    """What to look at. The default is texture, layout, outline and colour; the last four are the paper's."""
 
     backbone: BackboneName = None
 
