@@ -135,7 +135,8 @@ class _Reader(Generic[Kept]):
             self._sample(entry, picture),
             mask=self.keep(labels),
             mask_path=entry.mask,
-            mask_digest=digest(labels),
+            # As the segmenter holds it, so that copies of an image come in the same order in both.
+            mask_digest=digest(labels.astype(np.int8)),
             class_pixels=tuple(class_pixels),
             notes=picture.notes + notes,
         )

@@ -12,6 +12,7 @@ from msmodels.errors import InputError
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
+from msmodels.stacking.examples import Examples
 from msmodels.tasks.hold_out import Split, checked, hold_out, keep_apart
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
@@ -117,3 +118,20 @@ def test_each_contract_refuses_corrupted_data(labelled, masked):
         checked(Split(images.take(slice(0, 4)), images.take(slice(3, 8))))
     with pytest.raises(ContractError, match="window of brightness is open, which fails for 1"):
         NORMALIZATION.check(pd.DataFrame({"channel": [0, 1], "low": [0.0, 0.5], "high": [1.0, 0.5]}))
+
+
+def test_copies_of_an_image_come_in_the_estimators_order(tmp_path, prefect_api):
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+    image = np.random.default_rng(0).integers(256, size=(16, 16), dtype=np.uint8)
+    masks = [np.tri(16, k=k, dtype=np.uint8) for k in range(6)]
+    for number, mask in enumerate(masks):
+        Image.fromarray(image).save(tmp_path / f"images/{number}.png")
+        Image.fromarray(mask).save(tmp_path / f"masks/{number}.png")
+    entries = list_masked(tmp_path / "images", tmp_path / "masks", MaskReading())
+
+    @flow
+    def names():
+        return ingest_listed(entries, MaskReading(), "training").images.table["name"].tolist()
+
+    assert names() == [f"{number}.png" for number in Examples.of([image] * 6, masks).order]
