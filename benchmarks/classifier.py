@@ -2,9 +2,7 @@
 
 import json
 import os
-import sys
 import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +12,7 @@ import pandas as pd
 
 import msmodels
 from benchmarks.classification_data import Labelled, load, splits
-from benchmarks.harness import duration, growth, ratio, table, timed, timed_command
-
-Rows = Iterator[dict[str, Any]]
+from benchmarks.harness import MSMODELS, Rows, duration, growth, ratio, table, timed, timed_command
 
 LEFT_OUT_CLASSES = 20
 
@@ -129,10 +125,10 @@ def all_digits(data: Path) -> Rows:
     """
     train, test = (data / "mnist" / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
     with tempfile.TemporaryDirectory() as folder:
-        out, program = Path(folder, "run"), Path(sys.executable).with_name("msmodels")
+        out = Path(folder, "run")
         environment = os.environ | {"MSMODELS_HOME": str(Path(folder, "home"))}
         run = timed_command(
-            program, "train", "classifier", train, "--test", test, "--out", out, env=environment
+            MSMODELS, "train", "classifier", train, "--test", test, "--out", out, env=environment
         )
         scores = pd.read_parquet(out / "metrics.parquet").query("method == 'model' and metric == 'accuracy'")
         stages = pd.DataFrame(json.loads((out / "manifest.json").read_text("utf-8"))["stages"])

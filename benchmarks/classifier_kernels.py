@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from benchmarks.classification_data import load
-from benchmarks.harness import ratio, table, timed
+from benchmarks.harness import Rows, ratio, table, timed
 from benchmarks.machine import flops
 from msmodels.descriptors.catalogue import chosen_descriptors
 from msmodels.descriptors.filter_histograms import (
@@ -28,7 +28,6 @@ from msmodels.dissimilarity.weighing import LEARNERS
 from msmodels.reading.normalization import Normalization
 from msmodels.threads import serial_blas, thread_map
 
-Rows = Iterator[dict[str, Any]]
 Work = Callable[[], object]
 
 

@@ -1,9 +1,10 @@
 """How work is timed, and how a benchmark becomes a table of the performance page."""
 
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,10 @@ import cv2
 import psutil
 
 Result = TypeVar("Result")
+Rows = Iterator[dict[str, Any]]
 Benchmark = Callable[[Path], Iterable[Mapping[str, Any]]]
 
+MSMODELS = Path(sys.executable).with_name("msmodels")
 TABLES: dict[str, Benchmark] = {}
 
 _SECONDS_BETWEEN_READINGS = 0.02

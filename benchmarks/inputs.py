@@ -1,7 +1,7 @@
 """What a run spends around its learning: reading files, checking contracts and drawing the report."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image
 from skimage import io
 
-from benchmarks.harness import Timing, ratio, table, timed
+from benchmarks.harness import Rows, Timing, ratio, table, timed
 from msmodels.data_contracts.images import LABELLED_IMAGES
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.listing import Entry, list_images
@@ -22,7 +22,7 @@ from msmodels.threads import thread_count
 
 
 @table("inputs-reading")
-def reading(data: Path) -> Iterator[dict[str, Any]]:
+def reading(data: Path) -> Rows:
     """Reading.
 
     Ours decodes, checks, digests and brings each image to one form. The peer only decodes: scikit-image's
@@ -43,7 +43,7 @@ def reading(data: Path) -> Iterator[dict[str, Any]]:
 
 
 @table("scaling-inputs")
-def growth(data: Path) -> Iterator[dict[str, Any]]:
+def growth(data: Path) -> Rows:
     """Reading, contracts and reports at ten times the size.
 
     The images are noise in 128×128 PNG files, the contract is the one on the manifest of labelled images, and

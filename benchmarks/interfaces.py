@@ -16,9 +16,8 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import Timing, table, timed, timed_command
+from benchmarks.harness import MSMODELS, Rows, Timing, table, timed, timed_command
 
-MSMODELS = Path(sys.executable).with_name("msmodels")
 CROPS_OF_A_TEXTURE = 90
 CROP_SIDE = 256
 
@@ -86,7 +85,7 @@ def serving(folder: Path) -> Iterator[Installation]:
             serve.terminate()
 
 
-def compared(jobs: Sequence[Job], folder: Path) -> Iterator[dict[str, Any]]:
+def compared(jobs: Sequence[Job], folder: Path) -> Rows:
     with serving(folder) as served:
         for number, job in enumerate(jobs):
             yield _row(job, served, folder / f"job-{number}")
@@ -128,7 +127,7 @@ def streets(data: Path) -> Job:
 
 
 @table("interfaces-long")
-def long_job(data: Path) -> Iterator[dict[str, Any]]:
+def long_job(data: Path) -> Rows:
     """A long job through each interface
 
     Reading PNG crops of 256 px from the Brodatz textures, fitting once and saving, in a new process with an
@@ -142,7 +141,7 @@ def long_job(data: Path) -> Iterator[dict[str, Any]]:
 
 
 @table("interfaces-short")
-def short_jobs(data: Path) -> Iterator[dict[str, Any]]:
+def short_jobs(data: Path) -> Rows:
     """Short jobs through each interface
 
     Measured as the long job is. Here the fixed cost of a flow shows, and with digits the cost of each image.
@@ -158,7 +157,7 @@ def short_jobs(data: Path) -> Iterator[dict[str, Any]]:
 
 
 @table("interfaces-start")
-def starting(data: Path) -> Iterator[dict[str, Any]]:
+def starting(data: Path) -> Rows:
     """Starting up
 
     With no server running. The first demo compiles every kernel and creates Prefect's database. Predictions

@@ -1,14 +1,12 @@
 """What one core of this machine can do at best, for the kernels to be held against."""
 
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numba
 import numpy as np
 
-from benchmarks.harness import table, timed
+from benchmarks.harness import Rows, table, timed
 from msmodels.threads import serial_blas
 
 _REPEATS = 5
@@ -30,7 +28,7 @@ def bandwidth() -> float:
 
 
 @table("machine")
-def limits(data: Path) -> Iterator[dict[str, Any]]:
+def limits(data: Path) -> Rows:
     """This machine's limits.
 
     One core, and the quickest of five runs.

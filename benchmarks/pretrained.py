@@ -9,18 +9,17 @@ import cv2
 import numpy as np
 
 from benchmarks import classification_data, segmentation_data
-from benchmarks.harness import Timing, duration, ratio, table, timed
+from benchmarks.harness import Rows, Timing, duration, ratio, table, timed
 
 BACKBONE = "facebook/dinov2-small"
 
 _PATCH, _SIDE, _LEAST_LONG_SIDE = 14, 224, 308
 _BATCH = 8
 _TIMED_IMAGES = 64
-_TRAINING_PIXELS = 60_000
 
 
 @table("pretrained-classifier")
-def classifier(data: Path) -> Iterator[dict[str, Any]]:
+def classifier(data: Path) -> Rows:
     """Classifying with DINOv2-small
 
     Accuracy on colon's given split, and the mean of 5 splits of Brodatz with 3 + 6 tiles a class. The peer
@@ -46,7 +45,7 @@ def classifier(data: Path) -> Iterator[dict[str, Any]]:
 
 
 @table("pretrained-segmenter")
-def segmenter(data: Path) -> Iterator[dict[str, Any]]:
+def segmenter(data: Path) -> Rows:
     """Segmenting with DINOv2-small
 
     Overlap on the test part (on camvid, the mean over classes). The peer is standardised logistic regression
@@ -112,7 +111,9 @@ class LinearSegmenter:
     def fit(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> "LinearSegmenter":
         random, vectors, labels = np.random.default_rng(0), [], []
         for grid, mask in zip(self._grids(images), masks, strict=True):
-            drawn = random.permutation(np.flatnonzero(mask >= 0))[: _TRAINING_PIXELS // len(images)]
+            drawn = random.permutation(np.flatnonzero(mask >= 0))[
+                : segmentation_data.TRAINING_PIXELS // len(images)
+            ]
             parts = (cv2.resize(part, mask.shape[::-1]) for part in np.split(grid, 6, axis=-1))
             vectors.append(np.hstack([part.reshape(mask.size, -1)[drawn] for part in parts]))
             labels.append(mask.flat[drawn])

@@ -1,19 +1,14 @@
 """The two papers' experiments at full size, through the command line."""
 
 import os
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
-from benchmarks.harness import Timing, table, timed_command
+from benchmarks.harness import MSMODELS, Rows, Timing, table, timed_command
 from msmodels.reproduction.published import PUBLISHED_METRICS
 from msmodels.tasks.stacked_report import TITLES
-
-Rows = Iterator[dict[str, Any]]
 
 _RULES = {"a": "a: 1", "b": "b: 1/σ", "c": "c: 1/σ²", "d": "d: α", "e": "e: α⁴", "f": "f: maximum"}
 _OTHERS = {
@@ -28,9 +23,9 @@ _OTHERS = {
 
 def _reproduced(*words: str | Path) -> tuple[pd.DataFrame, Timing[str]]:
     with TemporaryDirectory() as folder:
-        program, environment = Path(sys.executable).with_name("msmodels"), {"MSMODELS_HOME": f"{folder}/home"}
+        environment = {"MSMODELS_HOME": f"{folder}/home"}
         run = timed_command(
-            program, "reproduce", *words, "--out", f"{folder}/run", env=os.environ | environment
+            MSMODELS, "reproduce", *words, "--out", f"{folder}/run", env=os.environ | environment
         )
         return pd.read_parquet(f"{folder}/run/metrics.parquet"), run
 

@@ -34,6 +34,9 @@ SCORED = {
 }
 """The class whose overlap counts, or ``None`` for the mean over all."""
 
+TRAINING_PIXELS = 60_000
+"""How many labelled pixels each peer learns from."""
+
 _STROKE_STEPS = 60
 
 

@@ -1,8 +1,6 @@
 """The default segmenter: its accuracy and speed beside classical peers, and its other promises."""
 
-import sys
 import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,11 +10,9 @@ import numpy as np
 import tifffile
 
 from benchmarks import segmenter_peers as peers
-from benchmarks.harness import Timing, growth, ratio, table, timed, timed_command
+from benchmarks.harness import MSMODELS, Rows, Timing, growth, ratio, table, timed, timed_command
 from benchmarks.segmentation_data import SCORED, Part, cropped, load, pooled_overlap, stroked
 from msmodels import MSSLSegmenter
-
-Rows = Iterator[dict[str, Any]]
 
 _SHIFTS = {"shift=0": 0, "Default": "auto"}
 
@@ -178,9 +174,7 @@ def large(data: Path) -> Rows:
             tifffile.imwrite(
                 image, mosaic[:side, :side], tile=(512, 512), compression="zlib", compressionargs={"level": 1}
             )
-            run = timed_command(
-                Path(sys.executable).with_name("msmodels"), "predict", saved, image, "--out", out
-            )
+            run = timed_command(MSMODELS, "predict", saved, image, "--out", out)
             yield {"Size": f"{side:,} × {side:,}", "Time": run.time, "Memory": run.memory}
 
 

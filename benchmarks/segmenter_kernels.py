@@ -1,15 +1,13 @@
 """Boosting and the paper's segmenter, beside the usual way to compute each."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import AdaBoostClassifier
 
-from benchmarks.harness import duration, ratio, table, timed
+from benchmarks.harness import Rows, duration, ratio, table, timed
 from benchmarks.machine import flops
 from benchmarks.segmentation_data import load
 from msmodels import MSSLSegmenter, StumpBoostClassifier
@@ -17,8 +15,6 @@ from msmodels.boosting.adaboost import _recount
 from msmodels.boosting.trees import Trees
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.threads import thread_count
-
-Rows = Iterator[dict[str, Any]]
 
 ROUNDS = 100
 _TIMED_ROUNDS = 2

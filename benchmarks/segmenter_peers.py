@@ -13,12 +13,11 @@ from skimage.feature import multiscale_basic_features
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 
+from benchmarks.segmentation_data import TRAINING_PIXELS
 from msmodels.reading.normalization import Normalization
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.stacking.scene import Scene
 from msmodels.threads import thread_imap
-
-TRAINING_PIXELS = 60_000
 
 Features = Callable[[np.ndarray], np.ndarray]
 

@@ -39,7 +39,7 @@ class Palette:
             grid = (grid[0], *(slice(side.start, side.stop, _STRIDE) for side in grid[1:]))
             outer = scene.around(tile, 4, planes=0)
             inner = within(grid, outer)
-            codes = scene.shared(_look, outer)[0][inner][:, ::_STRIDE, ::_STRIDE].ravel()
+            codes = scene.shared(_codes_in, outer)[inner][:, ::_STRIDE, ::_STRIDE].ravel()
             counts = np.array([np.bincount(codes, own.ravel(), _BINS**3) for own in weights(grid)])
             release(scene.pixels)
             return counts
@@ -68,7 +68,7 @@ class Palette:
     def planes(self, scene: Scene, box: Box) -> np.ndarray:
         """The shares of each pixel's colour, as bytes."""
         outer = scene.around(box, 4, planes=0)
-        return shares_as_bytes(self.shares).take(scene.shared(_look, outer)[0][within(box, outer)], axis=1)
+        return shares_as_bytes(self.shares).take(scene.shared(_codes_in, outer)[within(box, outer)], axis=1)
 
 
 def likeness_planes(
@@ -87,6 +87,10 @@ def likeness_planes(
     if few:
         planes.append(shares_as_bytes(edges.smooth(verdict, 20, 0.15)))
     return planes, outer
+
+
+def _codes_in(scene: Scene, box: Box) -> np.ndarray:
+    return _codes(_colours(scene, box))
 
 
 def _look(scene: Scene, box: Box) -> tuple[np.ndarray, Edges]:

@@ -39,9 +39,9 @@ def _objects_of(segmentation: Segmentation, number: int) -> pd.DataFrame:
 
     ids, sums = ids.reshape(maps.shape[1:]), np.zeros((5, count + 1))
     for strip in strips(whole(ids.shape), _STRIP_PIXELS):
-        inside = np.nonzero(ids[strip])
-        places = [place + side.start for place, side in zip(inside, strip, strict=True)]
-        probability = shares(maps[:, *strip][:, ids[strip] > 0])[number]
+        inside = ids[strip] > 0
+        places = [place + side.start for place, side in zip(np.nonzero(inside), strip, strict=True)]
+        probability = shares(maps[:, *strip][:, inside])[number]
         for total, values in zip(sums, (1, *places, probability), strict=True):
             np.add.at(total, ids[strip][inside], np.asarray(values, float))
         release(ids, maps)
