@@ -66,7 +66,7 @@ def _tenfold(work: str, count: int, prepare: Callable[[int], Callable[[], Any]])
 
 
 def _read(entries: list[Entry]) -> None:
-    read_dataset(entries, ImageReading(), keep=np.shape)
+    read_dataset(entries, ImageReading(), keep=lambda arrays: list(map(np.shape, arrays)))
 
 
 def _read_by_peer(entries: list[Entry]) -> None:

@@ -10,7 +10,6 @@ from msmodels.reading.normalization import Normalization
 from msmodels.reading.samples import Dataset
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.manifest import manifest, notes, overview
-from msmodels.tasks.store import Ref
 
 _PAIRS_SHOWN = 5
 
@@ -24,7 +23,7 @@ def check(settings: CheckSettings) -> str:
         entries, problems = error.entries, error.problems
     try:
         # Nothing is stored, so each array is dropped as soon as it has been decoded.
-        dataset = read_dataset(entries, settings.narrowed_reading(), keep=lambda _: Ref(""))
+        dataset = read_dataset(entries, settings.narrowed_reading(), keep=lambda arrays: [""] * len(arrays))
     except InputError as error:
         raise InputError(*problems, *(error.problems if entries else ())) from None
     table = manifest(dataset)

@@ -13,7 +13,7 @@ from msmodels.model_file.records import record
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.memo import remembered
 from msmodels.tasks.stage import stage
-from msmodels.tasks.store import Ref, put_value
+from msmodels.tasks.store import Ref, put_array
 
 
 @record("described")
@@ -49,7 +49,8 @@ class Described:
         """The features of ascending rows, reading only the batches that hold them."""
         holder, starts = np.searchsorted(self.ends, rows, side="right"), (0, *self.ends)
         parts = [
-            self.batches[batch].value()[rows[holder == batch] - starts[batch]] for batch in np.unique(holder)
+            _unpacked(self.batches[batch].array(), self.descriptors)[rows[holder == batch] - starts[batch]]
+            for batch in np.unique(holder)
         ]
         return Features.join(parts)
 
@@ -67,14 +68,28 @@ def describe_batch(batch: ImageSet, descriptors: tuple[Descriptor, ...]) -> Ref:
     images, normalization = batch.images, batch.normalization
     assert normalization is not None, "the images are normalised first"
 
-    def compute(rows: list[int]) -> list[tuple[np.ndarray, ...]]:
-        found = library.describe((images[row] for row in rows), descriptors, normalization)
-        return [found[row : row + 1].vectors for row in range(len(rows))]
+    def compute(rows: list[int]) -> np.ndarray:
+        return _packed(library.describe((images[row] for row in rows), descriptors, normalization))
 
-    vectors = remembered((descriptors, normalization), batch.table["digest"].tolist(), compute)
-    features = Features.join([Features(descriptors, one) for one in vectors])
-    FEATURES.check(feature_summary(features, batch.table["name"]))
-    return put_value(features)
+    found = remembered((descriptors, normalization), batch.table["digest"].tolist(), compute)
+    kinds = {one.dtype for one in found}
+    for number, descriptor in enumerate(descriptors):
+        descriptor.check_lengths(kind[number].shape for kind in kinds)
+    packed = np.array(found, np.result_type(*kinds))
+    FEATURES.check(feature_summary(_unpacked(packed, descriptors), batch.table["name"]))
+    return put_array(packed)
+
+
+def _packed(features: Features) -> np.ndarray:
+    """A record for each image, with a field for each descriptor."""
+    packed = np.empty(len(features), [("", vectors.dtype, vectors.shape[1:]) for vectors in features.vectors])
+    for field, vectors in zip(_unpacked(packed, features.descriptors).vectors, features.vectors, strict=True):
+        field[:] = vectors
+    return packed
+
+
+def _unpacked(packed: np.ndarray, descriptors: tuple[Descriptor, ...]) -> Features:
+    return Features(descriptors, tuple(packed[name] for name in packed.dtype.names or ()))
 
 
 def feature_summary(features: Features, names: pd.Series) -> pd.DataFrame:

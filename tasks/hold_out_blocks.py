@@ -1,7 +1,5 @@
 """The stage that sets parts of the images aside for scoring, when no whole image can be spared."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from msmodels.data_contracts.images import MASKED_IMAGES
@@ -10,8 +8,8 @@ from msmodels.stacking.blocks import split_blocks
 from msmodels.stacking.examples import class_sizes
 from msmodels.tasks.hold_out import Split
 from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.stacks import put_arrays
 from msmodels.tasks.stage import stage
-from msmodels.tasks.store import put_array, put_table
 
 
 @stage("hold out")
@@ -24,10 +22,10 @@ def hold_out_blocks(images: ImageSet, share: float, seed: int) -> Split:
         if not sizes.any():
             return Split(images, None)
         table = images.table.assign(
-            mask=[put_array(mask).name for mask in masks],
+            mask=put_arrays(masks),
             mask_digest=list(map(digest, masks)),
             class_pixels=sizes.tolist(),
             labelled_pixels=sizes.sum(axis=1),
         )
-        sides.append(replace(images, manifest=put_table(MASKED_IMAGES.check(table))))
+        sides.append(images.remade(MASKED_IMAGES.check(table), "mask"))
     return Split(sides[0], sides[1], within_image=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -12,9 +12,10 @@ import pandas as pd
 
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
+from msmodels.tasks.stacks import array_at, holder
 from msmodels.tasks.store import Ref, put_table
 
-BATCH_PIXELS = 2**24
+BATCH_PIXELS = 2**26
 BATCH_IMAGES = 4096
 
 
@@ -22,12 +23,12 @@ class StoredArrays(Sequence[np.ndarray]):
     """Arrays that are read when asked for, so that a set of any size fits in memory."""
 
     def __init__(
-        self, names: Sequence[str], prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
+        self, addresses: Sequence[str], prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> None:
-        self._names, self._prepare = list(names), prepare
+        self._addresses, self._prepare = list(addresses), prepare
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._addresses)
 
     @overload
     def __getitem__(self, index: int) -> np.ndarray: ...
@@ -35,8 +36,8 @@ class StoredArrays(Sequence[np.ndarray]):
     def __getitem__(self, index: slice) -> StoredArrays: ...
     def __getitem__(self, index: int | slice) -> np.ndarray | StoredArrays:
         if isinstance(index, slice):
-            return StoredArrays(self._names[index], self._prepare)
-        return self._prepare(Ref(self._names[index]).array())
+            return StoredArrays(self._addresses[index], self._prepare)
+        return self._prepare(array_at(self._addresses[index]))
 
 
 @record("image-set")
@@ -46,17 +47,19 @@ class ImageSet:
 
     The columns are those of `msmodels.data_contracts.images`, with ``dtype``, ``spacing`` and ``unit``.
     ``group`` joins the user's groups with identical images, and every split must honour it.
+    ``derived`` names the arrays that a cached stage made, which the cache must check as it does the manifest.
     """
 
     manifest: Ref
     normalization: Normalization | None = None
+    derived: tuple[Ref, ...] = ()
 
     @cached_property
     def table(self) -> pd.DataFrame:
         return self.manifest.table()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"manifest": self.manifest, "normalization": self.normalization}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:
         return len(self.table)
@@ -74,7 +77,12 @@ class ImageSet:
 
     def take(self, rows: Any) -> ImageSet:
         """The images that positions, a slice or a boolean array select."""
-        return replace(self, manifest=put_table(self.table.iloc[rows]))
+        return ImageSet(put_table(self.table.iloc[rows]), self.normalization)
+
+    def remade(self, table: pd.DataFrame, *columns: str) -> ImageSet:
+        """The set that ``table`` lists, in whose ``columns`` are the addresses of newly stored arrays."""
+        derived = dict.fromkeys(holder(address) for column in columns for address in table[column])
+        return ImageSet(put_table(table), self.normalization, tuple(derived))
 
     def normalized_like(self, other: ImageSet) -> ImageSet:
         """Held-out images take the training images' normalisation, and have no say in it."""

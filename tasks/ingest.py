@@ -17,8 +17,9 @@ from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.manifest import manifest, notes, overview
 from msmodels.tasks.page import Section, Table
+from msmodels.tasks.stacks import put_arrays
 from msmodels.tasks.stage import stage
-from msmodels.tasks.store import Ref, put_array, put_table
+from msmodels.tasks.store import Ref, put_table
 
 _STORE_COLUMNS = ["pixels", "mask"]
 # Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
@@ -73,7 +74,7 @@ def ingest_listed(
     entries: Sequence[Entry], reading: ImageReading, role: str = "training", coding: MaskCoding | None = None
 ) -> Ingested:
     """Decode the files. They can change under one path, so this is never cached."""
-    dataset = read_dataset(entries, reading, coding=coding, keep=put_array)
+    dataset = read_dataset(entries, reading, coding=coding, keep=put_arrays)
     table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset))
     return Ingested(
         role,

@@ -68,7 +68,7 @@ def _row(sample: Sample[Any]) -> dict[str, Any]:
         "path": _text(sample.path),
         "name": sample.name,
         "digest": sample.digest,
-        "pixels": sample.pixels.name,
+        "pixels": sample.pixels,
         "source": sample.source or sample.name,
         "given_group": None if sample.group == sample.source else sample.group,
         "depth": depth[0] if depth else None,
@@ -83,7 +83,7 @@ def _row(sample: Sample[Any]) -> dict[str, Any]:
         return row | {"label": sample.label}
     return row | {
         "mask_path": _text(sample.mask_path),
-        "mask": sample.mask.name,
+        "mask": sample.mask,
         "mask_digest": sample.mask_digest,
         "class_pixels": sample.class_pixels,
         "labelled_pixels": sum(sample.class_pixels),

@@ -1,73 +1,57 @@
-"""Results remembered image by image, so that a batch computes only what is missing.
+"""Arrays remembered image by image, so that a batch computes only what is missing.
 
-A file is a checksum, a line of JSON and the bytes of the arrays. Opening a zip archive instead would take
-as long as describing a small image.
+They lie in the store. What one call computes gets an index, which gives each array's address by its image's
+digest. An index is named by its lowest and highest digest, so that most need no opening, and by its checksum.
 """
 
 import hashlib
 import json
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from msmodels.atomic import replacing
 from msmodels.home import home
-from msmodels.model_file.records import flatten, rebuild
 from msmodels.tasks.fingerprint import code_digest, fingerprint
-from msmodels.tasks.store import mark_used
-
-Result = TypeVar("Result")
-
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+from msmodels.tasks.stacks import array_at, holder, put_arrays
+from msmodels.tasks.store import Ref, mark_used
 
 
 def remembered(
-    settings: Any, digests: Sequence[str], compute: Callable[[list[int]], Sequence[Result]]
-) -> list[Result]:
-    """One result for each image digest: from the cache where it is there, and else from ``compute``.
+    settings: Any, digests: Sequence[str], compute: Callable[[list[int]], Iterable[np.ndarray]]
+) -> list[np.ndarray]:
+    """One array for each image digest: from the cache where it is there, and else from ``compute``.
 
-    ``compute`` gets the positions of the missing images and returns their results, as arrays, JSON values
-    or records. It must depend on nothing but those images and ``settings``.
+    ``compute`` gets the positions of the missing images and returns their arrays. It must depend on nothing
+    but those images and ``settings``.
     """
     folder = home() / "images" / fingerprint([code_digest(compute.__module__), settings])
-    results: dict[str, Result] = {}
-    for digest in digests:
-        with suppress(FileNotFoundError, _DamagedError):
-            results[digest] = _read(folder / digest)
-    missing = {digest: position for position, digest in enumerate(digests) if digest not in results}
-    if missing:
-        for digest, result in zip(missing, compute(list(missing.values())), strict=True):
-            _write(result, folder / digest)
-            results[digest] = result
-    return [results[digest] for digest in digests]
+    is_intact = cache(Ref.is_intact)
+    found = {digest: array_at(at) for digest, at in _listed(folder, set(digests)) if is_intact(holder(at))}
+    if missing := {digest: position for position, digest in enumerate(digests) if digest not in found}:
+        arrays = list(compute(list(missing.values())))
+        found.update(zip(missing, arrays, strict=True))
+        index = json.dumps(dict(zip(missing, put_arrays(arrays), strict=True))).encode()
+        with replacing(folder / f"{min(missing)}_{max(missing)}_{_checksum(index)}") as partial:
+            partial.write_bytes(index)
+    return [found[digest] for digest in digests]
 
 
-class _DamagedError(Exception):
-    pass
+def _listed(folder: Path, digests: set[str]) -> Iterator[tuple[str, str]]:
+    """Those of the digests that a sound index lists, each with its address."""
+    first, last = min(digests), max(digests)
+    for path in folder.glob("*_*_*"):
+        lowest, highest, checksum = path.name.split("_", 2)
+        if lowest <= last and first <= highest:
+            with suppress(FileNotFoundError):
+                mark_used(path)
+                if _checksum(index := path.read_bytes()) == checksum:
+                    yield from (entry for entry in json.loads(index).items() if entry[0] in digests)
 
 
-def _write(result: Any, path: Path) -> None:
-    arrays: list[np.ndarray] = []
-    header = json.dumps([flatten(result, arrays), [(array.dtype.str, array.shape) for array in arrays]])
-    body = b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays)])
-    with replacing(path) as partial:
-        partial.write_bytes(hashlib.sha256(body).digest() + body)
-
-
-def _read(path: Path) -> Any:
-    mark_used(path)
-    with path.open("rb") as stream:
-        checksum, body = stream.read(_CHECKSUM_BYTES), stream.read()
-    if hashlib.sha256(body).digest() != checksum:
-        raise _DamagedError
-    start = body.index(b"\n") + 1
-    content, layouts = json.loads(body[:start])
-    arrays = []
-    for dtype, shape in layouts:
-        arrays.append(np.frombuffer(body, dtype, math.prod(shape), start).reshape(shape).copy())
-        start += arrays[-1].nbytes
-    return rebuild(content, arrays.__getitem__)
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

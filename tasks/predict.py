@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,6 +17,7 @@ from msmodels.errors import InputError
 from msmodels.model_file.models import load
 from msmodels.reading.images import Picture, read_entry
 from msmodels.reading.listing import Entry, display_name, output_owners
+from msmodels.reading.runs import file_size
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.output_folder import OutputFolder
@@ -164,9 +164,7 @@ def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
     batch: list[Input] = []
     total = 0
     for each in inputs:
-        size = 0
-        with suppress(OSError):  # Reading it will say what is wrong.
-            size = each.entry.path.stat().st_size if each.entry.index is None else 0
+        size = file_size(each.entry)
         if batch and (total + size > BATCH_BYTES or len(batch) == BATCH_FILES):
             yield batch
             batch, total = [], 0

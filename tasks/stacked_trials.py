@@ -1,6 +1,6 @@
 """The stages of the stacked-learning experiments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from msmodels.reproduction.segmentation_protocols import TEMPLATE_IMAGES, TESTED
 from msmodels.tasks.hold_out import Split, checked
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
-from msmodels.tasks.store import Ref, put_array, put_table
+from msmodels.tasks.store import Ref, put_array
 from msmodels.threads import thread_map
 
 
@@ -55,7 +55,7 @@ def resize(images: ImageSet, size: tuple[int | None, int]) -> ImageSet:
 
     table = table.assign(**pd.DataFrame(thread_map(changes, range(len(table)))))
     table = table.sort_values(["digest", "mask_digest", "name"], ignore_index=True)
-    return replace(images, manifest=put_table(MASKED_IMAGES.check(table)))
+    return images.remade(MASKED_IMAGES.check(table), "pixels", "mask")
 
 
 @stage("hold out")

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from filelock import FileLock
@@ -83,13 +83,19 @@ class Ref:
 
     def array(self) -> np.ndarray:
         """What `put_array` stored, read-only. Large arrays are mapped, so only the parts used are read."""
-        path = self.path
-        if path.stat().st_size > _SMALL_BYTES:
-            return np.asarray(np.load(path, mmap_mode="r"))
-        content = path.read_bytes()
-        start = content.index(b"\n", _NPY_PREAMBLE) + 1
-        shape, dtype = _layout(content[:start])
-        return np.frombuffer(content, dtype, offset=start).reshape(shape)
+        with self.path.open("rb") as stream:
+            shape, dtype = _read_header(stream)
+            if math.prod(shape) * dtype.itemsize <= _SMALL_BYTES:
+                return np.frombuffer(stream.read(), dtype).reshape(shape)
+        return np.asarray(np.load(self.path, mmap_mode="r"))
+
+    def row(self, number: int) -> np.ndarray:
+        """``array()[number]``, reading no other."""
+        with self.path.open("rb") as stream:
+            (_, *shape), dtype = _read_header(stream)
+            size = math.prod(shape) * dtype.itemsize
+            stream.seek(number * size, os.SEEK_CUR)
+            return np.frombuffer(stream.read(size), dtype).reshape(shape)
 
     def table(self, columns: list[str] | None = None) -> pd.DataFrame:
         """What `put_table` stored."""
@@ -100,6 +106,10 @@ class Ref:
     def value(self) -> Any:
         """What `put_value` stored."""
         return read_archive(self.path, max_bytes=math.inf)
+
+
+def _read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype]:
+    return _layout(stream.read(_NPY_PREAMBLE) + stream.readline())
 
 
 @lru_cache(maxsize=1024)
@@ -129,16 +139,15 @@ def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
 
 
 def put_array(array: np.ndarray) -> Ref:
-    """A small array is hashed in memory, and so is not written at all if the store has it already."""
-    array = np.asarray(array, order="C")
-    if array.nbytes > _SMALL_BYTES:
-        return put_file(".npy", lambda path: np.save(path, array, allow_pickle=False))
-    stream = io.BytesIO()
-    np.save(stream, array, allow_pickle=False)
-    ref = Ref(f"{hashlib.sha256(stream.getbuffer()).hexdigest()}.npy")
+    """The array is hashed where it lies, and so is not written at all if the store has it already."""
+    array, header = np.asarray(array, order="C"), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    values, state = array.reshape(-1).view(np.uint8).data, hashlib.sha256(header.getvalue())
+    state.update(values)
+    ref = Ref(f"{state.hexdigest()}.npy")
     if not ref.is_intact():
-        with replacing(ref.path) as partial:
-            partial.write_bytes(stream.getbuffer())
+        with replacing(ref.path) as partial, partial.open("wb") as stream:
+            stream.writelines([header.getvalue(), values])
     return ref
 
 

@@ -1,7 +1,7 @@
 """Images as their descriptors see them, and the matrices between two sets of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,9 @@ from msmodels.descriptors.descriptor import Batch, Descriptor
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
-from msmodels.threads import serial_blas, thread_imap, thread_map
+from msmodels.threads import batched, serial_blas, thread_imap, thread_map
 
-BATCH_IMAGES = 32
+BATCH_IMAGES = 64
 BATCH_PIXELS = 2**19
 
 
@@ -144,7 +144,7 @@ def describe(
         return Features(descriptors, tuple(_vectors(descriptor, normalized) for descriptor in descriptors))
 
     with serial_blas():
-        parts = list(thread_imap(describe_batch, _batches(images), n_jobs))
+        parts = list(thread_imap(describe_batch, batched(images, _share_of_batch), n_jobs))
     if not parts:
         raise InputError("There are no images.")
     return Features.join(parts)
@@ -155,19 +155,10 @@ def _check_lengths(parts: Sequence[Features]) -> None:
         descriptor.check_lengths(part.vectors[family].shape[1:] for part in parts)
 
 
-def _batches(images: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
-    batch: list[np.ndarray] = []
-    for pixels in images:
-        if pixels.ndim != 3:
-            raise InputError(
-                f"An image is a volume of {len(pixels)} planes. The classifier takes flat images."
-            )
-        batch.append(pixels)
-        if len(batch) == BATCH_IMAGES or sum(image[..., 0].size for image in batch) > BATCH_PIXELS:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+def _share_of_batch(pixels: np.ndarray) -> float:
+    if pixels.ndim != 3:
+        raise InputError(f"An image is a volume of {len(pixels)} planes. The classifier takes flat images.")
+    return max(1 / BATCH_IMAGES, pixels[..., 0].size / BATCH_PIXELS)
 
 
 def _vectors(descriptor: Descriptor, images: list[np.ndarray]) -> np.ndarray:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,14 +18,19 @@ from msmodels.reading.mask_values import Value, spell
 from msmodels.reading.masks import fitted_to, read_mask, tally
 from msmodels.reading.pixels import as_pixels, digest, mapped
 from msmodels.reading.remarks import mask_values, remarks
-from msmodels.reading.samples import Dataset, Kept, Sample, Skipped
+from msmodels.reading.runs import runs
+from msmodels.reading.samples import Dataset, Sample, Skipped
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.threads import thread_imap
+from msmodels.threads import batched, thread_imap
 
 RESAMPLED = "mask resampled to its image's size"
 ALL_BACKGROUND = "no mask, so all background"
 
 Result = TypeVar("Result")
+Keep = Callable[[list[np.ndarray]], Sequence[Any]]
+"""Some arrays, to what is kept of each."""
+
+_HELD_BYTES = 2**22
 
 
 def read_dataset(
@@ -33,12 +38,12 @@ def read_dataset(
     reading: ImageReading,
     *,
     coding: MaskCoding | None = None,
-    keep: Callable[[np.ndarray], Any] = lambda array: array,
+    keep: Keep = list,
 ) -> Dataset:
     """Decode ``entries``, with their masks if ``reading`` is a `MaskReading`.
 
-    Pass a model's ``coding`` to read test masks as its training masks were read. Each array goes through
-    ``keep``, on a worker thread, as soon as it is decoded; one that stores it keeps memory bounded.
+    Pass a model's ``coding`` to read test masks as its training masks were read. Arrays go through
+    ``keep`` a few megabytes at a time, on a worker thread; one that stores them keeps memory bounded.
     """
     problems: list[str] = []
     if isinstance(reading, MaskReading):
@@ -48,14 +53,15 @@ def read_dataset(
             # The images are still read, so that their problems are reported too.
             problems += error.problems
             coding = None
-    reader = _Reader(reading, coding, (lambda array: None) if problems else keep)
+    reader = _Reader(reading, coding, (lambda arrays: [None] * len(arrays)) if problems else keep)
 
     samples: list[Sample] = []
     skipped: list[Skipped] = []
     pixels: Counter[Value] = Counter()
     # Rows of an IDX file are already in memory, and threads would only contend.
     n_jobs = 1 if entries and entries[0].index is not None else None
-    for entry, outcome in zip(entries, thread_imap(reader.read, entries, n_jobs), strict=True):
+    outcomes = chain.from_iterable(thread_imap(reader.read_run, runs(entries), n_jobs))
+    for entry, outcome in zip(entries, outcomes, strict=True):
         samples += outcome.samples
         pixels.update(outcome.mask_pixels)
         if not reading.skip_unreadable:
@@ -83,12 +89,32 @@ class _Outcome:
     mask_pixels: Counter[Value] | None = None
     problems: Sequence[str] = ()
 
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return [array for one in self.samples for array in (one.pixels, one.mask) if array is not None]
+
+    def holding(self, kept: Iterator[Any]) -> "_Outcome":
+        """The same with the next of ``kept`` in the place of each of its `arrays`."""
+        samples = [
+            replace(one, pixels=next(kept), mask=None if one.mask is None else next(kept))
+            for one in self.samples
+        ]
+        return _Outcome(samples, self.mask_pixels, self.problems)
+
 
 @dataclass(frozen=True)
-class _Reader(Generic[Kept]):
+class _Reader:
     reading: ImageReading
     coding: MaskCoding | None
-    keep: Callable[[np.ndarray], Kept]
+    keep: Keep
+
+    def read_run(self, run: Sequence[Entry]) -> list[_Outcome]:
+        outcomes = []
+        for held in batched(map(self.read, run), lambda one: sum(a.nbytes for a in one.arrays) / _HELD_BYTES):
+            kept = iter(self.keep([array for outcome in held for array in outcome.arrays]))
+            outcomes += [outcome.holding(kept) for outcome in held]
+            held.clear()  # Or a large image would stay in memory while the next is read.
+        return outcomes
 
     def read(self, entry: Entry) -> _Outcome:
         problems: list[str] = []
@@ -133,7 +159,7 @@ class _Reader(Generic[Kept]):
                 class_pixels[label] += count
         sample = replace(
             self._sample(entry, picture),
-            mask=self.keep(labels),
+            mask=labels,
             mask_path=entry.mask,
             # As the segmenter holds it, so that copies of an image come in the same order in both.
             mask_digest=digest(labels.astype(np.int8)),
@@ -142,7 +168,7 @@ class _Reader(Generic[Kept]):
         )
         return _Outcome([sample], value_pixels)
 
-    def _tiles(self, entry: Entry, picture: Picture) -> Iterator[Sample[Kept]]:
+    def _tiles(self, entry: Entry, picture: Picture) -> Iterator[Sample]:
         if not isinstance(self.reading, LabelReading) or self.reading.tile is None:
             yield self._sample(entry, picture)
             return
@@ -150,13 +176,13 @@ class _Reader(Generic[Kept]):
             tile = replace(entry, name=f"{entry.name}#{place}", group=entry.group or entry.name)
             yield self._sample(tile, replace(picture, pixels=pixels), source=entry.name)
 
-    def _sample(self, entry: Entry, picture: Picture, source: str | None = None) -> Sample[Kept]:
+    def _sample(self, entry: Entry, picture: Picture, source: str | None = None) -> Sample:
         pixels = picture.pixels
         return Sample(
             name=entry.name,
             path=entry.path,
             digest=digest(pixels),
-            pixels=self.keep(pixels),
+            pixels=pixels,
             shape=pixels.shape,
             dtype=pixels.dtype.name,
             label=entry.label,

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.integration.machines import cached_stages, model_bytes
@@ -11,8 +13,9 @@ def test_a_run_computes_only_what_has_changed(command, tmp_path, cache_home, mon
     train = ("train", "classifier", data, "--holdout", 0, "--out", out)
 
     def described():
-        """A file that is written again is a new file."""
-        return {path.stat().st_ino for path in cache_home.glob("images/*/*")}
+        """Each computed image, with the index that lists it. One that is written again is a new file."""
+        indexes = cache_home.glob("images/*/*")
+        return {(path.stat().st_ino, digest) for path in indexes for digest in json.loads(path.read_bytes())}
 
     command(*train)
     first = described()

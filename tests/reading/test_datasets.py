@@ -15,7 +15,7 @@ from msmodels.reading.settings import LabelReading, MaskReading
 
 @pytest.fixture
 def read(tmp_path, save):
-    def read(files, keep=np.asarray, **settings):
+    def read(files, keep=list, **settings):
         for name, content in files.items():
             save(name, content)
         reading = LabelReading(**settings)
@@ -25,7 +25,10 @@ def read(tmp_path, save):
 
 
 def test_images_of_any_size_are_read_and_kept(read, grey):
-    dataset = read({"a/1.png": grey, "a/2.png": grey[:1, :1], "b/flat.png": grey * 0}, keep=np.shape)
+    dataset = read(
+        {"a/1.png": grey, "a/2.png": grey[:1, :1], "b/flat.png": grey * 0},
+        keep=lambda arrays: list(map(np.shape, arrays)),
+    )
     assert dataset.images == [(24, 36, 1), (1, 1, 1), (24, 36, 1)]
     assert dataset.labels == ["a", "a", "b"]
 

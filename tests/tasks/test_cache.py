@@ -34,8 +34,10 @@ def test_the_least_recently_used_files_go_first():
 
 def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
     used, unused = stored(1, 9), stored(2, 1)
-    remembered("gain", ["a", "b"], lambda missing: [1, 2])
-    for path in cache_home.glob("images/*/*"):
+    before = set(cache_home.glob("*/*/*"))
+    for digest in "ab":
+        remembered("gain", [digest], lambda missing, digest=digest: [np.array(digest)])
+    for path in set(cache_home.glob("*/*/*")) - before:
         last_used(path, 3)
     with cache.lease("run"):
         assert used.is_intact()
@@ -44,7 +46,8 @@ def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
             time.sleep(0.02)
             cache.prune(0)
         assert (used.path.exists(), unused.path.exists()) == (True, False)
-        assert [path.name for path in cache_home.glob("images/*/*")] == ["a"]
+        assert [path.name[0] for path in cache_home.glob("images/*/*")] == ["a"]
+        assert remembered("gain", ["a"], lambda missing: pytest.fail("it is cached")) == ["a"]
     assert cache.prune(0)[1] == cache.Usage(0, 0)
 
 

@@ -14,8 +14,10 @@ from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
 from msmodels.stacking.examples import Examples
 from msmodels.tasks.hold_out import Split, checked, hold_out, keep_apart
+from msmodels.tasks.hold_out_blocks import hold_out_blocks
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
+from msmodels.tasks.stacks import holder
 
 
 def save(root, seeds, side=16):
@@ -55,10 +57,35 @@ def test_stored_images_are_the_files_pixels_and_moving_the_folder_changes_nothin
     assert read(shutil.copytree(labelled, tmp_path / "moved")).images == ingested.images
 
 
+def test_small_images_share_files_and_a_new_one_leaves_most_of_those_alone(tmp_path, cache_home):
+    def files():
+        return {holder(address) for address in read(tmp_path / "data").images.table["pixels"]}
+
+    save(
+        tmp_path / "data",
+        {f"{label}/{n}.png": n + 400 * k for k, label in enumerate("ab") for n in range(400)},
+    )
+    before = files()
+    save(tmp_path / "data", {"a/0 new.png": 800})
+    assert 3 < len(before) < 20
+    assert len(before - files()) <= 1
+
+
 def test_masks_are_stored_as_class_numbers(masked):
     assert np.array_equal(masked.images.masks[0], np.tri(16))
     assert masked.images.table["labelled_pixels"].tolist() == [256, 256]
     assert len(masked.digests()["a.png"]) == 2
+
+
+def test_held_out_blocks_are_made_again_if_their_masks_have_left_the_cache(masked, prefect_api):
+    @flow(persist_result=False)
+    def held_out():
+        return hold_out_blocks(masked.images, 0.25, 0).test
+
+    first = held_out()
+    expected = np.array(first.masks)
+    holder(first.table["mask"][0]).path.unlink()
+    assert np.array_equal(held_out().masks, expected)
 
 
 def test_patients_and_copies_stay_on_one_side(labelled, prefect_api):

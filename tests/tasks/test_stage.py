@@ -151,8 +151,9 @@ class Gain:
     factor: int
 
 
+@pytest.mark.parametrize("part", ["images", "store"])
 @pytest.mark.parametrize("damage", [delete, truncate, alter])
-def test_only_missing_images_are_computed(cache_home, damage):
+def test_only_missing_images_are_computed(cache_home, damage, part):
     asked = []
 
     def results(digests, gain):
@@ -162,11 +163,13 @@ def test_only_missing_images_are_computed(cache_home, damage):
 
         return [int(result[0]) for result in remembered(gain, digests, compute)]
 
-    assert results(["1", "2", "1"], Gain(2)) == [2, 4, 2]
-    damage(next(cache_home.glob("images/*/2")))
+    assert results(["1", "4", "1"], Gain(2)) == [2, 8, 2]
+    before = set(cache_home.glob(f"{part}/*/*"))
+    assert results(["4", "2"], Gain(2)) == [8, 4]
+    damage(*set(cache_home.glob(f"{part}/*/*")) - before)
     assert results(["3", "2", "1"], Gain(2)) == [6, 4, 2]
     assert results(["1"], Gain(5)) == [5]
-    assert asked == [["1", "2"], ["3", "2"], ["1"]]
+    assert asked == [["1", "4"], ["2"], ["3", "2"], ["1"]]
 
 
 def test_a_record_is_json_that_names_a_stored_file(run, cache_home):

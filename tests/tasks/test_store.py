@@ -1,10 +1,12 @@
 import hashlib
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from msmodels.flows.cli import main
 from msmodels.tasks.memo import remembered
+from msmodels.tasks.stacks import holder, put_arrays
 from msmodels.tasks.store import put_array
 
 ARRAYS = [
@@ -26,10 +28,19 @@ def test_a_stored_array_is_a_numpy_file_named_by_its_bytes_and_comes_back_read_o
 
 
 def test_remembered_arrays_come_back_as_they_were():
-    remembered("settings", ["image"], lambda missing: [{"line\nbreak": tuple(ARRAYS)}])
-    (result,) = remembered("settings", ["image"], lambda missing: pytest.fail("it is cached"))
-    for found, array in zip(result["line\nbreak"], ARRAYS, strict=True):
+    arrays = [*ARRAYS, *(np.flip(array) for array in ARRAYS)]
+    digests = list(map(str, range(len(arrays))))
+    remembered("settings", digests, lambda missing: arrays)
+    results = remembered("settings", digests[::-1], lambda missing: pytest.fail("it is cached"))
+    for found, array in zip(results, arrays[::-1], strict=True):
         np.testing.assert_array_equal(found, array, strict=True)
+
+
+def test_small_arrays_of_one_kind_share_a_file_and_large_ones_do_not():
+    small = [np.full((2, 3), number, dtype) for number in range(3) for dtype in ("u1", "f4")]
+    addresses = put_arrays([*small, np.zeros(2**20), np.ones(2**20)])
+    assert pd.factorize(np.array([holder(at).name for at in addresses]))[0].tolist() == [0, 1] * 3 + [2, 3]
+    np.testing.assert_array_equal(np.load(holder(addresses[1]).path), small[1::2], strict=True)
 
 
 def test_a_cache_that_cannot_be_written_says_how_to_move_it(tmp_path, monkeypatch, capsys):
