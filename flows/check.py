@@ -46,7 +46,7 @@ def check(settings: CheckSettings) -> str:
     return "\n\n".join([*shown, "\n".join([*notes(dataset), verdict])])
 
 
-def _brightness_problems(dataset: Dataset[Ref], reading: ImageReading) -> tuple[str, ...]:
+def _brightness_problems(dataset: Dataset[str], reading: ImageReading) -> tuple[str, ...]:
     """Images of different types may have no window of brightness in common."""
     try:
         Normalization.fit(

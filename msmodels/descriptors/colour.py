@@ -1,21 +1,22 @@
 """How bright and how coloured an image is, and how its colours vary together."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, shared
+from msmodels.descriptors.descriptor import Descriptor, by_shape, shared
 from msmodels.descriptors.embeddings import covariances, log_euclidean
-from msmodels.descriptors.pyramid import standardised
+from msmodels.descriptors.pyramid import FAINTEST_CONTRAST
 from msmodels.model_file.records import record
+from msmodels.scale_space.ragged import Planes
 
 QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 
 _SAMPLES = 4096
 _DARK = 0.05
+_BINOMIAL, _CURVATURE = np.array([1, 4, 6, 4, 1]) / 16, (0.5, -1, 0.5)
 # Light and stain change from one occasion to the next, so these count only as far as they prove their worth.
 _PRIOR = np.array([0.15])
 
@@ -29,9 +30,7 @@ class Brightness(Descriptor):
     prior = _PRIOR
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        return np.array(
-            [_quantiles(pixels.sum(axis=0)[None] / len(pixels)) for pixels in shared(images, _sample)]
-        )
+        return np.array(by_shape(lambda pixels: _quantiles(pixels.mean(axis=1)), shared(images, _samples)))
 
 
 @record("colour")
@@ -43,8 +42,11 @@ class Colour(Descriptor):
     prior = _PRIOR
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        lights = (np.maximum(pixels, 0) + _DARK for pixels in shared(images, _sample))
-        return np.array([_quantiles(light / light.sum(axis=0)) for light in lights])
+        def quantiles(pixels: np.ndarray) -> np.ndarray:
+            light = np.maximum(pixels, 0) + _DARK
+            return _quantiles(light / light.sum(axis=1, keepdims=True))
+
+        return np.array(by_shape(quantiles, shared(images, _samples)))
 
 
 @record("colour-covariance")
@@ -63,26 +65,34 @@ class ColourCovariance(Descriptor):
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         if images[0].shape[2] == 1:
             return np.zeros((len(images), len(self.scales), 1))
-        return log_euclidean(covariances(np.array([list(self._moments(image)) for image in images], float)))
-
-    def _moments(self, image: np.ndarray) -> Iterator[np.ndarray]:
-        channels = cv2.split(image)
+        channels, moments = shared(images, Planes.of_channels), []
         for _ in self.scales:
-            channels = [cv2.pyrDown(channel) for channel in channels]
-            logs = np.log(np.maximum(channels, 0) + _DARK)
-            planes = [standardised(plane) for plane in (logs.mean(axis=0), *np.diff(logs, axis=0))]
-            details = [plane - cv2.GaussianBlur(plane, (13, 13), 3) for plane in planes]
-            details += [cv2.Laplacian(plane, -1, scale=0.5) for plane in planes]
-            values = np.array([*planes, *details, *np.abs(details), np.ones_like(planes[0])])
-            values = values.reshape(len(values), -1)
-            yield values @ values.T
+            channels = [channel.filtered(_BINOMIAL, _BINOMIAL).thinned() for channel in channels]
+            parts = np.split(_hue_features(channels), channels[0].starts[1:-1], axis=1)
+            moments.append([values @ values.T for values in parts])
+        return log_euclidean(covariances(np.array(moments, float))).swapaxes(0, 1)
 
 
-def _sample(image: np.ndarray) -> np.ndarray:
-    """A few thousand pixels, (channels, pixels)."""
-    step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _SAMPLES))
-    return np.ascontiguousarray(image[::step, ::step].transpose(2, 0, 1)).reshape(image.shape[2], -1)
+def _hue_features(channels: list[Planes]) -> np.ndarray:
+    """(features and a 1, pixels)."""
+    logs = np.log(np.maximum([channel.values for channel in channels], 0) + _DARK)
+    features = np.ones((5 * len(logs) + 1, logs.shape[1]), np.float32)
+    planes, wide, narrow = np.split(features[: 3 * len(logs)], 3)
+    for number, values in enumerate((logs.mean(axis=0), *np.diff(logs, axis=0))):
+        own = Planes(values, channels[0].shapes).standardised(FAINTEST_CONTRAST)
+        planes[number], wide[number] = own.values, own.values - own.blurred(13, 3).values
+        narrow[number] = own.filtered(_CURVATURE, [1]).values + own.filtered([1], _CURVATURE).values
+    np.abs(features[len(logs) : 3 * len(logs)], out=features[3 * len(logs) : -1])
+    return features
 
 
-def _quantiles(values: np.ndarray) -> np.ndarray:
-    return np.sort(values)[:, (QUANTILES * values.shape[1]).astype(int)].reshape(1, -1)
+def _samples(images: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """A few thousand pixels of each image, (channels, rows, columns)."""
+    steps = (math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _SAMPLES)) for image in images)
+    return [image[::step, ::step].transpose(2, 0, 1) for image, step in zip(images, steps, strict=True)]
+
+
+def _quantiles(planes: np.ndarray) -> np.ndarray:
+    """(images, ..., rows, columns) to (images, 1, quantiles of each plane)."""
+    values = np.sort(planes.reshape(*planes.shape[:-2], -1))
+    return values[..., (QUANTILES * values.shape[-1]).astype(int)].reshape(len(planes), 1, -1)

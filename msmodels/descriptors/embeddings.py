@@ -8,7 +8,9 @@ _DEVIATION_FLOOR = 1e-3
 
 def hellinger(counts: np.ndarray) -> np.ndarray:
     """Roots of the shares along the last axis, for Hellinger's distance."""
-    return np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12))
+    shares = counts.astype(np.float32)
+    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), 1e-12)
+    return np.sqrt(shares, out=shares)
 
 
 def covariances(moments: np.ndarray) -> np.ndarray:

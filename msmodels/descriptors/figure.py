@@ -1,14 +1,30 @@
 """A small copy of an image, and the figure that stands out in it from the ground."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import grey
+from msmodels.descriptors.descriptor import grey, shared
 
 
-def thumbnail(image: np.ndarray, side: int) -> np.ndarray:
-    """The brightness of an image, (rows, columns), with its longer side at most ``side``."""
-    image = grey(image)
+def thumbnails(images: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
+    """The brightness of each image, (rows, columns), with its longer side at most ``side``."""
+    return [_thumbnail(image, side) for image in shared(images, _greys)]
+
+
+def contrasts(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each pixel of a stack lies from its image's ground, and that ground: its border's median."""
+    borders = np.hstack([stack[:, 0], stack[:, -1], stack[..., 0], stack[..., -1]])
+    grounds = np.sort(borders)[:, borders.shape[1] // 2]
+    return np.abs(stack - grounds[:, None, None]), grounds
+
+
+def _greys(images: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return list(map(grey, images))
+
+
+def _thumbnail(image: np.ndarray, side: int) -> np.ndarray:
     # OpenCV halves an image far faster than it averages over other ratios.
     while max(image.shape) >= 2 * side and min(image.shape) > 1:
         rows, columns = image.shape[0] // 2, image.shape[1] // 2
@@ -18,10 +34,3 @@ def thumbnail(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(
         image, [max(1, round(length * side / max(image.shape))) for length in image.shape[::-1]]
     )
-
-
-def ground(image: np.ndarray) -> float:
-    """The median brightness along the image's border."""
-    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    border.partition(len(border) // 2)
-    return float(border[len(border) // 2])

@@ -1,16 +1,15 @@
 """Where edges of each direction lie: the descriptor for characters, parts and other framed objects."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, shared
+from msmodels.descriptors.descriptor import Descriptor, by_shape, shared
 from msmodels.descriptors.embeddings import hellinger
-from msmodels.descriptors.figure import ground, thumbnail
+from msmodels.descriptors.figure import contrasts, thumbnails
 from msmodels.model_file.records import record
 
 SIDE = 32
@@ -50,10 +49,14 @@ class GradientLayout(Descriptor):
         return super().prior / 2
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        smalls = shared(images, thumbnail, 3 * SIDE // 2)
-        frames = [_upright(small) if self.upright else cv2.resize(small, (SIDE, SIDE)) for small in smalls]
-        gradients = np.array([(cv2.Sobel(frame, -1, 1, 0), cv2.Sobel(frame, -1, 0, 1)) for frame in frames])
-        gradients = gradients.reshape(len(frames), 2, -1)
+        smalls = shared(images, thumbnails, 3 * SIDE // 2)
+        frames = (
+            by_shape(_upright, smalls) if self.upright else [cv2.resize(one, (SIDE, SIDE)) for one in smalls]
+        )
+        # One call filters all the frames, stacked, and they bleed only into rows that are cut off.
+        stacked = np.pad(frames, [(0, 0), (1, 1), (0, 0)], "reflect").reshape(-1, SIDE)
+        slopes = [cv2.Sobel(stacked, -1, x, 1 - x).reshape(len(frames), -1)[:, SIDE:-SIDE] for x in (1, 0)]
+        gradients = np.stack(slopes, axis=1)
         # A gradient is shared between the two directions beside it, by how far its cosine exceeds theirs.
         shares = _COMPASS @ gradients
         shares -= _COMPASS[1, 0] * np.linalg.norm(gradients, axis=1, keepdims=True)
@@ -71,19 +74,19 @@ def _pooling(cells: int) -> np.ndarray:
     return np.exp(-2 * offsets**2).astype(np.float32)
 
 
-def _upright(image: np.ndarray) -> np.ndarray:
-    background = ground(image)
-    moments = cv2.moments(np.abs(image - background))
-    mass = moments["m00"] + 1e-9
-    tall = moments["mu02"] / mass + 0.1
-    slant = moments["mu11"] / mass / tall
-    wide = moments["mu20"] / mass + 0.1 - slant**2 * tall
+def _upright(stack: np.ndarray) -> Iterator[np.ndarray]:
+    weights, grounds = contrasts(stack)
+    ys, xs = (np.vander(np.arange(size, dtype=float), 3, increasing=True) for size in stack.shape[1:])
+    moments = ys.T @ weights @ xs
+    moments /= moments[:, :1, :1] + 1e-9
+    y, x = moments[:, 1, 0], moments[:, 0, 1]
+    tall = moments[:, 2, 0] - y * y + 0.1
+    slant = (moments[:, 1, 1] - x * y) / tall
+    wide = moments[:, 0, 2] - x * x + 0.1 - slant**2 * tall
     # The narrower side is stretched only half way, so that a 1 stays thinner than a 0.
-    across, down = (math.sqrt(math.sqrt(side * max(wide, tall))) * _SPAN / SIDE for side in (wide, tall))
+    across, down = np.sqrt(np.sqrt([wide, tall] * np.maximum(wide, tall))) * _SPAN / SIDE
     middle = (SIDE - 1) / 2
-    to_image = [
-        [across, slant * down, moments["m10"] / mass - (across + slant * down) * middle],
-        [0, down, moments["m01"] / mass - down * middle],
-    ]
+    to_image = [across, slant * down, x - (across + slant * down) * middle, 0 * y, down, y - down * middle]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, np.array(to_image), (SIDE, SIDE), flags=flags, borderValue=background)
+    for image, matrix, ground in zip(stack, np.column_stack(to_image), grounds.tolist(), strict=True):
+        yield cv2.warpAffine(image, matrix.reshape(2, 3), (SIDE, SIDE), flags=flags, borderValue=ground)

@@ -31,8 +31,8 @@ class LocalShapes(PyramidDescriptor):
     # Each histogram ends in a bin for the flat pixels.
     tally_shape = (_SHAPE_BINS + 1 + _ALIGNMENT_BINS + 1,)
 
-    def tally(self, level: Level, total: np.ndarray) -> None:
-        _count_shapes(*level, total)
+    def tally(self, level: Level, totals: np.ndarray) -> None:
+        _count_shapes(*level, totals)
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
         histograms = np.split(tallies, [_SHAPE_BINS + 1], axis=-1)
@@ -50,20 +50,20 @@ class DerivativeCorrelations(PyramidDescriptor):
 
     tally_shape = (_FEATURES + 1, _FEATURES + 1)
 
-    def tally(self, level: Level, total: np.ndarray) -> None:
-        _add_moments(level.fine, level.middle, level.step, total)
+    def tally(self, level: Level, totals: np.ndarray) -> None:
+        _add_moments(level.fine, level.middle, level.layout, totals)
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
         return log_euclidean(correlations(covariances(tallies)))
 
 
 @kernel
-def _jet(image: np.ndarray, row: int, sigma: float, jet: np.ndarray) -> None:
-    """Scale-normalised derivatives along a row of a level's plane, less its margins: (5, columns).
+def _jet(values: np.ndarray, start: int, pitch: int, sigma: float, jet: np.ndarray) -> None:
+    """Scale-normalised derivatives, (5, pixels), from pixel ``start`` on, in rows that are ``pitch`` long.
 
     They are x, y, xx + yy, xx − yy and 2xy. The last two form a vector that turns twice as fast as the image.
     """
-    up, level, down = image[row - 1, MARGIN - 1 :], image[row, MARGIN - 1 :], image[row + 1, MARGIN - 1 :]
+    up, level, down = values[start - pitch - 1 :], values[start - 1 :], values[start + pitch - 1 :]
     first, second, two = np.float32(sigma / 8), np.float32(sigma**2 / 2), np.float32(2)
     x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
     for j in range(len(x)):
@@ -101,59 +101,93 @@ def _append_turns(one: np.ndarray, other: np.ndarray, first: int, codes: np.ndar
 
 
 @kernel
-def _count_shapes(
-    fine: np.ndarray, middle: np.ndarray, coarse: np.ndarray, step: int, counts: np.ndarray
-) -> None:
-    width = fine.shape[1] - 2 * MARGIN
-    shapes, alignments = counts[: _SHAPE_BINS + 1], counts[_SHAPE_BINS + 1 :]
-    jets = np.empty((3, 5, width), np.float32)
+def _find_bins(jets: np.ndarray, shape: np.ndarray, alignment: np.ndarray) -> None:
     a, b, c = jets[0], jets[1], jets[2]
-    shape, alignment = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    for row in range(MARGIN, len(fine) - MARGIN, step):
-        _jet(fine, row, SIGMAS[0], a)
-        _jet(middle, row, SIGMAS[1], b)
-        _jet(coarse, row, SIGMAS[2], c)
-        for j in range(width):
-            shape[j], alignment[j] = 0, 2 * (a[_LAPLACIAN, j] > 0) + (b[_LAPLACIAN, j] > 0)
-        for blur in range(3):
-            _append_shapes(jets[blur], shape)
-        for first in range(_X, _STRETCH + 1, _STRETCH):
-            _append_turns(a, b, first, alignment)
-            _append_turns(b, c, first, alignment)
-        for j in range(width):
-            flat = abs(a[_X, j]) + abs(a[_Y, j]) + abs(a[_LAPLACIAN, j]) < np.float32(FLAT)
-            shapes[_SHAPE_BINS if flat else shape[j]] += 1
-            alignments[_ALIGNMENT_BINS if flat else alignment[j]] += 1
+    x, y, laplacian, wider = a[_X], a[_Y], a[_LAPLACIAN], b[_LAPLACIAN]
+    for j in range(len(shape)):
+        shape[j], alignment[j] = 0, 2 * (laplacian[j] > 0) + (wider[j] > 0)
+    for blur in range(3):
+        _append_shapes(jets[blur], shape)
+    for first in range(_X, _STRETCH + 1, _STRETCH):
+        _append_turns(a, b, first, alignment)
+        _append_turns(b, c, first, alignment)
+    for j in range(len(shape)):
+        if abs(x[j]) + abs(y[j]) + abs(laplacian[j]) < np.float32(FLAT):
+            shape[j], alignment[j] = _SHAPE_BINS, _ALIGNMENT_BINS
 
 
 @kernel
-def _add_moments(fine: np.ndarray, middle: np.ndarray, step: int, moments: np.ndarray) -> None:
+def _count_shapes(
+    fine: np.ndarray, middle: np.ndarray, coarse: np.ndarray, layout: np.ndarray, counts: np.ndarray
+) -> None:
+    """Short rows are read several at a time, margins and all, so that the loops are long enough to pay."""
+    for image in range(len(layout)):
+        start, rows, pitch, step = layout[image]
+        shapes, alignments = counts[image, : _SHAPE_BINS + 1], counts[image, _SHAPE_BINS + 1 :]
+        lines = min(_RUN // 2 // pitch + 1, rows - 2 * MARGIN) if step == 1 else 1
+        length = lines * pitch - 2 * MARGIN
+        jets = np.empty((3, 5, length), np.float32)
+        a, b, c = jets[0], jets[1], jets[2]
+        shape, alignment = np.empty(length, np.uint32), np.empty(length, np.uint32)
+        for row in range(MARGIN, rows - MARGIN, lines * step):
+            top = min(row, rows - MARGIN - lines)  # The last run goes back over rows that are counted.
+            first = start + top * pitch + MARGIN
+            _jet(fine, first, pitch, SIGMAS[0], a)
+            _jet(middle, first, pitch, SIGMAS[1], b)
+            _jet(coarse, first, pitch, SIGMAS[2], c)
+            _find_bins(jets, shape, alignment)
+            for line in range(row - top, lines):
+                own_shape, own_alignment = shape[line * pitch :], alignment[line * pitch :]
+                for j in range(pitch - 2 * MARGIN):
+                    shapes[own_shape[j]] += 1
+                    alignments[own_alignment[j]] += 1
+
+
+@kernel
+def _add_moments(fine: np.ndarray, middle: np.ndarray, layout: np.ndarray, moments: np.ndarray) -> None:
     """Add the lower triangle of x xᵀ, for the features x of each pixel followed by a 1."""
-    width, end = fine.shape[1] - 2 * MARGIN, len(fine) - MARGIN
-    features = np.empty((_FEATURES + 1, _RUN + width), np.float32)
-    jet, filled = np.empty((5, width), np.float32), 0
+    for image in range(len(layout)):
+        start, rows, pitch, step = layout[image]
+        width, filled = pitch - 2 * MARGIN, 0
+        features, jet = np.empty((_FEATURES + 1, _RUN + width), np.float32), np.empty((5, width), np.float32)
+        for row in range(MARGIN, rows - MARGIN, step):
+            first = start + row * pitch + MARGIN
+            for blur in range(2):
+                _jet(middle if blur else fine, first, pitch, SIGMAS[blur], jet)
+                _put_features(jet, features[6 * blur :], filled)
+            source, brightness, ones = fine[first:], features[-2, filled:], features[-1, filled:]
+            for j in range(width):
+                brightness[j], ones[j] = source[j], 1
+            filled += width
+            if filled >= _RUN or row + step >= rows - MARGIN:
+                _add_products(features, filled, moments[image])
+                filled = 0
+
+
+@kernel
+def _put_features(jet: np.ndarray, features: np.ndarray, start: int) -> None:
     x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
-    for row in range(MARGIN, end, step):
-        for blur in range(2):
-            _jet(middle if blur else fine, row, SIGMAS[blur], jet)
-            first, second = features[6 * blur, filled:], features[6 * blur + 1, filled:]
-            for j in range(width):
-                first[j], second[j] = abs(x[j]), abs(y[j])
-            first, second = features[6 * blur + 2, filled:], features[6 * blur + 3, filled:]
-            for j in range(width):
-                first[j], second[j] = abs(laplacian[j] + stretch[j]), abs(laplacian[j] - stretch[j])
-            first, second = features[6 * blur + 4, filled:], features[6 * blur + 5, filled:]
-            for j in range(width):
-                first[j], second[j] = abs(shear[j]), laplacian[j]
-        first, second, brightness = features[-2, filled:], features[-1, filled:], fine[row, MARGIN:]
-        for j in range(width):
-            first[j], second[j] = brightness[j], 1
-        filled += width
-        if filled >= _RUN or row + step >= end:
-            for a in range(_FEATURES + 1):
-                for b in range(a + 1):
-                    total = np.float32(0)
-                    for j in range(filled):
-                        total += features[a, j] * features[b, j]
-                    moments[a, b] += total
-            filled = 0
+    first, second = features[0, start:], features[1, start:]
+    for j in range(len(x)):
+        first[j], second[j] = abs(x[j]), abs(y[j])
+    first, second = features[2, start:], features[3, start:]
+    for j in range(len(x)):
+        first[j], second[j] = abs(laplacian[j] + stretch[j]), abs(laplacian[j] - stretch[j])
+    first, second = features[4, start:], features[5, start:]
+    for j in range(len(x)):
+        first[j], second[j] = abs(shear[j]), laplacian[j]
+
+
+@kernel
+def _add_products(features: np.ndarray, count: int, moments: np.ndarray) -> None:
+    """Two rows meet two at a time, which halves the loads. Their number is even."""
+    for a in range(0, len(features), 2):
+        for b in range(0, a + 1, 2):
+            p, q, r, s = features[a], features[a + 1], features[b], features[b + 1]
+            pr = ps = qr = qs = np.float32(0)
+            for j in range(count):
+                pr, ps, qr, qs = pr + p[j] * r[j], ps + p[j] * s[j], qr + q[j] * r[j], qs + q[j] * s[j]
+            moments[a, b] += pr
+            moments[a, b + 1] += ps
+            moments[a + 1, b] += qr
+            moments[a + 1, b + 1] += qs

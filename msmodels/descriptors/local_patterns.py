@@ -25,23 +25,25 @@ class LocalPatterns(PyramidDescriptor):
 
     tally_shape = (len(_RINGS), 256)
 
-    def tally(self, level: Level, total: np.ndarray) -> None:
-        _count_patterns(level.fine, level.step, total)
+    def tally(self, level: Level, totals: np.ndarray) -> None:
+        _count_patterns(level.fine, level.layout, totals)
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
         return hellinger(tallies).reshape(*tallies.shape[:2], -1)
 
 
 @kernel
-def _count_patterns(image: np.ndarray, step: int, counts: np.ndarray) -> None:
-    width = image.shape[1] - 2 * MARGIN
-    code = np.zeros(width, np.uint8)
-    for row in range(MARGIN, len(image) - MARGIN, step):
-        centre = image[row, MARGIN:]
-        for ring in range(len(_RINGS)):
-            for k in range(8):  # Eight shifts push out the bits of the ring before.
-                neighbour = image[row + _RINGS[ring, k, 0], MARGIN + _RINGS[ring, k, 1] :]
-                for j in range(width):
-                    code[j] = 2 * code[j] + (neighbour[j] - centre[j] > np.float32(FLAT))
-            for j in range(width):
-                counts[ring, code[j]] += 1
+def _count_patterns(values: np.ndarray, layout: np.ndarray, counts: np.ndarray) -> None:
+    for image in range(len(layout)):
+        start, rows, pitch, step = layout[image]
+        code = np.zeros(pitch - 2 * MARGIN, np.uint8)
+        for row in range(MARGIN, rows - MARGIN, step):
+            first = start + row * pitch + MARGIN
+            centre = values[first:]
+            for ring in range(len(_RINGS)):
+                for k in range(8):  # Eight shifts push out the bits of the ring before.
+                    neighbour = values[first + _RINGS[ring, k, 0] * pitch + _RINGS[ring, k, 1] :]
+                    for j in range(len(code)):
+                        code[j] = 2 * code[j] + (neighbour[j] - centre[j] > np.float32(FLAT))
+                for j in range(len(code)):
+                    counts[image, ring, code[j]] += 1

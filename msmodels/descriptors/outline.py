@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.descriptor import Descriptor
-from msmodels.descriptors.figure import ground, thumbnail
+from msmodels.descriptors.descriptor import Descriptor, by_shape
+from msmodels.descriptors.figure import contrasts, thumbnails
 from msmodels.model_file.records import record
 
 POINTS = 128
@@ -30,7 +30,7 @@ class Outline(Descriptor):
     scales: tuple[float, ...] = (2.0, 4.0, 8.0, 16.0, 32.0)
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        points = np.array([contour(thumbnail(image, _SIDE)) for image in images], np.complex64)
+        points = np.array(by_shape(contours, thumbnails(images, _SIDE)))
         index, reach = np.arange(POINTS), np.array(self.scales, int)[:, None]
         before, after = (index - reach) % POINTS, (index + reach) % POINTS
         tangents = np.roll(points, -1, axis=1) - np.roll(points, 1, axis=1)
@@ -48,18 +48,39 @@ class Outline(Descriptor):
         return roots.reshape(len(images), len(self.scales), -1).astype(np.float16)
 
 
-def contour(image: np.ndarray) -> np.ndarray:
-    """`POINTS` evenly spaced points, as x + iy, round the figure with the longest contour."""
-    contrast = cv2.normalize(np.abs(image - ground(image)), None, 255, 0, cv2.NORM_INF, cv2.CV_8U)
-    figure = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[1]
-    contours = cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    if not contours:
-        return np.zeros(POINTS, complex)
-    pixels = max(contours, key=len)[:, 0] @ np.array([1, 1j])
-    # Smoothing takes out the staircase, which would make diagonal stretches longer.
-    closed = np.convolve(pixels.take(np.arange(-1, len(pixels) + 2), mode="wrap"), [0.25, 0.5, 0.25], "valid")
-    walked = np.concatenate([[0], np.abs(closed[1:] - closed[:-1]).cumsum()])
-    return np.interp(np.arange(POINTS) * (walked[-1] / POINTS), walked, closed)
+def contours(stack: np.ndarray) -> np.ndarray:
+    """For each image, `POINTS` evenly spaced points, as x + iy, round the figure with the longest contour."""
+    weights = contrasts(stack)[0]
+    weights *= 255 / weights.max(axis=(1, 2), keepdims=True).clip(1e-15)
+    found = []
+    for contrast in np.rint(weights).astype(np.uint8):
+        figure = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[1]
+        traced = cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        found.append(max(traced, key=len, default=np.zeros((1, 1, 2), np.int32)))
+    points = np.empty((len(stack), POINTS), np.complex64)
+    _divide(np.concatenate(found)[:, 0] @ np.array([1, 1j]), np.array(list(map(len, found))), points)
+    return points
+
+
+@kernel
+def _divide(pixels: np.ndarray, counts: np.ndarray, points: np.ndarray) -> None:
+    """Fill each row of ``points`` from the next closed contour, of so many ``pixels``."""
+    for row in range(len(points)):
+        count = counts[row]
+        closed, walked = np.empty(count + 1, np.complex128), np.zeros(count + 1)
+        for i in range(count + 1):
+            # Smoothing takes out the staircase, which would make diagonal stretches longer.
+            closed[i] = (pixels[(i - 1) % count] + 2 * pixels[i % count] + pixels[(i + 1) % count]) / 4
+        for i in range(count):
+            walked[i + 1] = walked[i] + abs(closed[i + 1] - closed[i])
+        i = 0
+        for point in range(POINTS):
+            place = point * (walked[count] / POINTS)
+            while i + 1 < count and walked[i + 1] <= place:
+                i += 1
+            share = (place - walked[i]) / max(walked[i + 1] - walked[i], 1e-9)
+            points[row, point] = closed[i] + share * (closed[i + 1] - closed[i])
+        pixels = pixels[count:]
 
 
 @kernel

@@ -6,29 +6,31 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar, NamedTuple
 
-import cv2
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, shared
+from msmodels.scale_space.ragged import Planes
 
 STEP = math.sqrt(2)
 MARGIN = 3
 SIGMAS = (1.0, 1.9, 3.7)
 """About how far a level's three planes are blurred, in its own pixels."""
 
-_FAINTEST_CONTRAST = 1e-3
+FAINTEST_CONTRAST = 1e-3
+"""A plane is standardised so that exposure drops out, but one that varies less than this stays flat."""
 
 
 class Level(NamedTuple):
-    """One magnification at three blurs, each mirrored for `MARGIN` pixels.
+    """Some images at one magnification and three blurs, as the values of `Planes` mirrored for `MARGIN` pixels.
 
-    Neighbouring rows say much the same, so statistics read only every ``step``-th.
+    Each row of ``layout`` has an image's start among the values, its rows and columns, and a step.
+    Neighbouring rows say much the same, so statistics read only every step-th.
     """
 
     fine: np.ndarray
     middle: np.ndarray
     coarse: np.ndarray
-    step: int
+    layout: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,45 +56,36 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        tallies = np.zeros((len(images), self.levels, *self.tally_shape))
-        for totals, levels in zip(tallies, shared(images, pyramid, self.levels), strict=True):
-            for total, level in zip(totals, levels, strict=True):
-                self.tally(level, total)
-        return self.embed(tallies).astype(np.float16)
+        tallies = np.zeros((self.levels, len(images), *self.tally_shape))
+        for totals, level in zip(tallies, shared(images, pyramid, self.levels), strict=True):
+            self.tally(level, totals)
+        return self.embed(tallies).swapaxes(0, 1).astype(np.float16, order="C")
 
-    def tally(self, level: Level, total: np.ndarray) -> None:
+    def tally(self, level: Level, totals: np.ndarray) -> None:
         raise NotImplementedError
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
-        """(images, levels, *tally_shape) to (images, levels, length)."""
+        """(levels, images, *tally_shape) to (levels, images, length)."""
         raise NotImplementedError
 
 
-def standardised(plane: np.ndarray) -> np.ndarray:
-    """Mean 0 and standard deviation 1, so that exposure drops out. A flat plane stays flat."""
-    mean, deviation = cv2.meanStdDev(plane)
-    centred = plane - np.float32(mean.item())
-    centred /= np.float32(max(deviation.item(), _FAINTEST_CONTRAST))
-    return centred
-
-
-def pyramid(image: np.ndarray, count: int) -> list[Level]:
+def pyramid(images: Sequence[np.ndarray], count: int) -> list[Level]:
     """``count`` levels, each `STEP` times smaller than the last, and all as sharp in their own pixels.
 
     It takes each pixel's brightest channel, which keeps what only one channel shows and ignores a tint.
     """
-    brightest = reduce(np.maximum, image.transpose(2, 0, 1))
-    planes = [cv2.GaussianBlur(standardised(brightest), (5, 5), 0.65)]
+    channels = shared(images, Planes.of_channels)
+    brightest = Planes(reduce(np.maximum, (channel.values for channel in channels)), channels[0].shapes)
+    levels = [brightest.standardised(FAINTEST_CONTRAST).blurred(5, 0.65)]
     for index in range(1, count):
         # Halving keeps to the pixel grid, so only the second level is interpolated.
-        source, factor, taps, sigma = (planes[0], STEP, 3, 0.52) if index == 1 else (planes[-2], 2, 5, 1.02)
-        size = [max(1, round(side / factor)) for side in source.shape[::-1]]
-        planes.append(cv2.resize(cv2.GaussianBlur(source, (taps, taps), sigma), size))
-    return [_level(plane) for plane in planes]
+        source, factor, taps, sigma = (levels[0], STEP, 3, 0.52) if index == 1 else (levels[-2], 2, 5, 1.02)
+        levels.append(source.blurred(taps, sigma).shrunk(factor))
+    return [_level(planes) for planes in levels]
 
 
-def _level(plane: np.ndarray) -> Level:
-    fine = cv2.copyMakeBorder(plane, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT)
-    middle = cv2.GaussianBlur(fine, (11, 11), 1.6)
-    step = 1 + (plane.size > 2**14) + (plane.size > 2**17)
-    return Level(fine, middle, cv2.GaussianBlur(middle, (19, 19), 3.2), step)
+def _level(planes: Planes) -> Level:
+    fine, sizes = planes.mirrored(MARGIN), planes.shapes.prod(axis=1)
+    middle = fine.blurred(11, 1.6)
+    layout = np.column_stack([fine.starts[:-1], fine.shapes, 1 + (sizes > 2**14) + (sizes > 2**17)])
+    return Level(fine.values, middle.values, middle.blurred(19, 3.2).values, layout)

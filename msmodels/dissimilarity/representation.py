@@ -81,11 +81,16 @@ def select_prototypes(
     rows = np.sort(np.concatenate(drawn))
     features, combination = _without_idle_descriptors(features_of(rows), combination)
     kept = np.ones(len(rows), bool)
-    for label in np.flatnonzero(quotas < sizes):
+
+    def compared(label: int) -> np.ndarray:
         members = np.flatnonzero(labels[rows] == label)
         candidates = RepresentationSet(members, features[members], combination)
-        matrix = candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
-        kept[members] = _spread_out(matrix, quotas[label], random)
+        return candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
+
+    crowded = np.flatnonzero(quotas < sizes)
+    with serial_blas():
+        for label, matrix in zip(crowded, thread_imap(compared, crowded, n_jobs), strict=True):
+            kept[labels[rows] == label] = _spread_out(matrix, quotas[label], random)
     return RepresentationSet(rows[kept], features[kept], combination)
 
 

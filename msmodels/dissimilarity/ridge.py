@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from msmodels.dissimilarity.cholesky import Cholesky
 from msmodels.dissimilarity.space import N_FOLDS, Learner, Space
 from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
@@ -46,9 +47,9 @@ class KernelRidge(Learner):
         width = _width(space)
         among_prototypes = _kernel(space.matrix[space.prototypes], width)
         if len(space.prototypes) == len(space.labels):
-            return RidgeHead(width, _solve(among_prototypes, self.penalty, one_hot(space.labels)))
+            return RidgeHead(width, _factor(among_prototypes, self.penalty).solve(one_hot(space.labels)))
         gram, right = _normal_equations(space, np.arange(len(space.labels)), width)
-        return RidgeHead(width, _solve(gram + self.penalty * among_prototypes, self.penalty**2, right))
+        return RidgeHead(width, _factor(gram + self.penalty * among_prototypes, self.penalty**2).solve(right))
 
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
         """Where every image is a prototype, each group is left out in turn, at the cost of one fit."""
@@ -68,7 +69,7 @@ class KernelRidge(Learner):
         for fold, rows in enumerate(members):
             if len(kept := np.flatnonzero(folds[space.prototypes] != fold)):
                 others = (normal - grams[fold])[np.ix_(kept, kept)]
-                head = RidgeHead(width, _solve(others, self.penalty**2, (right - rights[fold])[kept]))
+                head = RidgeHead(width, _factor(others, self.penalty**2).solve((right - rights[fold])[kept]))
                 scores[rows] = head.scores(space.matrix[np.ix_(rows, kept)])
         return scores
 
@@ -79,9 +80,7 @@ def one_hot(labels: np.ndarray) -> np.ndarray:
 
 def ridge_inverse(kernel: np.ndarray, penalty: float) -> np.ndarray:
     """A = (kernel + penalty · I)⁻¹."""
-    factor = _factor(kernel, penalty)
-    root = linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)[0]
-    return root.T @ root
+    return _factor(kernel, penalty).inverse()
 
 
 def group_inverses(inverse: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
@@ -108,10 +107,6 @@ def _normal_equations(space: Space, rows: np.ndarray, width: float) -> tuple[np.
     return gram, right
 
 
-def _solve(kernel: np.ndarray, penalty: float, targets: np.ndarray) -> np.ndarray:
-    return linalg.cho_solve((_factor(kernel, penalty), True), targets, check_finite=False)
-
-
 def _width(space: Space) -> float:
     return WIDTH * float(space.matrix.mean(dtype=float)) or 1.0
 
@@ -125,22 +120,14 @@ def _kernel(matrix: np.ndarray, width: float) -> np.ndarray:
     return _similarities(matrix + matrix.T, 2 * width)
 
 
-def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
-    """The lower Cholesky factor of kernel + penalty · I.
+def _factor(kernel: np.ndarray, penalty: float) -> Cholesky:
+    """The factor of kernel + penalty · I.
 
     Dissimilarities that are not Euclidean give negative eigenvalues, so the penalty grows until it is more
     than twice the largest of them.
     """
-
-    def attempt(added: float) -> tuple[np.ndarray, int]:
-        padded = kernel.copy().T
-        padded[np.diag_indices_from(padded)] += added
-        return linalg.get_lapack_funcs("potrf", (padded,))(padded, lower=True, overwrite_a=True)
-
-    factor, failed = attempt(penalty)
-    while failed:
+    if factor := Cholesky.of(kernel, penalty):
+        return factor
+    while not (Cholesky.of(kernel, 4 * penalty) and (factor := Cholesky.of(kernel, 8 * penalty))):
         penalty *= 8
-        failed = attempt(penalty / 2)[1]
-        if not failed:
-            factor = attempt(penalty)[0]
     return factor

@@ -10,7 +10,9 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import group_numbers, is_missing, linked_groups
 from msmodels.reading.pixels import as_pixels, digest
-from msmodels.threads import thread_map
+from msmodels.threads import batched, thread_map
+
+_HASHED_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class TrainingSet:
             # Tiles stay with their image, unless it is the only one of its class and none could be held out.
             alone = (np.bincount(labels)[labels] == 1) & (groups is None)
             labels, ties = labels[sources], np.where(alone, None, ties)[sources]  # type: ignore[call-overload]
-        digests = np.array(thread_map(digest, images, n_jobs))
+        batches = batched(images, lambda image: image.nbytes / _HASHED_AT_ONCE)
+        digests = np.concatenate(thread_map(lambda batch: list(map(digest, batch)), batches, n_jobs))
         order = np.lexsort((labels, digests))
         return cls(
             [images[row] for row in order], classes, labels[order], linked_groups(digests[order], ties[order])

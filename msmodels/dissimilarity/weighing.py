@@ -93,7 +93,7 @@ def weigh(
 
     strict = lookalike_groups(combinations["e"](stack), labels, groups)
     combinations["learned"] = Combination(
-        "learned", learned_weights(stack, labels, (groups, strict), sources, alpha) * maxima, maxima
+        "learned", learned_weights(stack, labels, (groups, strict), sources, alpha, n_jobs) * maxima, maxima
     )
     tested = testable(labels, strict)
 

@@ -53,7 +53,7 @@ class Embedding(Descriptor):
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         part = list(_PRIORS).index(self.part)
-        passes = [shared(images, _parts, self.backbone, scale) for scale in self.scales]
+        passes = [shared(images, _parts_of_each, self.backbone, scale) for scale in self.scales]
         return np.stack([[parts[part] for parts in found] for found in passes], axis=1)
 
 
@@ -63,6 +63,12 @@ def embeddings(backbone: str | os.PathLike[str] | None) -> tuple[Embedding, ...]
         return ()
     opened = Backbone.open(backbone)
     return tuple(Embedding(opened, part) for part in _PRIORS)
+
+
+def _parts_of_each(
+    images: Sequence[np.ndarray], backbone: Backbone, scale: float
+) -> list[tuple[np.ndarray, ...]]:
+    return [_parts(image, backbone, scale) for image in images]
 
 
 def _parts(image: np.ndarray, backbone: Backbone, scale: float) -> tuple[np.ndarray, ...]:

@@ -53,6 +53,11 @@ class Normalization:
         extremes: dict[int, np.ndarray] = {}
         eight_bit, coloured, fractions, counts = True, False, False, False
         for pixels in images:
+            eight_bit &= pixels.dtype == np.uint8
+            coloured = coloured or _is_coloured(pixels)
+            fractions = fractions or (pixels.dtype.kind == "u" and not _is_black_and_white(pixels))
+            if pixels.shape[-1] in extremes and _lies_within(pixels, extremes[pixels.shape[-1]]):
+                continue
             found = _extremes(pixels)
             if np.abs(found).max() > _LARGEST:
                 raise InputError(
@@ -62,9 +67,6 @@ class Normalization:
             known = extremes.setdefault(pixels.shape[-1], found)
             np.minimum(known[0], found[0], out=known[0])
             np.maximum(known[1], found[1], out=known[1])
-            eight_bit &= pixels.dtype == np.uint8
-            coloured = coloured or _is_coloured(pixels)
-            fractions = fractions or (pixels.dtype.kind == "u" and not _is_black_and_white(pixels))
             counts = counts or found[1].max() > _BRIGHTEST_FRACTION
         if fractions and counts:
             raise InputError(
@@ -155,6 +157,14 @@ def _is_coloured(pixels: np.ndarray) -> bool:
 
 def _is_black_and_white(pixels: np.ndarray) -> bool:
     return holds(lambda part: (part == 0) | (part == full_scale(pixels.dtype)), pixels)
+
+
+def _lies_within(pixels: np.ndarray, extremes: np.ndarray) -> bool:
+    """Whether an image cannot widen any channel's extremes. This is far quicker than finding its own."""
+    sample, scale = _thinned(pixels), full_scale(pixels.dtype)
+    return bool(
+        extremes[0].max() <= float(sample.min()) / scale and float(sample.max()) / scale <= extremes[1].min()
+    )
 
 
 def _extremes(pixels: np.ndarray) -> np.ndarray:

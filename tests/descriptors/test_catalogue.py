@@ -23,8 +23,8 @@ def test_any_image_gives_finite_vectors_of_one_length(descriptor, channels):
 
 @EVERY
 def test_vectors_do_not_depend_on_the_batch(descriptor):
-    images = [TISSUE[start : start + 40, :37].copy() for start in (0, 100, 200)]
-    np.testing.assert_array_equal(descriptor.describe_batch(images)[1], descriptor.describe(images[1]))
+    images = [TISSUE[50 * n :][:rows, :37].copy() for n, rows in enumerate((40, 23, 40, 5, 40))]
+    np.testing.assert_array_equal(descriptor.describe_batch(images), list(map(descriptor.describe, images)))
 
 
 def test_brightness_is_the_quantiles_of_the_mean_channel():

@@ -4,7 +4,7 @@ import pytest
 from skimage import data
 
 from msmodels.descriptors.gradient_layout import DIRECTIONS, GradientLayout
-from msmodels.descriptors.outline import POINTS, Outline, _spread, contour
+from msmodels.descriptors.outline import POINTS, Outline, _spread, contours
 
 HORSE = np.pad(~data.horse()[::3, ::3], 30).astype(np.float32)
 
@@ -28,7 +28,7 @@ def test_an_outline_ignores_rotation_mirroring_polarity_and_size(changed):
 
 
 def test_the_contour_of_a_disc_is_an_evenly_divided_circle():
-    points = contour(cv2.circle(np.zeros((100, 100), np.float32), (50, 50), 40, 1, -1))
+    (points,) = contours(cv2.circle(np.zeros((100, 100), np.float32), (50, 50), 40, 1, -1)[None])
     np.testing.assert_allclose(np.abs(points - (50 + 50j)), 40, atol=1)
     np.testing.assert_allclose(np.abs(np.diff(points)), 2 * np.pi * 40 / POINTS, rtol=0.1)
 

@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import cv2
 import numpy as np
 import pytest
@@ -7,10 +9,27 @@ from skimage import data
 from msmodels.descriptors.descriptor import Batch, shared
 from msmodels.descriptors.jets import FLAT, DerivativeCorrelations, LocalShapes
 from msmodels.descriptors.local_patterns import LocalPatterns
-from msmodels.descriptors.pyramid import MARGIN, SIGMAS, pyramid
+from msmodels.descriptors.pyramid import MARGIN, SIGMAS
 
 TEXTURES = [LocalShapes(), LocalPatterns(), DerivativeCorrelations()]
 GRAVEL = data.gravel()[..., None] / np.float32(255)
+
+
+Level = namedtuple("Level", "fine middle coarse step")
+
+
+def slow_pyramid(image, count):
+    """By OpenCV's filters."""
+    plane = image.max(axis=2)
+    planes = [cv2.GaussianBlur((plane - plane.mean()) / max(plane.std(), 1e-3), (5, 5), 0.65)]
+    for index in range(1, count):
+        source, factor, taps, sigma = (planes[0], 2**0.5, 3, 0.52) if index == 1 else (planes[-2], 2, 5, 1.02)
+        size = [max(1, round(side / factor)) for side in source.shape[::-1]]
+        planes.append(cv2.resize(cv2.GaussianBlur(source, (taps, taps), sigma), size))
+    for plane in planes:
+        fine = np.pad(plane, MARGIN, "symmetric")
+        middle = cv2.GaussianBlur(fine, (11, 11), 1.6)
+        yield Level(fine, middle, cv2.GaussianBlur(middle, (19, 19), 3.2), 1 + (plane.size > 2**14))
 
 
 def read(plane, level):
@@ -80,7 +99,7 @@ def slow_correlations(level):
 def test_a_kernel_agrees_with_its_slow_twin(descriptor, twin):
     image = GRAVEL[:150, :131].copy()
     image[:30, :40] = 0.5
-    expected = [twin(level) for level in pyramid(image, 3)]
+    expected = [twin(level) for level in slow_pyramid(image, 3)]
     np.testing.assert_allclose(descriptor.describe_batch([image])[0, :3], expected, atol=0.015)
 
 
@@ -106,9 +125,9 @@ def test_enlarging_an_image_moves_its_vectors_one_scale_up(descriptor):
 def test_a_batch_does_shared_work_once_for_each_setting():
     calls = []
 
-    def scaled(image, factor):
+    def scaled(images, factor):
         calls.append(factor)
-        return factor * image
+        return factor * images[0]
 
     batch = Batch([np.ones(1)])
     assert [shared(batch, scaled, factor)[0] for factor in (2, 3, 2)] == [2, 3, 2]
