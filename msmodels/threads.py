@@ -57,20 +57,6 @@ def thread_count(n_jobs: int | None = None) -> int:
     return max(1, joblib.cpu_count() + 1 + (n_jobs or -1))
 
 
-def batched(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
-    """Consecutive items in lists, each of which ends as soon as their weights add up to 1."""
-    batch: list[Item] = []
-    total = 0.0
-    for item in items:
-        batch.append(item)
-        total += weight(item)
-        if total >= 1:
-            yield batch
-            batch, total = [], 0.0
-    if batch:
-        yield batch
-
-
 def thread_imap(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
 ) -> Iterator[Result]:

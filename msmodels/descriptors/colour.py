@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, by_shape, shared
+from msmodels.batches import by_stack
+from msmodels.descriptors.descriptor import Descriptor, shared
 from msmodels.descriptors.embeddings import covariances, log_euclidean
 from msmodels.descriptors.pyramid import FAINTEST_CONTRAST
 from msmodels.model_file.records import record
@@ -30,7 +31,7 @@ class Brightness(Descriptor):
     prior = _PRIOR
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        return np.array(by_shape(lambda pixels: _quantiles(pixels.mean(axis=1)), shared(images, _samples)))
+        return np.array(by_stack(lambda pixels: _quantiles(pixels.mean(axis=1)), shared(images, _samples)))
 
 
 @record("colour")
@@ -46,7 +47,7 @@ class Colour(Descriptor):
             light = np.maximum(pixels, 0) + _DARK
             return _quantiles(light / light.sum(axis=1, keepdims=True))
 
-        return np.array(by_shape(quantiles, shared(images, _samples)))
+        return np.array(by_stack(quantiles, shared(images, _samples)))
 
 
 @record("colour-covariance")

@@ -1,6 +1,5 @@
 """The interface through which every source of evidence, ours or a user's, enters the classifier."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -81,19 +80,6 @@ def shared(images: Sequence[np.ndarray], function: Callable[..., Result], *setti
     if (function, settings) not in results:
         results[function, settings] = function(images, *settings)
     return results[function, settings]
-
-
-def by_shape(
-    function: Callable[[np.ndarray], Iterable[Result]], arrays: Sequence[np.ndarray]
-) -> list[Result]:
-    """One result for each array, from a ``function`` that takes a stack of all those that have one shape."""
-    alike = defaultdict(list)
-    for position, array in enumerate(arrays):
-        alike[array.shape].append(position)
-    results: dict[int, Result] = {}
-    for positions in alike.values():
-        results.update(zip(positions, function(np.array([arrays[at] for at in positions])), strict=True))
-    return [results[position] for position in range(len(arrays))]
 
 
 def grey(image: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from msmodels.descriptors.descriptor import Descriptor, by_shape, shared
+from msmodels.batches import by_stack, stacked
+from msmodels.descriptors.descriptor import Descriptor, shared
 from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.figure import contrasts, thumbnails
 from msmodels.model_file.records import record
@@ -51,11 +52,11 @@ class GradientLayout(Descriptor):
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         smalls = shared(images, thumbnails, 3 * SIDE // 2)
         frames = (
-            by_shape(_upright, smalls) if self.upright else [cv2.resize(one, (SIDE, SIDE)) for one in smalls]
+            by_stack(_upright, smalls) if self.upright else [cv2.resize(one, (SIDE, SIDE)) for one in smalls]
         )
         # One call filters all the frames, stacked, and they bleed only into rows that are cut off.
-        stacked = np.pad(frames, [(0, 0), (1, 1), (0, 0)], "reflect").reshape(-1, SIDE)
-        slopes = [cv2.Sobel(stacked, -1, x, 1 - x).reshape(len(frames), -1)[:, SIDE:-SIDE] for x in (1, 0)]
+        rows = np.pad(stacked(frames), [(0, 0), (1, 1), (0, 0)], "reflect").reshape(-1, SIDE)
+        slopes = [cv2.Sobel(rows, -1, x, 1 - x).reshape(len(frames), -1)[:, SIDE:-SIDE] for x in (1, 0)]
         gradients = np.stack(slopes, axis=1)
         # A gradient is shared between the two directions beside it, by how far its cosine exceeds theirs.
         shares = _COMPASS @ gradients

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from msmodels.batches import by_stack, stacked
 from msmodels.compiled import kernel
-from msmodels.descriptors.descriptor import Descriptor, by_shape
+from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.figure import contrasts, thumbnails
 from msmodels.model_file.records import record
 
@@ -30,7 +31,7 @@ class Outline(Descriptor):
     scales: tuple[float, ...] = (2.0, 4.0, 8.0, 16.0, 32.0)
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        points = np.array(by_shape(contours, thumbnails(images, _SIDE)))
+        points = stacked(by_stack(contours, thumbnails(images, _SIDE)))
         index, reach = np.arange(POINTS), np.array(self.scales, int)[:, None]
         before, after = (index - reach) % POINTS, (index + reach) % POINTS
         tangents = np.roll(points, -1, axis=1) - np.roll(points, 1, axis=1)

@@ -21,7 +21,7 @@ FAINTEST_CONTRAST = 1e-3
 
 
 class Level(NamedTuple):
-    """Some images at one magnification and three blurs, as the values of `Planes` mirrored for `MARGIN` pixels.
+    """Images at one magnification and three blurs: the values of `Planes` mirrored for `MARGIN` pixels.
 
     Each row of ``layout`` has an image's start among the values, its rows and columns, and a step.
     Neighbouring rows say much the same, so statistics read only every step-th.

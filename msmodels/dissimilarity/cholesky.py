@@ -1,4 +1,4 @@
-"""Cholesky factors, by SciPy's LAPACK. Its own wrappers hold the GIL, and so would stop every other thread."""
+"""Cholesky factors, by SciPy's LAPACK. Its own wrappers hold the GIL, which stops every other thread."""
 
 import ctypes
 from dataclasses import dataclass

@@ -1,8 +1,7 @@
 """From features to verdicts: the fitted head with its calibration, and the search over shifts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -53,11 +52,7 @@ class Decision:
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> "Decision":
-        jobs: list[Callable[[], Any]] = [
-            lambda: learner.fit(space),
-            lambda: learner.held_out_scores(space, seed),
-        ]
-        head, scores = thread_map(lambda job: job(), jobs, n_jobs)
+        head, scores = learner.fit_and_score(space, seed, n_jobs)
         tested = testable(space.labels, space.groups)
         calibration = Calibration.fit(
             scores[tested], space.labels[tested], np.bincount(space.labels), balanced

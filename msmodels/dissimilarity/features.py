@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from msmodels.batches import batched, by_stack
 from msmodels.descriptors.descriptor import Batch, Descriptor
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
-from msmodels.threads import batched, serial_blas, thread_imap, thread_map
+from msmodels.threads import serial_blas, thread_imap, thread_map
 
 BATCH_IMAGES = 64
 BATCH_PIXELS = 2**19
@@ -140,7 +141,7 @@ def describe(
     """The features of canonical images, a few at a time, so that the images need not all be in memory."""
 
     def describe_batch(batch: list[np.ndarray]) -> Features:
-        normalized = Batch(map(normalization, batch))
+        normalized = Batch(by_stack(normalization, batch))
         return Features(descriptors, tuple(_vectors(descriptor, normalized) for descriptor in descriptors))
 
     with serial_blas():

@@ -1,15 +1,18 @@
 """Ridge regression of the classes on exp(−D / 2 mean D), whose held-out scores have a closed form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from msmodels.dissimilarity.cholesky import Cholesky
-from msmodels.dissimilarity.space import N_FOLDS, Learner, Space
+from msmodels.dissimilarity.space import N_FOLDS, Head, Learner, Space
 from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
+from msmodels.threads import thread_map
 
 PENALTY = 1e-3
 WIDTH = 2.0
@@ -44,34 +47,51 @@ class KernelRidge(Learner):
     scores_fade: ClassVar[bool] = True
 
     def fit(self, space: Space) -> RidgeHead:
+        if len(space.prototypes) < len(space.labels):
+            return self._by_fold(space, 0, None)[0]
         width = _width(space)
-        among_prototypes = _kernel(space.matrix[space.prototypes], width)
-        if len(space.prototypes) == len(space.labels):
-            return RidgeHead(width, _factor(among_prototypes, self.penalty).solve(one_hot(space.labels)))
-        gram, right = _normal_equations(space, np.arange(len(space.labels)), width)
-        return RidgeHead(width, _factor(gram + self.penalty * among_prototypes, self.penalty**2).solve(right))
+        return RidgeHead(
+            width, _factor(_kernel(space.matrix, width), self.penalty).solve(one_hot(space.labels))
+        )
 
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
         """Where every image is a prototype, each group is left out in turn, at the cost of one fit."""
         if len(space.prototypes) < len(space.labels):
-            return self._scores_by_fold(space, seed)
+            return self._by_fold(space, seed, None)[1]
         targets = one_hot(space.labels)
         inverse = ridge_inverse(_kernel(space.matrix, _width(space)), self.penalty)
         return targets - group_inverses(inverse, space.groups) @ (inverse @ targets)
 
-    def _scores_by_fold(self, space: Space, seed: int) -> np.ndarray:
-        """Normal equations are sums over images, so each fold's part of them is computed only once."""
+    def fit_and_score(
+        self, space: Space, seed: int = 0, n_jobs: int | None = None
+    ) -> tuple[Head, np.ndarray]:
+        if len(space.prototypes) < len(space.labels):
+            return self._by_fold(space, seed, n_jobs)
+        return super().fit_and_score(space, seed, n_jobs)
+
+    def _by_fold(self, space: Space, seed: int, n_jobs: int | None) -> tuple[RidgeHead, np.ndarray]:
+        """Normal equations are sums over images, so each fold's part of them is computed once, for all fits."""
         folds, width = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed), _width(space)
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        grams, rights = zip(*(_normal_equations(space, rows, width) for rows in members), strict=True)
+        equations = thread_map(lambda rows: _normal_equations(space, rows, width), members, n_jobs)
+        grams, rights = zip(*equations, strict=True)
         normal, right = sum(grams, self.penalty * _kernel(space.matrix[space.prototypes], width)), sum(rights)
         scores = np.zeros((len(folds), space.n_classes))
-        for fold, rows in enumerate(members):
-            if len(kept := np.flatnonzero(folds[space.prototypes] != fold)):
-                others = (normal - grams[fold])[np.ix_(kept, kept)]
-                head = RidgeHead(width, _factor(others, self.penalty**2).solve((right - rights[fold])[kept]))
+
+        def head_of(gram: np.ndarray, targets: np.ndarray) -> RidgeHead:
+            return RidgeHead(width, _factor(gram, self.penalty**2).solve(targets))
+
+        def score(fold: int) -> None:
+            rows, kept = members[fold], np.flatnonzero(folds[space.prototypes] != fold)
+            if len(kept):
+                head = head_of((normal - grams[fold])[np.ix_(kept, kept)], (right - rights[fold])[kept])
                 scores[rows] = head.scores(space.matrix[np.ix_(rows, kept)])
-        return scores
+
+        jobs: list[Callable[[], Any]] = [
+            partial(head_of, normal, right),
+            *(partial(score, fold) for fold in range(len(members))),
+        ]
+        return thread_map(lambda job: job(), jobs, n_jobs)[0], scores
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The dissimilarity space (Eq. 1), and what it takes to learn in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from msmodels.evaluation.splits import fold_ids
+from msmodels.threads import thread_map
 
 N_FOLDS = 5
 
@@ -57,6 +59,14 @@ class Learner:
     def fit(self, space: Space) -> Head:
         raise NotImplementedError
 
+    def fit_and_score(
+        self, space: Space, seed: int = 0, n_jobs: int | None = None
+    ) -> tuple[Head, np.ndarray]:
+        """What `fit` and `held_out_scores` give."""
+        jobs: list[Callable[[], Any]] = [lambda: self.fit(space), lambda: self.held_out_scores(space, seed)]
+        head, scores = thread_map(lambda job: job(), jobs, n_jobs)
+        return head, scores
+
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
         """Each image's scores, (images, classes), from a head that has seen nothing of its group.
 
@@ -82,8 +92,9 @@ class Learner:
 
 def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Which images have a class that outlives the loss of their group, and so can be scored held out."""
-    class_of_pair = np.unique(np.column_stack([labels, groups]), axis=0)[:, 0]
-    return np.bincount(class_of_pair)[labels] > 1
+    one_group = np.empty(labels.max() + 1, groups.dtype)
+    one_group[labels] = groups
+    return np.bincount(labels, groups != one_group[labels])[labels] > 0
 
 
 def held_out_accuracy(scores: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> float:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from msmodels.batches import batched
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import group_numbers, is_missing, linked_groups
 from msmodels.reading.pixels import as_pixels, digest
-from msmodels.threads import batched, thread_map
+from msmodels.threads import thread_map
 
 _HASHED_AT_ONCE = 2**22
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from msmodels.batches import batched
 from msmodels.errors import InputError
 from msmodels.reading.census import infer_coding, survey
 from msmodels.reading.coding import UNLABELLED, MaskCoding
@@ -21,7 +22,7 @@ from msmodels.reading.remarks import mask_values, remarks
 from msmodels.reading.runs import runs
 from msmodels.reading.samples import Dataset, Sample, Skipped
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.threads import batched, thread_imap
+from msmodels.threads import thread_imap
 
 RESAMPLED = "mask resampled to its image's size"
 ALL_BACKGROUND = "no mask, so all background"

@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from msmodels.batches import joined
 from msmodels.compiled import kernel
 
 _RUN = 2048  # Sums that stay in the first-level cache.
@@ -27,7 +28,7 @@ class Planes:
     @classmethod
     def of_channels(cls, images: Sequence[np.ndarray]) -> list["Planes"]:
         """For each channel of some images (rows, columns, channels), its plane in every image."""
-        pixels = np.concatenate([image.reshape(-1, image.shape[2]) for image in images], dtype=np.float32)
+        pixels = joined([np.asarray(image, np.float32) for image in images]).reshape(-1, images[0].shape[2])
         shapes = np.array([image.shape[:2] for image in images])
         return [cls(channel, shapes) for channel in np.ascontiguousarray(pixels.T)]
 

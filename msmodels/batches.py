@@ -1,0 +1,54 @@
+"""Small things taken together, so that they share the cost of a call, a file or a thread's turn."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_STACK_BYTES = 2**21
+
+
+def batched(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
+    """Consecutive items in lists, each of which ends as soon as their weights add up to 1."""
+    batch: list[Item] = []
+    total = 0.0
+    for item in items:
+        batch.append(item)
+        total += weight(item)
+        if total >= 1:
+            yield batch
+            batch, total = [], 0.0
+    if batch:
+        yield batch
+
+
+def by_stack(
+    function: Callable[[np.ndarray], Iterable[Result]], arrays: Sequence[np.ndarray]
+) -> list[Result]:
+    """One result for each array, from a ``function`` that takes a stack of those of one shape and type."""
+    alike = defaultdict(list)
+    for position, array in enumerate(arrays):
+        alike[array.shape, array.dtype].append(position)
+    results: dict[int, Result] = {}
+    for positions in alike.values():
+        for part in batched(positions, lambda position: arrays[position].nbytes / _STACK_BYTES):
+            results.update(zip(part, function(stacked([arrays[position] for position in part])), strict=True))
+    return [results[position] for position in range(len(arrays))]
+
+
+def stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """`np.stack` of arrays of one type, to be read only. A lone array is not copied."""
+    return joined(arrays).reshape(len(arrays), *arrays[0].shape)
+
+
+def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """All the values of arrays of one type, in a row. NumPy would hand over the GIL for each that it copies."""
+    if len(arrays) == 1:
+        return arrays[0].reshape(-1)
+    return np.frombuffer(
+        bytearray().join(np.ascontiguousarray(array).data for array in arrays), arrays[0].dtype
+    )
