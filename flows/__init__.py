@@ -1,4 +1,18 @@
 """What users run: the flows, their settings and the command line."""
 
+import atexit
+import gc
+import os
+
 # Imported first for its effect: it turns telemetry off before any flow imports Prefect.
 import msmodels.tasks  # noqa: F401
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that exists for one run. Searching our imports' million objects would cost it seconds."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+if "PREFECT__FLOW_RUN_ID" in os.environ:  # Prefect has started this process for a deployment's run.
+    collect_garbage_rarely()

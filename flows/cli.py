@@ -1,8 +1,6 @@
 """The command line. Nothing heavy is imported until the settings and the paths have been checked."""
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import sys
@@ -12,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any, cast
 
 from msmodels.errors import InputError
+from msmodels.flows import collect_garbage_rarely
 from msmodels.flows.arguments import add_flags, build_settings, read_toml
 
 
@@ -130,9 +129,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
         cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
-        # Our imports make a million lasting objects. Searching them for garbage would cost each run seconds.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        collect_garbage_rarely()
     flags = parse(argv)
     try:
         if (result := _run(COMMANDS[flags.pop("_command")], flags)) is not None:

@@ -19,7 +19,7 @@ from msmodels.flows.cli import COMMANDS
 from msmodels.flows.serve_settings import ON_DEMAND, Schedule, ServeSettings, duration
 from msmodels.flows.server import prefect_server
 
-SECONDS_BETWEEN_POLLS = 2
+SECONDS_BETWEEN_POLLS = 1
 # A run that is due while the last is still at work is dropped: the next one sees the same files.
 ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 

@@ -3,7 +3,6 @@
 It prints its port, and stops when its standard input closes, as it does even if the parent is killed.
 """
 
-import gc
 import os
 import socket
 import sys
@@ -11,6 +10,8 @@ import threading
 import time
 
 import uvicorn
+
+from msmodels.flows import collect_garbage_rarely
 
 _SECONDS_TO_STOP = 15
 
@@ -23,7 +24,7 @@ def main(port: int) -> None:
         sys.exit(1)
     print(listener.getsockname()[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    gc.set_threshold(100_000)  # Loading makes many objects and no garbage.
+    collect_garbage_rarely()
     app = "prefect.server.api.server:create_app"
     config = uvicorn.Config(app, factory=True, lifespan="on", log_level="error", timeout_graceful_shutdown=2)
     server = uvicorn.Server(config)

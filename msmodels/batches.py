@@ -46,7 +46,7 @@ def stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """All the values of arrays of one type, in a row. NumPy would hand over the GIL for each that it copies."""
+    """The values of arrays of one type, in a row. NumPy would hand over the GIL for each one."""
     if len(arrays) == 1:
         return arrays[0].reshape(-1)
     return np.frombuffer(

@@ -10,10 +10,15 @@ from importlib import import_module
 from typing import TypeVar
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# glibc hands freed memory back to the system unless it has seen a larger block freed, of up to 32 MiB. Without
+# this one, threads that work through batches of images spend a fifth of their time faulting it in again.
+np.empty(31 * 2**20, np.uint8)
 
 _worker = threading.local()
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0

@@ -9,6 +9,7 @@ from msmodels.data_contracts.dissimilarities import FEATURES
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity import features as library
 from msmodels.dissimilarity.features import Features, Sources
+from msmodels.dissimilarity.precision import in_single
 from msmodels.model_file.records import record
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.memo import remembered
@@ -95,7 +96,7 @@ def _unpacked(packed: np.ndarray, descriptors: tuple[Descriptor, ...]) -> Featur
 def feature_summary(features: Features, names: pd.Series) -> pd.DataFrame:
     summaries = []
     for descriptor, vectors in zip(features.descriptors, features.vectors, strict=True):
-        values = vectors.astype(np.float32)  # NumPy reduces half precision slowly.
+        values = in_single(vectors)  # NumPy reduces half precision slowly.
         extremes = {
             "lowest": values.min(axis=(1, 2), initial=0),
             "highest": values.max(axis=(1, 2), initial=0),

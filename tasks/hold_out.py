@@ -28,8 +28,7 @@ class Split:
 def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
     """Set aside about ``share`` of the images, in whole groups, and of each class if images have one."""
     table = images.table
-    held = holdout(len(table), share, table.get("label"), table["group"], seed)
-    if not share or not held.any():
+    if not share or not (held := holdout(len(table), share, table.get("label"), table["group"], seed)).any():
         return Split(images, None)
     return checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
 

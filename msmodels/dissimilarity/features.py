@@ -10,6 +10,7 @@ import numpy as np
 
 from msmodels.batches import batched, by_stack
 from msmodels.descriptors.descriptor import Batch, Descriptor
+from msmodels.dissimilarity.precision import in_single
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
@@ -110,8 +111,7 @@ class Features:
     def matrix(self, source: int, references: "Features", shift: int = 0) -> np.ndarray:
         """One source's dissimilarities, (images, references). A reference's scale i meets i + shift here."""
         descriptor = self.descriptors[self.sources.families[source]]
-        ours = np.ascontiguousarray(self.at(source, shift), np.float32)
-        theirs = np.ascontiguousarray(references.at(source), np.float32)
+        ours, theirs = in_single(self.at(source, shift)), in_single(references.at(source))
         matrix = np.asarray(descriptor.distance(ours, theirs), np.float32)
         if matrix.shape != (len(ours), len(theirs)) or not 0 <= matrix.min() <= matrix.max() < np.inf:
             raise InputError(

@@ -9,6 +9,7 @@ import numpy as np
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.distances import SquaredEuclidean
 from msmodels.dissimilarity.features import Features
+from msmodels.dissimilarity.precision import in_single
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.weighing import equal_quotas
 from msmodels.model_file.records import record
@@ -57,7 +58,12 @@ class RepresentationSet:
 
     def _joined(self, features: Features, shift: int = 0) -> np.ndarray:
         factors = np.sqrt(self.combination.weights / self.combination.maxima).astype(np.float32)
-        return np.hstack([features.at(source, shift) * factors[source] for source in self.combination.used])
+        parts = {source: features.at(source, shift) for source in self.combination.used}
+        ends = np.cumsum([part.shape[1] for part in parts.values()])
+        joined = np.empty((len(features), ends[-1]), np.float32)
+        for (source, part), columns in zip(parts.items(), np.hsplit(joined, ends[:-1]), strict=True):
+            np.multiply(in_single(part), factors[source], out=columns)
+        return joined
 
 
 def select_prototypes(

@@ -70,7 +70,7 @@ class KernelRidge(Learner):
         return super().fit_and_score(space, seed, n_jobs)
 
     def _by_fold(self, space: Space, seed: int, n_jobs: int | None) -> tuple[RidgeHead, np.ndarray]:
-        """Normal equations are sums over images, so each fold's part of them is computed once, for all fits."""
+        """Normal equations are sums over images, so each fold's part is computed once, for all fits."""
         folds, width = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed), _width(space)
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         equations = thread_map(lambda rows: _normal_equations(space, rows, width), members, n_jobs)
