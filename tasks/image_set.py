@@ -15,7 +15,7 @@ from msmodels.reading.normalization import Normalization
 from msmodels.tasks.stacks import array_at, holder
 from msmodels.tasks.store import Ref, put_table
 
-BATCH_PIXELS = 2**26
+BATCH_PIXELS = 2**27
 BATCH_IMAGES = 4096
 
 

@@ -1,5 +1,6 @@
 """Rectangular parts of an image. Axes are always (plane, row, column); a flat image has one plane."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
@@ -45,13 +46,27 @@ def strips(box: Box, pixels: int) -> list[Box]:
     return list(product(_cut(planes, depth), _cut(rows, height), [columns]))
 
 
-def tiles(shape: Shape, max_pixels: int, depth_spacing: float = 1.0) -> list[Box]:
-    """Boxes of at most ``max_pixels`` that cover the image, as near to physical cubes as they can be."""
+def tiles(shape: Shape, max_pixels: int) -> list[Box]:
+    """Boxes of at most ``max_pixels`` that cover the image, as near to cubes as they can be."""
     counts, sides = np.ones(3, int), np.array(shape)
     while sides.prod() > max_pixels:
-        counts[np.argmax((sides - 1) * (depth_spacing, 1, 1))] += 1
+        counts[sides.argmax()] += 1
         sides = -(-np.array(shape) // counts)
     return list(product(*map(_cut, whole(shape), sides.tolist())))
+
+
+def overlapping_least(shape: Shape, max_pixels: int, margins: tuple[float, ...]) -> list[Box]:
+    """Tiles that together are smallest once each has grown by ``margins``, which only a cut makes it do."""
+    if math.prod(shape) <= max_pixels:
+        return [whole(shape)]
+    most = 2 * math.ceil(math.prod(shape) / max_pixels)
+    counts = np.indices([min(size, most) for size in shape[:2]]).reshape(2, -1) + 1
+    sides = -(-np.array(shape[:2])[:, None] // counts)
+    widths = max_pixels // sides.prod(axis=0)
+    counts = np.vstack([counts, -(-shape[2] // widths.clip(1))])
+    grown = (shape + 2 * (counts.T - 1) * margins).prod(axis=1)
+    best = counts[:, np.where(widths > 0, grown, np.inf).argmin()]
+    return list(product(*map(_cut, whole(shape), (-(-np.array(shape) // best)).tolist())))
 
 
 @dataclass(frozen=True)

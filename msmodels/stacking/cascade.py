@@ -44,7 +44,7 @@ class Cascade:
 
     def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
-        maps = None
+        scene, maps = scene.with_planes(lambda reading: reading.serves(1, self.view != "isotropic")), None
         for stage, trees in enumerate(self.stages[:n_stages]):
             result = allocate((self.n_classes, *scene.shape), np.uint16)
             self.classify(scene, stage, maps, [(whole(scene.shape), trees)], result, n_jobs)
@@ -136,12 +136,12 @@ class Cascade:
 def _feature_layers(scene: Scene, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
     described, outer = scene.planes(box)
     for source, planes in zip(scene.features, described, strict=True):
-        for reading in source.readings(scene.normalization.channels, scene.depth_spacing is not None):
+        for reading in scene.readings(source):
             if reading.distance > source.reach:
                 raise InputError(
                     f"{source!r} is read {reading.distance} pixels away, so its reach must cover that."
                 )
-            if (reading.stages is None or stage < reading.stages) and reading.upright in (None, upright):
+            if reading.serves(stage, upright):
                 yield Layer(
                     planes[reading.planes], outer, lattice(reading.distance, min(reading.distance, 1), None)
                 )

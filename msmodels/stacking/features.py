@@ -29,6 +29,10 @@ class Reading:
     upright: bool | None = None
     distance: int = 0
 
+    def serves(self, stage: int, upright: bool) -> bool:
+        """Whether a cascade reads the planes at a ``stage``, counted from 0."""
+        return (self.stages is None or stage < self.stages) and self.upright in (None, upright)
+
 
 class PixelFeatures(ABC):
     """Feature planes that are a pure function of one image.

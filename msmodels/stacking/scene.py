@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 
 from msmodels.reading.normalization import Normalization
-from msmodels.scale_space.boxes import Box, Shape, grow, tiles, whole
-from msmodels.stacking.features import ALIGNMENT, PixelFeatures, feature_planes
+from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, whole, within
+from msmodels.stacking.features import ALIGNMENT, PixelFeatures, Reading, feature_planes
+from msmodels.stacking.spill import Spill
 
 Result = TypeVar("Result")
 
@@ -19,8 +20,14 @@ TILE_PIXELS = 3 * 2**19
 
 _TILE_DEPTH = 6  # Channels and classes beyond so many make tiles smaller in proportion.
 _VOLUME_SLAB = 8  # Context reaches less far through a volume than across it, so its tiles are flat.
+_USUAL_REACH = 80
 _NOISE_PERIOD = 512
 _NOISE_PATCH = 64
+
+
+class _Tiles(NamedTuple):
+    spill: Spill
+    needed: Callable[[Reading], bool]
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class Scene:
     """Canonical ``pixels`` as (planes, rows, columns, channels), which may lie on disk.
 
     ``depth_spacing`` is the distance between planes in pixels, and ``None`` for a flat image. ``described``
-    holds each source's planes for the whole image; without it they are computed for each tile as needed.
+    holds each source's planes, whole or by tile; without it they are computed whenever they are read.
     A ``guide`` is a pretrained network's opinion, on a coarse grid that covers the scene at any size.
     ``gain`` corrects the exposure, and ``noise`` is the strength of what training adds to the pixels.
     """
@@ -37,7 +44,7 @@ class Scene:
     normalization: Normalization
     features: tuple[PixelFeatures, ...]
     depth_spacing: float | None = None
-    described: tuple[np.ndarray, ...] | None = None
+    described: tuple[np.ndarray, ...] | _Tiles | None = None
     guide: np.ndarray | None = None
     gain: float = 1.0
     noise: float = 0.0
@@ -60,14 +67,19 @@ class Scene:
 
     def tiles(self, n_classes: int = 0) -> list[Box]:
         depth = max(_TILE_DEPTH, self.normalization.channels + n_classes)
-        return tiles(
-            self.shape, TILE_PIXELS * _TILE_DEPTH // depth, max(self.depth_spacing or 1, _VOLUME_SLAB)
-        )
+        margins = _USUAL_REACH / max(self.depth_spacing or 1, _VOLUME_SLAB), _USUAL_REACH, _USUAL_REACH
+        return overlapping_least(self.shape, TILE_PIXELS * _TILE_DEPTH // depth, margins)
 
-    def with_planes(self) -> "Scene":
-        """The scene with its features computed once for all stages, if it is no more than one tile."""
-        if self.described is not None or len(self.tiles()) > 1:
+    def with_planes(self, needed: Callable[[Reading], bool] = lambda _: True) -> "Scene":
+        """The scene with its features computed once for all stages.
+
+        If it is more than one tile, each is described when it is first read, and only what is ``needed`` is
+        there when it is read again.
+        """
+        if self.described is not None:
             return self
+        if len(self.tiles()) > 1:
+            return replace(self, described=_Tiles(Spill(), needed))
         return replace(self, described=self.planes(whole(self.shape))[0])
 
     def shared(self, function: Callable[["Scene", Box], Result], box: Box) -> Result:
@@ -102,8 +114,30 @@ class Scene:
 
     def planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
         """Each source's uint8 features, (count, planes, rows, columns), and the wider box they cover."""
+        if isinstance(self.described, _Tiles):
+            return self._kept_planes(box, self.described)
         if self.described is not None:
             return self.described, whole(self.shape)
+        return self._new_planes(box)
+
+    def readings(self, source: PixelFeatures) -> tuple[Reading, ...]:
+        return source.readings(self.normalization.channels, self.depth_spacing is not None)
+
+    def _kept_planes(self, box: Box, tiles: _Tiles) -> tuple[tuple[np.ndarray, ...], Box]:
+        readings = [list(filter(tiles.needed, self.readings(source))) for source in self.features]
+        distance = max((reading.distance for own in readings for reading in own), default=0)
+        near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(readings))]
+        if len(kept := [found for key in keys if (found := tiles.spill.get(key)) is not None]) == len(keys):
+            return tuple(kept), near
+        described, outer = self._new_planes(box)
+        for key, planes, own in zip(keys, described, readings, strict=True):
+            wanted = np.zeros(len(planes), bool)
+            for reading in own:
+                wanted[reading.planes] = True
+            tiles.spill.put(key, planes[:, *within(near, outer)], wanted)
+        return described, outer
+
+    def _new_planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
         reaches = [
             self.around(box, source.reach, ALIGNMENT, source.reach_in_planes) for source in self.features
         ]

@@ -192,7 +192,7 @@ class Shifter:
             scene = shrunk(scene, size_factor(scales, shift), self.n_jobs)
             number = len(cascades) - 1 if self.model.geometry.frames_like(scene.shape) else 0
             cascade = cascades[number]
-        return _Outcome(cascade.likelihood_maps(scene.with_planes(), self.n_jobs, self.n_stages), number)
+        return _Outcome(cascade.likelihood_maps(scene, self.n_jobs, self.n_stages), number)
 
 
 def _cropped(scene: Scene, box: Box) -> Scene:

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage import data
 
-from msmodels.scale_space.boxes import tiles
+from msmodels.scale_space.boxes import overlapping_least, tiles
 from msmodels.scale_space.gaussian import gaussian, smooth
 
 MODES = {"edge": "nearest", "zero": "constant"}
@@ -32,7 +32,7 @@ def test_a_tile_has_the_values_of_the_whole(sigma):
     maps = np.random.default_rng(0).random((2, 5, 90, 75), np.float32)
     level = smooth(maps, sigma, depth_spacing=20)
     expected = level.refine(level.values)
-    for box in tiles(maps.shape[1:], 3000, 20):
+    for box in overlapping_least(maps.shape[1:], 3000, (1, 20, 20)):
         part = smooth(maps, sigma, box, depth_spacing=20)
         np.testing.assert_allclose(part.refine(part.values), expected[:, *box], atol=1e-6)
 
