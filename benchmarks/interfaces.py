@@ -18,8 +18,10 @@ from PIL import Image
 
 from benchmarks.harness import MSMODELS, Rows, Timing, table, timed, timed_command
 
-CROPS_OF_A_TEXTURE = 90
+CROPS_OF_A_TEXTURE = 300
 CROP_SIDE = 256
+STREET_CROPS = 360
+STREET_MARGIN = 32
 
 _SECONDS_BETWEEN_POLLS = 0.5
 
@@ -116,6 +118,18 @@ def texture_crops(data: Path, folder: Path, count: int) -> Job:
             crop = texture.crop((left, top, left + CROP_SIDE, top + CROP_SIDE))
             crop.save(folder / path.stem / f"{number}.png", compress_level=1)
     return Job(f"Classifier, {count * len(textures):,} texture crops", "classifier", {"data": folder})
+
+
+def street_crops(data: Path, folder: Path, count: int) -> Job:
+    rng, paths = np.random.default_rng(0), {name: folder / name for name in ("images", "masks")}
+    scenes = list(zip(*(sorted(part.iterdir()) for part in streets(data).paths.values()), strict=True))
+    for number, (left, top) in enumerate(rng.integers(STREET_MARGIN, size=(count, 2))):
+        for source, target in zip(scenes[number % len(scenes)], paths.values(), strict=True):
+            target.mkdir(parents=True, exist_ok=True)
+            image = Image.open(source)
+            right, bottom = np.add(image.size, (left, top)) - STREET_MARGIN
+            image.crop((left, top, right, bottom)).save(target / f"{number}.png", compress_level=1)
+    return Job(f"Segmenter, {count} street crops", "segmenter", paths)
 
 
 def streets(data: Path) -> Job:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from msmodels.flows.backbone_settings import check_backbone
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.flows.settings import FlowSettings, Options, Settle
@@ -90,6 +91,10 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
     reading: LabelReading = LabelReading()
 
+    def check(self) -> None:
+        super().check()
+        check_backbone(self.method.backbone)
+
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.data,)} | ({"test": (self.test,)} if self.test else {})
 
@@ -103,6 +108,10 @@ class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     outputs: ClassVar[Any] = SHELF_FILES
 
     reading: MaskReading = MaskReading()
+
+    def check(self) -> None:
+        super().check()
+        check_backbone(self.model.backbone)
 
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.images, self.masks)} | ({"test": self.test} if self.test else {})

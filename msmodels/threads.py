@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # glibc hands freed memory back to the system unless it has seen a larger block freed, of up to 32 MiB.
-# Without this one, threads that work through batches of images spend a fifth of their time faulting it in again.
+# Without this one, threads that work through images spend a fifth of their time faulting it in again.
 np.empty(31 * 2**20, np.uint8)
 
 _worker = threading.local()

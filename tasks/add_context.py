@@ -37,8 +37,9 @@ def without_context(batches: Sequence[PixelBatch]) -> list[BatchInContext]:
     ]
 
 
-def joined_table(parts: Sequence[BatchInContext], track: int) -> np.ndarray:
-    return np.hstack([part.tables[track].array() for part in parts])
+def joined_tables(parts: Sequence[BatchInContext]) -> list[np.ndarray]:
+    by_track = zip(*(part.tables for part in parts), strict=True)
+    return [np.hstack([ref.array() for ref in refs]) for refs in by_track]
 
 
 @stage("context")

@@ -14,7 +14,7 @@ from msmodels.reading.normalization import Normalization
 from msmodels.stacking.model import Model
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.training import add_stage, first_tracks, fit_folds, folds_to_fit
-from msmodels.tasks.add_context import BatchInContext, joined_table
+from msmodels.tasks.add_context import BatchInContext, joined_tables
 from msmodels.tasks.sample_pixels import Sampled
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_file, put_value
@@ -44,14 +44,13 @@ def fold_batches(sampled: Sampled, depth: int) -> list[list[int]]:
 @stage("classifiers")
 def fit_classifiers(folds: list[int], parts: list[BatchInContext], sampled: Sampled, depth: int) -> Ref:
     """For each growing track, one classifier without each of these folds."""
-    samples, fits, rows = sampled.samples.value(), [], []
-    for track in range(len(parts[0].tables)):
-        table = joined_table(parts, track)
-        fits.append(fit_folds(sampled.plan, depth, table, samples, folds))
-        rows += [
-            (f"stage {depth}, fold {fold}", len(table), trees.features.max(), np.abs(trees.leaves).max())
-            for fold, trees in zip(folds, fits[-1], strict=True)
-        ]
+    tables = joined_tables(parts)
+    fits = fit_folds(sampled.plan, depth, tables, sampled.samples.value(), folds)
+    rows = [
+        (f"stage {depth}, fold {fold}", len(table), trees.features.max(), np.abs(trees.leaves).max())
+        for table, track in zip(tables, fits, strict=True)
+        for fold, trees in zip(folds, track, strict=True)
+    ]
     CLASSIFIERS.check(pd.DataFrame(rows, columns=["classifier", "features", "last_feature", "largest_leaf"]))
     return put_value(fits)
 
@@ -59,10 +58,11 @@ def fit_classifiers(folds: list[int], parts: list[BatchInContext], sampled: Samp
 @stage("out-of-fold scores")
 def judge(fits: list[Ref], parts: list[BatchInContext], sampled: Sampled, grown: Grown) -> Grown:
     """Add the new classifiers to their tracks, with the thresholds that do best out of fold."""
-    tables = (joined_table(parts, track) for track in range(len(parts[0].tables)))
     by_track = zip(*(batch.value() for batch in fits), strict=True)
     joined = ([trees for batch in batches for trees in batch] for batches in by_track)
-    tracks = add_stage(sampled.plan, grown.tracks.value(), tables, joined, sampled.samples.value())
+    tracks = add_stage(
+        sampled.plan, grown.tracks.value(), joined_tables(parts), joined, sampled.samples.value()
+    )
     return Grown(put_value(tracks), grown.depth + 1, any(track.growing for track in tracks))
 
 

@@ -46,9 +46,9 @@ def fit_cascades(
     for depth in range(1, plan.recipe.n_stages + 1):
         if not any(track.growing for track in tracks):
             break
-        tables = [np.hstack(parts) for parts in zip(*thread_map(tables_of, images, n_jobs), strict=True)]
-        fits = [fit_folds(plan, depth, table, samples, folds_to_fit(plan, depth), n_jobs) for table in tables]
-        tracks = add_stage(plan, tracks, tables, fits, samples)
+        tables = thread_map(np.hstack, zip(*thread_map(tables_of, images, n_jobs), strict=True), n_jobs)
+        fits = fit_folds(plan, depth, tables, samples, folds_to_fit(plan, depth), n_jobs)
+        tracks = add_stage(plan, tracks, tables, fits, samples, n_jobs)
         shapes = [(len(tracks), plan.n_classes, *scene.shape) for scene in scenes]
         earlier, maps = maps, allocate_each(shapes, np.uint16)
     return tracks, exposure

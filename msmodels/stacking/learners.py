@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import ClassVar
 
 import numpy as np
@@ -30,18 +31,21 @@ class Stumps:
 
     def fit(
         self,
-        table: np.ndarray,
+        tables: Sequence[np.ndarray],
         samples: Samples,
         n_classes: int,
         folds: Folds,
         depth: int,
         seed: int,
         n_jobs: int | None,
-    ) -> list[Trees]:
-        """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
-        return fit_stumps_without_each_fold(
-            table.T, samples.labels, samples.folds, folds, n_classes, self.n_rounds, n_jobs
-        )
+    ) -> list[list[Trees]]:
+        """For each table (features, samples) and each of ``folds``, trees from the rest of the table."""
+        return [
+            fit_stumps_without_each_fold(
+                table.T, samples.labels, samples.folds, folds, n_classes, self.n_rounds, n_jobs
+            )
+            for table in tables
+        ]
 
     def likelihoods(self, margins: np.ndarray) -> np.ndarray:
         """(classes, samples), from 0 to 1."""
@@ -61,19 +65,18 @@ class BoostedTrees:
 
     def fit(
         self,
-        table: np.ndarray,
+        tables: Sequence[np.ndarray],
         samples: Samples,
         n_classes: int,
         folds: Folds,
         depth: int,
         seed: int,
         n_jobs: int | None,
-    ) -> list[Trees]:
-        """For each of ``folds``, trees from the rest of ``table`` (features, samples)."""
-        binned = Binned.of(table)
+    ) -> list[list[Trees]]:
+        """For each table (features, samples) and each of ``folds``, trees from the rest of the table."""
         rate = self.learning_rate / math.sqrt(depth)  # Later stages have less to learn, and more to overfit.
 
-        def without(fold: int) -> Trees:
+        def without(binned: Binned, fold: int) -> Trees:
             kept, rng = (
                 samples.weights * (samples.folds != fold),
                 np.random.default_rng([seed, depth, fold + 1]),
@@ -81,7 +84,9 @@ class BoostedTrees:
             kept = kept / np.bincount(samples.labels, kept).clip(min=1)[samples.labels] ** self.balance
             return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, rate, rng)
 
-        return thread_map(without, folds, n_jobs)
+        jobs = product(thread_map(Binned.of, tables, n_jobs), folds)
+        fits = iter(thread_map(lambda job: without(*job), jobs, n_jobs))
+        return [list(islice(fits, len(folds))) for _ in tables]
 
     def likelihoods(self, margins: np.ndarray) -> np.ndarray:
         """Probabilities, (classes, samples)."""

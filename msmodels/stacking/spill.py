@@ -24,7 +24,7 @@ class Spill:
         weakref.finalize(self, self._file.close)
 
     def put(self, key: Hashable, planes: np.ndarray, wanted: np.ndarray) -> None:
-        """Keep those of the uint8 ``planes`` that are ``wanted``. The others are holes, and come back as 0."""
+        """Keep those of the uint8 ``planes`` that are ``wanted``. The others come back as zeros."""
         size = planes[0].size
         with self._lock:
             if size * wanted.sum() > self._room:

@@ -5,7 +5,7 @@
     tracks = first_tracks(...)
     for each stage:
         tables = advance(...) for each image
-        fits = fit_folds(...) for each track and fold
+        fits = fit_folds(...)
         tracks = add_stage(...)
     cascades = conclude(...)
 
@@ -31,6 +31,7 @@ from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.sampling import Samples, draw_pixels
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.thresholds import tune_bias
+from msmodels.threads import thread_map
 
 TOTAL_SAMPLES = 150_000
 LEAST_VIEW_GAIN = 0.01
@@ -184,22 +185,29 @@ def folds_to_fit(plan: Plan, depth: int) -> range:
 
 
 def fit_folds(
-    plan: Plan, depth: int, table: np.ndarray, samples: Samples, folds: Folds, n_jobs: int | None = None
-) -> list[Trees]:
-    """One track's classifiers, from the tables that `advance` returned for each image, side by side."""
-    return plan.recipe.learner.fit(table, samples, plan.n_classes, folds, depth, plan.recipe.seed, n_jobs)
+    plan: Plan,
+    depth: int,
+    tables: Sequence[np.ndarray],
+    samples: Samples,
+    folds: Folds,
+    n_jobs: int | None = None,
+) -> list[list[Trees]]:
+    """Each growing track's classifiers, from the tables that `advance` gave for each image, side by side."""
+    return plan.recipe.learner.fit(tables, samples, plan.n_classes, folds, depth, plan.recipe.seed, n_jobs)
 
 
 def add_stage(
     plan: Plan,
     tracks: Sequence[Track],
-    tables: Iterable[np.ndarray],
+    tables: Sequence[np.ndarray],
     fits: Iterable[Sequence[Trees]],
     samples: Samples,
+    n_jobs: int | None = None,
 ) -> tuple[Track, ...]:
     """Extend each growing track by what `fit_folds` made of its table, and judge whether to go on."""
-    pending = zip(tables, fits, strict=True)
-    grown = [_grown(plan, track, *next(pending), samples) if track.growing else track for track in tracks]
+    pending = zip((track for track in tracks if track.growing), tables, fits, strict=True)
+    extended = iter(thread_map(lambda job: _grown(plan, *job, samples), pending, n_jobs))
+    grown = [next(extended) if track.growing else track for track in tracks]
     return _worth_keeping(grown) if len(grown[0].trials) == 1 else tuple(grown)
 
 

@@ -128,7 +128,7 @@ def spoiled(function, spoil):
 
 
 def with_nan(fits):
-    return [replace(trees, leaves=trees.leaves * np.nan) for trees in fits]
+    return [[replace(trees, leaves=trees.leaves * np.nan) for trees in track] for track in fits]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from sklearn.model_selection import GridSearchCV
 
 from msmodels import InputError, MSSLSegmenter, load, record
 from msmodels.model_file.records import flatten
-from msmodels.stacking import fitting, storage
+from msmodels.stacking import fitting, spill, storage
 from msmodels.stacking import scene as scene_module
 from msmodels.stacking.features import PixelFeatures
+from msmodels.stacking.filter_bank import FilterBank
 from tests.toy_scenes import QUICK, scene, scenes
 
 TRAIN, TEST = scenes(range(6)), scenes(range(10, 14))
@@ -63,6 +64,19 @@ def test_tiled_on_disk_equals_whole(segmenter, monkeypatch, shift):
     monkeypatch.setattr(scene_module, "TILE_PIXELS", 150**2)
     monkeypatch.setattr(storage, "MAX_BYTES_IN_MEMORY", 0)
     assert (segmenter.segment(image, shift=shift).labels != whole.labels).mean() <= 1e-4
+
+
+@pytest.mark.parametrize("room", ["none", "one tile", "all"])
+def test_a_tile_is_described_once_if_there_is_room_to_keep_it(segmenter, monkeypatch, room):
+    image = np.hstack(scenes(range(20, 36))[0])
+    whole, stages = segmenter.predict([image], shift=0)[0], len(segmenter.model_.cascades[0].stages)
+    calls, describe = [], FilterBank.__call__
+    monkeypatch.setattr(FilterBank, "__call__", lambda *given: calls.append(1) or describe(*given))
+    monkeypatch.setattr(scene_module, "TILE_PIXELS", whole.size // 2)
+    monkeypatch.setattr(spill, "MAX_BYTES", {"none": 0, "one tile": 36, "all": 100}[room] * whole.size)
+    assert (segmenter.predict([image], shift=0)[0] != whole).mean() <= 1e-4
+    assert stages > 1
+    assert len(calls) == {"none": 2 * stages, "one tile": 1 + stages, "all": 2}[room]
 
 
 def test_the_maps_of_a_segmentation_agree(segmenter):

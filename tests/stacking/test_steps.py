@@ -94,7 +94,7 @@ def test_a_folds_classifier_does_not_see_its_labels(method):
     table = rng.integers(256, size=(5, 400), dtype=np.uint8)
     samples = Samples(images, images, np.arange(400) % 2, np.ones(400, np.float32), plan.folds[images])
     lies = replace(samples, labels=np.where(samples.folds == 2, 1, samples.labels))
-    honest, misled = (fit_folds(plan, 1, table, given, [2, 3]) for given in (samples, lies))
+    honest, misled = (fit_folds(plan, 1, [table], given, [2, 3])[0] for given in (samples, lies))
     np.testing.assert_allclose(honest[0].margins(table), misled[0].margins(table), atol=1e-4)
     assert np.abs(honest[1].margins(table) - misled[1].margins(table)).max() > 0.1
 
