@@ -10,7 +10,7 @@ from msmodels.reading.coding import MaskCoding
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.add_context import add_context, without_context
-from msmodels.tasks.describe_pixels import BATCH_PIXELS, describe_pixels
+from msmodels.tasks.describe_pixels import describe_pixels, pixel_batches
 from msmodels.tasks.fit_segmenter import Grown, assemble, fit_classifiers, fold_batches, judge
 from msmodels.tasks.guide import guide
 from msmodels.tasks.hold_out import Split, hold_out, keep_apart
@@ -78,7 +78,7 @@ def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None 
 
     Its ``classes_`` are taken as the masks' class numbers, as they are in any model that `fit` makes.
     """
-    return Scores(tuple(segment.map(images.batches(BATCH_PIXELS), model, shift, n_stages)))
+    return Scores(tuple(segment.map(pixel_batches(images), model, shift, n_stages)))
 
 
 def segmenter_from(settings: SegmenterSettings) -> MSSLSegmenter:

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 from typing import TypeVar
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 # Without this one, threads that work through images spend a fifth of their time faulting it in again.
 np.empty(31 * 2**20, np.uint8)
 
-_worker = threading.local()
+_worker, _cores = threading.local(), threading.Semaphore(joblib.cpu_count())
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
@@ -50,6 +50,23 @@ def serial_blas() -> Iterator[None]:
                 _blas_limit.close()
 
 
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """The maps of all the threads that are inside this block together work on one item a core at a time.
+
+    So several tasks can fill each other's gaps without crowding the caches or doubling the memory.
+    """
+    outer, _worker.turn = _turn(), _cores
+    try:
+        yield
+    finally:
+        _worker.turn = outer
+
+
+def _turn() -> AbstractContextManager[object]:
+    return getattr(_worker, "turn", nullcontext())
+
+
 def thread_count(n_jobs: int | None = None) -> int:
     """How many threads to use: ``None`` and -1 mean every core, -2 all but one.
 
@@ -70,11 +87,17 @@ def thread_imap(
     if threads == 1:
         yield from map(function, items)
         return
+    turn = _turn()
+
+    def in_turn(item: Item) -> Result:
+        with turn:
+            return function(item)
+
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
     try:
         running: deque[Future[Result]] = deque()
         for item in items:
-            running.append(pool.submit(function, item))
+            running.append(pool.submit(in_turn, item))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:

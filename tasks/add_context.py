@@ -21,7 +21,7 @@ from msmodels.threads import thread_map
 @record("batch-in-context")
 @dataclass(frozen=True)
 class BatchInContext:
-    """A batch from image ``first``, with each image's newest maps and each growing track's table."""
+    """A batch from image ``first``, with each growing track's table, and maps if a stage may follow."""
 
     batch: PixelBatch
     first: int
@@ -47,6 +47,7 @@ def add_context(part: BatchInContext, sampled: Sampled, grown: Ref) -> BatchInCo
     """Apply each track's newest classifier to the images it has not seen, and read that at the samples."""
     plan, samples, tracks = sampled.plan, sampled.samples.value(), grown.value()
     growing = [number for number, track in enumerate(tracks) if track.growing]
+    last = len(tracks[growing[0]].cascade.stages) + 1 == plan.recipe.n_stages
 
     def advance_image(row: int) -> tuple[Ref | None, list[np.ndarray], tuple[int, ...]]:
         scene, image, earlier = part.batch.scene(row), part.first + row, part.maps[row]
@@ -59,7 +60,7 @@ def add_context(part: BatchInContext, sampled: Sampled, grown: Ref) -> BatchInCo
         tables = advance(plan, tracks, image, scene, positions, earlier.array() if earlier else None, maps)
         blank = 0 if maps is None else sum(_blank_pixels(scene, maps[number]) for number in growing)
         summary = len(tables[0]), len(positions), tables[0].shape[1], blank
-        return None if maps is None else put_array(maps), tables, summary
+        return None if maps is None or last else put_array(maps), tables, summary
 
     maps, tables, summaries = zip(*thread_map(advance_image, range(len(part.maps))), strict=True)
     summary = pd.DataFrame(summaries, columns=["features", "drawn", "described", "blank_pixels"])

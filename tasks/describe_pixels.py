@@ -1,6 +1,7 @@
 """The stage that computes each image's feature planes, once for all the classifiers."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +21,8 @@ from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_array
 from msmodels.threads import thread_map
 
-BATCH_PIXELS = 2**21
+_BATCH_PIXELS = 2**21, 2**24
+_BATCHES = 8
 
 
 @record("described-pixels")
@@ -49,11 +51,16 @@ class PixelBatch:
         )
 
 
+def pixel_batches(images: ImageSet) -> Iterator[ImageSet]:
+    """A few for a cluster to share, unless they would be too small to pay or too large to lose in a crash."""
+    return images.batches(np.clip(images.sizes.sum() / _BATCHES, *_BATCH_PIXELS))
+
+
 def describe_pixels(images: ImageSet, sampled: Sampled) -> list[PixelBatch]:
     """Describe normalised images, with one task for each batch."""
     recipe = sampled.plan.recipe
     return describe_batch.map(
-        images.batches(BATCH_PIXELS), recipe.features, sampled.geometry, sampled.exposure, recipe.tuned
+        pixel_batches(images), recipe.features, sampled.geometry, sampled.exposure, recipe.tuned
     )
 
 

@@ -75,6 +75,11 @@ class ImageSet:
         """Class numbers, with -1 where a pixel is unlabelled."""
         return StoredArrays(self.table["mask"])
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many pixels each image has."""
+        return (self.table["height"] * self.table["width"] * self.table["depth"].fillna(1)).to_numpy(float)
+
     def take(self, rows: Any) -> ImageSet:
         """The images that positions, a slice or a boolean array select."""
         return ImageSet(put_table(self.table.iloc[rows]), self.normalization)
@@ -88,10 +93,9 @@ class ImageSet:
         """Held-out images take the training images' normalisation, and have no say in it."""
         return replace(self, normalization=other.normalization)
 
-    def batches(self, pixels: int = BATCH_PIXELS, images: int = BATCH_IMAGES) -> Iterator[ImageSet]:
+    def batches(self, pixels: float = BATCH_PIXELS, images: int = BATCH_IMAGES) -> Iterator[ImageSet]:
         """Consecutive parts of about so many pixels, each worth the overhead of a task."""
-        sizes = self.table["height"] * self.table["width"] * self.table["depth"].fillna(1)
-        cost = np.maximum(sizes.to_numpy(float) / pixels, 1 / images)
+        cost = np.maximum(self.sizes / pixels, 1 / images)
         parts = (np.cumsum(cost) - cost).astype(int)
         for part in np.unique(parts):
             yield self.take(parts == part)

@@ -24,7 +24,7 @@ from msmodels.model_file.records import flatten, record
 from msmodels.tasks.fingerprint import code_digest, fingerprint
 from msmodels.tasks.ledger import current_ledger, progress_bar
 from msmodels.tasks.store import Ref, mark_used, put_value
-from msmodels.threads import serial_blas
+from msmodels.threads import serial_blas, sharing_cores
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -144,7 +144,7 @@ def stage(
 def _execute(call: Call) -> str:
     call.check_worker()
     try:
-        with serial_blas(), collecting_verdicts() as verdicts:
+        with serial_blas(), sharing_cores(), collecting_verdicts() as verdicts:
             value = call.stage.function(*call.bound.args, **call.bound.kwargs)
     except ContractError as error:
         raise ContractError(f"The {call.stage.name} stage broke its contract.", *error.problems) from None

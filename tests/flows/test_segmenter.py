@@ -68,7 +68,7 @@ def root(prefect_api, tmp_path_factory):
     write_discs(root / "test", range(10, 12))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MSMODELS_HOME", str(root / "home"))
-        patch.setattr("msmodels.tasks.describe_pixels.BATCH_PIXELS", 2048)
+        patch.setattr("msmodels.tasks.describe_pixels._BATCH_PIXELS", (2048, 2048))
         patch.setattr(segmenter_flow, "fold_batches", lambda sampled, depth: [[-1, 0], [1, 2, 3]])
         run(settings_for(root, root / "run"))
         (root / "again").write_text(json.dumps(sorted(run(settings_for(root, root / "rerun")))))
