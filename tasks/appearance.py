@@ -5,6 +5,7 @@ import pandas as pd
 
 from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.tasks.image_set import ImageSet
+from msmodels.threads import thread_imap
 
 APPEARANCE = "appearance"
 REFERENCES = 500
@@ -12,5 +13,5 @@ REFERENCES = 500
 
 def appearance_table(images: ImageSet) -> pd.DataFrame:
     """One row for each of the first images. They are in order of digest, so that is a random sample."""
-    traits = np.array([appearance(pixels) for pixels in images.images[:REFERENCES]])
+    traits = np.array(list(thread_imap(appearance, images.images[:REFERENCES])))
     return images.table[["name", "group"]].head(REFERENCES).assign(**dict(zip(TRAITS, traits.T, strict=True)))

@@ -169,15 +169,14 @@ def _lies_within(pixels: np.ndarray, extremes: np.ndarray) -> bool:
 
 def _extremes(pixels: np.ndarray) -> np.ndarray:
     """Each channel's lowest and highest value, outliers aside, (2, channels)."""
-    sample = np.array(_thinned(pixels).reshape(-1, pixels.shape[-1]).T, order="C")
-    outliers = sample.shape[1] // _PIXELS_PER_OUTLIER
-    if outliers:
-        # NumPy's stable sort of small integers is a radix sort, which beats selection.
-        sample.sort(kind="stable" if sample.dtype.kind == "u" else None)
-        ends = sample[:, outliers], sample[:, -1 - outliers]
+    sample = _thinned(pixels).reshape(-1, pixels.shape[-1])
+    outliers = len(sample) // _PIXELS_PER_OUTLIER
+    ranks = [outliers, len(sample) - 1 - outliers]
+    if pixels.dtype == np.uint8:  # Counting beats sorting.
+        ends = [np.bincount(channel).cumsum().searchsorted(ranks, "right") for channel in sample.T]
     else:
-        ends = sample.min(axis=1), sample.max(axis=1)
-    return np.array(ends, np.float64) / full_scale(pixels.dtype)
+        ends = [np.sort(channel)[ranks] for channel in sample.T]
+    return np.array(ends, np.float64).T / full_scale(pixels.dtype)
 
 
 def _common_channels(counts: set[int]) -> int:

@@ -60,9 +60,11 @@ def is_opaque(alpha: np.ndarray) -> bool:
 
 
 def is_grey_as_rgb(pixels: np.ndarray) -> bool:
-    return pixels.shape[-1] == 3 and holds(
-        lambda part: (part[..., 0] == part[..., 1]) & (part[..., 1] == part[..., 2]), pixels
-    )
+    def is_grey(part: np.ndarray) -> np.ndarray:
+        return (part[..., 0] == part[..., 1]) & (part[..., 1] == part[..., 2])
+
+    # A few pixels settle it for most pictures in colour.
+    return pixels.shape[-1] == 3 and holds(is_grey, pixels[..., ::64, ::64, :]) and holds(is_grey, pixels)
 
 
 def slabs(array: np.ndarray) -> Iterator[tuple[int | slice, ...]]:

@@ -7,6 +7,7 @@ from PIL import Image
 from msmodels import load
 from msmodels.flows.classifier import classifier_from, train_classifier
 from msmodels.flows.classifier_settings import ClassifierSettings
+from msmodels.flows.cli import main
 from msmodels.flows.segmenter import segmenter_from, train_segmenter
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.pretrained.recent import recent
@@ -42,6 +43,17 @@ def test_the_segmenters_flow_gives_the_estimators_model_and_embeds_an_image_once
     assert {stage["name"] for stage in stages if not stage["cached"]} == {"ingest", "report"}
     write_discs(tmp_path, [4])
     assert passes_of(lambda: train_segmenter(settings), fake) == first / 4
+
+
+@pytest.mark.parametrize("command", [["classifier", "data"], ["segmenter", "images", "masks"]])
+def test_retraining_refuses_a_wrong_backbone_before_any_image_has_arrived(
+    command, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    for folder in command[1:]:
+        (tmp_path / folder).mkdir()
+    assert main(["retrain", *command, "--out", "shelf", "--backbone", "./no/such/folder"]) == 1
+    assert "no/such/folder" in capsys.readouterr().err
 
 
 def test_the_classifiers_flow_gives_the_estimators_model_and_embeds_an_image_once(fake, tmp_path):
