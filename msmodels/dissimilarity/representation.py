@@ -93,7 +93,7 @@ def select_prototypes(
         candidates = RepresentationSet(members, features[members], combination)
         return candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
 
-    crowded = np.flatnonzero(quotas < sizes)
+    crowded = np.flatnonzero(quotas < sizes).tolist()
     with serial_blas():
         for label, matrix in zip(crowded, thread_imap(compared, crowded, n_jobs), strict=True):
             kept[labels[rows] == label] = _spread_out(matrix, quotas[label], random)

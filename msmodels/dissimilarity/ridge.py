@@ -75,7 +75,8 @@ class KernelRidge(Learner):
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         equations = thread_map(lambda rows: _normal_equations(space, rows, width), members, n_jobs)
         grams, rights = zip(*equations, strict=True)
-        normal, right = sum(grams, self.penalty * _kernel(space.matrix[space.prototypes], width)), sum(rights)
+        normal = sum(grams, self.penalty * _kernel(space.matrix[space.prototypes], width))
+        right = np.sum(rights, axis=0)
         scores = np.zeros((len(folds), space.n_classes))
 
         def head_of(gram: np.ndarray, targets: np.ndarray) -> RidgeHead:

@@ -172,7 +172,7 @@ def _extremes(pixels: np.ndarray) -> np.ndarray:
     sample = _thinned(pixels).reshape(-1, pixels.shape[-1])
     outliers = len(sample) // _PIXELS_PER_OUTLIER
     ranks = [outliers, len(sample) - 1 - outliers]
-    if pixels.dtype == np.uint8:  # Counting beats sorting.
+    if pixels.dtype.kind == "u":  # Counting beats sorting.
         ends = [np.bincount(channel).cumsum().searchsorted(ranks, "right") for channel in sample.T]
     else:
         ends = [np.sort(channel)[ranks] for channel in sample.T]
