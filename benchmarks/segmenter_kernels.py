@@ -8,11 +8,8 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import AdaBoostClassifier
 
 from benchmarks.harness import Rows, duration, ratio, table, timed
-from benchmarks.machine import flops
 from benchmarks.segmentation_data import load
 from msmodels import MSSLSegmenter, StumpBoostClassifier
-from msmodels.boosting.adaboost import _recount
-from msmodels.boosting.trees import Trees
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.threads import thread_count
 
@@ -55,28 +52,3 @@ def boosting(data: Path) -> Rows:
         yield {"Work": work, "Time, memory": str(own), "Peer": peer, "Its time": duration(seconds)} | {
             "Speed": ratio(seconds, own.seconds)
         }
-
-
-@table("kernels-pixels")
-def pixels(data: Path) -> Rows:
-    """The segmenter's kernels.
-
-    One core, on random bytes. A tree costs each pixel one load of its leaf and one of its number, and 3/32 of
-    an instruction for each level; a stump's histogram costs two loads and a store for each value. The limit
-    is the matrix product's rate of instructions.
-    """
-    random, count = np.random.default_rng(0), 2**14
-    rows, leaves = (
-        random.integers(256, size=(128, count), dtype=np.uint8),
-        random.random((160, 64, 1), np.float32),
-    )
-    trees = Trees(random.integers(128, size=(160, 6), dtype=np.int32), rows[:6, :160].T.copy(), leaves)
-    rate = 160 * count / timed(partial(trees.margins, rows), 50).seconds
-    yield {"Kernel": "Oblivious trees of depth 6", "Rate": f"{rate / 1e9:.1f} G leaves/s"} | {
-        "Of the limit": f"{16 * rate * (2 + 6 * 3 / 32) / flops():.0%}"
-    }
-    members, weights, histogram = np.arange(count, dtype=np.uint32), np.ones(count), np.empty((128, 256))
-    rate = rows.size / timed(partial(_recount, rows.T.copy(), members, weights, histogram), 50).seconds
-    yield {"Kernel": "Stumps' histograms", "Rate": f"{rate / 1e9:.1f} G values/s"} | {
-        "Of the limit": f"{16 * rate * 3 / flops():.0%}"
-    }
