@@ -20,26 +20,55 @@ from benchmarks.harness import MSMODELS, Rows, Timing, table, timed, timed_comma
 
 CROPS_OF_A_TEXTURE = 300
 CROP_SIDE = 256
-STREET_CROPS = 360
+STREET_CROPS = 280
 STREET_MARGIN = 32
 
 _SECONDS_BETWEEN_POLLS = 0.5
 
 
 @dataclass(frozen=True)
-class Job:
-    """Training with nothing held out, so that every interface reads, fits once and saves."""
+class Training:
+    """With nothing held out, so that every interface reads, fits once and saves."""
 
     name: str
     kind: str
     paths: dict[str, Path]
 
-    def in_python(self, out: Path) -> Timing[str]:
-        script = (sys.executable, "-m", "benchmarks.plain_training")
-        return timed_command(*script, out / "python.msm", *self.paths.values(), cwd=Path(__file__).parents[1])
+    @property
+    def command(self) -> tuple[str | Path, ...]:
+        return "train", self.kind, *self.paths.values(), "--holdout", "0"
 
-    def words(self, out: Path) -> tuple[str | Path, ...]:
-        return "train", self.kind, *self.paths.values(), "--holdout", "0", "--out", out
+    @property
+    def deployment(self) -> tuple[str, dict[str, Any]]:
+        return f"train-{self.kind}", {name: str(path) for name, path in self.paths.items()} | {"holdout": 0}
+
+    def in_python(self, out: Path) -> Timing[str]:
+        return _script("plain_training", out / "python.msm", *self.paths.values())
+
+
+@dataclass(frozen=True)
+class Prediction:
+    name: str
+    model: Path
+    images: Path
+
+    @property
+    def command(self) -> tuple[str | Path, ...]:
+        return "predict", self.model, self.images
+
+    @property
+    def deployment(self) -> tuple[str, dict[str, Any]]:
+        return "predict", {"model": str(self.model), "inputs": [str(self.images)]}
+
+    def in_python(self, out: Path) -> Timing[str]:
+        return _script("plain_prediction", self.model, self.images, out / "python")
+
+
+Job = Training | Prediction
+
+
+def _script(name: str, *paths: Path) -> Timing[str]:
+    return timed_command(sys.executable, "-m", f"benchmarks.{name}", *paths, cwd=Path(__file__).parents[1])
 
 
 @dataclass(frozen=True)
@@ -61,9 +90,10 @@ class Installation:
         self.run("cache", "prune", "--max-size", "0")
 
     def run_deployment(self, job: Job, out: Path) -> None:
-        settings = {name: str(path) for name, path in (job.paths | {"out": out}).items()} | {"holdout": 0}
+        flow, settings = job.deployment
+        settings |= {"out": str(out)}
         with httpx.Client(base_url=self.api or "", trust_env=False, timeout=60) as client:
-            deployment = client.get(f"deployments/name/train-{job.kind}/on-demand").json()
+            deployment = client.get(f"deployments/name/{flow}/on-demand").json()
             route = f"deployments/{deployment['id']}/create_flow_run"
             run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()
             while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):
@@ -96,8 +126,8 @@ def compared(jobs: Sequence[Job], folder: Path) -> Rows:
 def _row(job: Job, served: Installation, out: Path) -> dict[str, Any]:
     python = job.in_python(out)
     served.empty_cache()
-    command = served.run(*job.words(out / "command"))
-    again = served.run(*job.words(out / "command"))
+    command = served.run(*job.command, "--out", out / "command")
+    again = served.run(*job.command, "--out", out / "command") if isinstance(job, Training) else None
     served.empty_cache()
     flow = timed(lambda: served.run_deployment(job, out / "flow"))
     return {
@@ -105,11 +135,10 @@ def _row(job: Job, served: Installation, out: Path) -> dict[str, Any]:
         "Python": python,
         "command": f"{command} ({command.seconds / python.seconds - 1:+.0%})",
         "served flow": f"{flow} ({flow.seconds / python.seconds - 1:+.0%})",
-        "identical rerun": again.time,
-    }
+    } | ({"identical rerun": again.time} if again else {})
 
 
-def texture_crops(data: Path, folder: Path, count: int) -> Job:
+def texture_crops(data: Path, folder: Path, count: int) -> Training:
     rng, textures = np.random.default_rng(0), sorted((data / "brodatz").glob("*.gif"))
     for path in textures:
         (folder / path.stem).mkdir(parents=True)
@@ -117,10 +146,10 @@ def texture_crops(data: Path, folder: Path, count: int) -> Job:
         for number, (left, top) in enumerate(rng.integers(min(texture.size) - CROP_SIDE, size=(count, 2))):
             crop = texture.crop((left, top, left + CROP_SIDE, top + CROP_SIDE))
             crop.save(folder / path.stem / f"{number}.png", compress_level=1)
-    return Job(f"Classifier, {count * len(textures):,} texture crops", "classifier", {"data": folder})
+    return Training(f"Classifier, {count * len(textures):,} texture crops", "classifier", {"data": folder})
 
 
-def street_crops(data: Path, folder: Path, count: int) -> Job:
+def street_crops(data: Path, folder: Path, count: int) -> Training:
     rng, paths = np.random.default_rng(0), {name: folder / name for name in ("images", "masks")}
     scenes = list(zip(*(sorted(part.iterdir()) for part in streets(data).paths.values()), strict=True))
     for number, (left, top) in enumerate(rng.integers(STREET_MARGIN, size=(count, 2))):
@@ -129,45 +158,72 @@ def street_crops(data: Path, folder: Path, count: int) -> Job:
             image = Image.open(source)
             right, bottom = np.add(image.size, (left, top)) - STREET_MARGIN
             image.crop((left, top, right, bottom)).save(target / f"{number}.png", compress_level=1)
-    return Job(f"Segmenter, {count} street crops", "segmenter", paths)
+    return Training(f"Segmenter, {count} street crops", "segmenter", paths)
 
 
-def streets(data: Path) -> Job:
-    return Job(
+def streets(data: Path) -> Training:
+    return Training(
         "Segmenter, 24 street scenes",
         "segmenter",
         {name: data / "camvid/train" / name for name in ("images", "masks")},
     )
 
 
-@table("interfaces-long")
-def long_job(data: Path) -> Rows:
-    """A long job through each interface
+def _compile_kernels(data: Path, folder: Path) -> None:
+    for job in (street_crops(data, folder / "few streets", 4), texture_crops(data, folder / "few crops", 2)):
+        job.in_python(folder / job.kind)
 
-    Reading PNG crops of 256 px from the Brodatz textures, fitting once and saving, in a new process with an
-    empty cache and compiled kernels. The command and the flow report to a running server, check contracts
-    and write a report. The flow is timed from its submission. The target is within 15% of Python.
+
+@table("interfaces-long")
+def long_jobs(data: Path) -> Rows:
+    """Training for two minutes through each interface
+
+    Reading PNG crops of Brodatz textures (256 × 256) or of camvid (448 × 328), fitting once and saving, in a
+    new process with an empty cache and compiled kernels. The command and the flow report to a running server,
+    check contracts and write a report. The flow is timed from its submission. The target is within 15% of
+    Python.
     """
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        texture_crops(data, folder / "warm-up", 2).in_python(folder)
-        yield from compared([texture_crops(data, folder / "crops", CROPS_OF_A_TEXTURE)], folder)
+        _compile_kernels(data, folder)
+        textures = texture_crops(data, folder / "textures", CROPS_OF_A_TEXTURE)
+        yield from compared([textures, street_crops(data, folder / "streets", STREET_CROPS)], folder)
 
 
 @table("interfaces-short")
 def short_jobs(data: Path) -> Rows:
-    """Short jobs through each interface
+    """Shorter training
 
-    Measured as the long job is. Here the fixed cost of a flow shows, and with digits the cost of each image.
+    Measured in the same way, on a tenth of those crops and on digits. Here the fixed cost of a flow shows.
     """
-    digits = Job(
-        "Classifier, 10,000 digits", "classifier", {"data": data / "mnist/t10k-images-idx3-ubyte.gz"}
-    )
+    digits = {"data": data / "mnist/t10k-images-idx3-ubyte.gz"}
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for warm_up in (streets(data), texture_crops(data, folder / "warm-up", 2)):
-            warm_up.in_python(folder)
-        yield from compared([streets(data), digits], folder)
+        _compile_kernels(data, folder)
+        jobs = [
+            texture_crops(data, folder / "textures", CROPS_OF_A_TEXTURE // 10),
+            street_crops(data, folder / "streets", STREET_CROPS // 10),
+            Training("Classifier, 10,000 digits", "classifier", digits),
+        ]
+        yield from compared(jobs, folder)
+
+
+@table("interfaces-predict")
+def predictions(data: Path) -> Rows:
+    """Predicting through each interface
+
+    Reading such crops, predicting, and writing a table or masks. Each model is trained on the smaller set.
+    """
+    with TemporaryDirectory() as scratch:
+        folder, jobs = Path(scratch), []
+        for crops, count in ((texture_crops, 10), (street_crops, 24)):
+            sets = [crops(data, folder / f"{crops.__name__}-{size}", size) for size in (count, 10 * count)]
+            sets[0].in_python(trained := folder / sets[0].kind)
+            jobs += [
+                Prediction(one.name, trained / "python.msm", next(iter(one.paths.values()))) for one in sets
+            ]
+            jobs[-2].in_python(trained)
+        yield from compared(jobs, folder)
 
 
 @table("interfaces-start")

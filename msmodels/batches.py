@@ -19,6 +19,7 @@ def batched(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[
     for item in items:
         batch.append(item)
         total += weight(item)
+        del item  # A large one may then be freed before the next is made.
         if total >= 1:
             yield batch
             batch, total = [], 0.0

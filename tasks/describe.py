@@ -74,9 +74,14 @@ def describe_batch(batch: ImageSet, descriptors: tuple[Descriptor, ...]) -> Ref:
 
     found = remembered((descriptors, normalization), batch.table["digest"].tolist(), compute)
     kinds = {one.dtype for one in found}
+    # A descriptor's precision may depend on the image, though its length may not.
+    fields = []
     for number, descriptor in enumerate(descriptors):
         descriptor.check_lengths(kind[number].shape for kind in kinds)
-    packed = np.array(found, np.result_type(*kinds))
+        fields.append(
+            ("", np.result_type(*(kind[number].base for kind in kinds)), found[0].dtype[number].shape)
+        )
+    packed = np.array(found, fields)
     FEATURES.check(feature_summary(_unpacked(packed, descriptors), batch.table["name"]))
     return put_array(packed)
 

@@ -102,4 +102,4 @@ def _planes(scene: Scene, source: PixelFeatures, digest: str) -> np.ndarray:
     if not source.costly:
         return compute([0])[0]
     settings = source, scene.normalization, scene.depth_spacing, scene.gain, scene.noise
-    return remembered(settings, [digest], compute)[0]
+    return remembered((digest, settings), [digest], compute)[0]  # So no other image's index is searched.

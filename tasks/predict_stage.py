@@ -2,12 +2,21 @@
 
 import shutil
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msmodels.reading.listing import Entry
 from msmodels.tasks.artifacts import publish_table
-from msmodels.tasks.predict import Input, Predicted, Request, joined, load_image_model, plan, predict_batch
+from msmodels.tasks.predict import (
+    Input,
+    Model,
+    Predicted,
+    Request,
+    joined,
+    load_image_model,
+    plan,
+    predict_batch,
+)
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_file, put_table
 
@@ -18,9 +27,15 @@ def stored_model(path: Path) -> Ref:
     return put_file(".msm", partial(shutil.copyfile, path))
 
 
+@lru_cache(maxsize=1)
+def _loaded(model: Ref) -> Model:
+    """Opening a large classifier takes as long as predicting a batch."""
+    return load_image_model(model.path)
+
+
 def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predicted:
     """A row for each entry, in their order."""
-    parts = predict_files.map(plan(entries, load_image_model(model.path), request), model, request)
+    parts = predict_files.map(plan(entries, _loaded(model), request), model, request)
     predicted = joined([Predicted(*(table.table() for table in tables)) for tables in parts])
     publish_table("predictions", predicted.rows.round(4), "Predictions")
     return predicted
@@ -29,5 +44,5 @@ def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predi
 @stage("predict", cached=False)
 def predict_files(batch: Sequence[Input], model: Ref, request: Request) -> list[Ref]:
     """Classify or segment a batch of the user's files."""
-    predicted = predict_batch(batch, load_image_model(model.path), request)
+    predicted = predict_batch(batch, _loaded(model), request)
     return [put_table(table) for table in (predicted.rows, predicted.objects) if table is not None]

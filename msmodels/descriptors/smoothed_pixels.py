@@ -1,5 +1,6 @@
 """The pixels themselves at each scale: the paper's descriptor for digits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -27,9 +28,11 @@ class SmoothedPixels(Descriptor):
         self.check_range("scales", 0, 256)
         self.check_range("side", 1, 1024)
 
-    def describe(self, image: np.ndarray) -> np.ndarray:
-        square = cv2.resize(grey(image), (self.side, self.side), interpolation=cv2.INTER_AREA)
-        return np.stack([(gaussian(square, scale) if scale else square).ravel() for scale in self.scales])
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        size = self.side, self.side
+        squares = np.array([cv2.resize(grey(image), size, interpolation=cv2.INTER_AREA) for image in images])
+        blurred = [gaussian(squares, scale) if scale else squares for scale in self.scales]
+        return np.stack(blurred, axis=1).reshape(len(images), len(self.scales), -1)
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
         return euclidean(queries, references)

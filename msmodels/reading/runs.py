@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from msmodels.reading.listing import Entry
 
-_RUN_BYTES = 2**20
-_RUN_FILES = 128
+_RUN_BYTES = 2**19
+_RUN_FILES = 64
 
 
 def runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:

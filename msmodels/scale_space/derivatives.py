@@ -136,10 +136,9 @@ def _read_pairs(
         for tap in range(len(steps)):
             lower, higher, step = out[2 * tap, plane, y], out[2 * tap + 1, plane, y], steps[tap]
             for x in range(width):
-                lower[x] = padded[np.uint64(start + x + step[own[x]])]
-                higher[x] = padded[np.uint64(start + x - step[own[x]])]
-            for x in range(width):
-                lower[x], higher[x] = min(lower[x], higher[x]), max(lower[x], higher[x])
+                away = step[own[x]]
+                one, other = padded[np.uint64(start + x + away)], padded[np.uint64(start + x - away)]
+                lower[x], higher[x] = min(one, other), max(one, other)
 
 
 @kernel

@@ -28,6 +28,8 @@ class Planes:
     @classmethod
     def of_channels(cls, images: Sequence[np.ndarray]) -> list["Planes"]:
         """For each channel of some images (rows, columns, channels), its plane in every image."""
+        if len({image.shape[2] for image in images}) > 1:
+            raise ValueError("The images of a batch must have the same channels.")
         pixels = joined([np.asarray(image, np.float32) for image in images]).reshape(-1, images[0].shape[2])
         shapes = np.array([image.shape[:2] for image in images])
         return [cls(channel, shapes) for channel in np.ascontiguousarray(pixels.T)]

@@ -44,8 +44,9 @@ class Cascade:
 
     def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
-        scene, maps = scene.with_planes(lambda reading: reading.serves(1, self.view != "isotropic")), None
-        for stage, trees in enumerate(self.stages[:n_stages]):
+        stages, upright, maps = self.stages[:n_stages], self.view != "isotropic", None
+        scene = scene.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, upright))
+        for stage, trees in enumerate(stages):
             result = allocate((self.n_classes, *scene.shape), np.uint16)
             self.classify(scene, stage, maps, [(whole(scene.shape), trees)], result, n_jobs)
             maps = result

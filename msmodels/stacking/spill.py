@@ -6,6 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Hashable
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,33 +14,38 @@ MAX_BYTES = 2**32
 
 _SHARE_OF_FREE_SPACE = 1 / 4
 
+_lock = threading.Lock()
+_spills: "weakref.WeakSet[Spill]" = weakref.WeakSet()
+
 
 class Spill:
-    """A nameless temporary file that takes tiles while there is room."""
+    """A nameless temporary file that takes tiles while there is room, which all in the process share."""
 
     def __init__(self) -> None:
-        self._room = min(MAX_BYTES, _SHARE_OF_FREE_SPACE * shutil.disk_usage(tempfile.gettempdir()).free)
         self._places: dict[Hashable, tuple[int, tuple[int, ...]]] = {}
-        self._lock, self._file = threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._size, self._file = 0, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        with _lock:
+            _spills.add(self)
 
     def put(self, key: Hashable, planes: np.ndarray, wanted: np.ndarray) -> None:
         """Keep those of the uint8 ``planes`` that are ``wanted``. The others come back as zeros."""
-        size = planes[0].size
-        with self._lock:
-            if size * wanted.sum() > self._room:
+        size, numbers = planes[0].size, np.flatnonzero(wanted).tolist()
+        with _lock, suppress(OSError):  # What a full disk refuses is computed again.
+            used, free = sum(spill._size for spill in _spills), shutil.disk_usage(tempfile.gettempdir()).free
+            if used + size * len(numbers) > min(MAX_BYTES, _SHARE_OF_FREE_SPACE * (used + free)):
                 return
-            self._room -= size * wanted.sum()
+            self._size += size * len(numbers)
             start = self._file.seek(0, os.SEEK_END)
             self._file.truncate(start + planes.size)
-            for number in np.flatnonzero(wanted).tolist():
+            for number in numbers:
                 self._file.seek(start + number * size)
-                self._file.write(np.ascontiguousarray(planes[number]).data)
-            self._file.flush()
+                if self._file.write(np.ascontiguousarray(planes[number]).data) < size:
+                    return
             self._places[key] = start, planes.shape
 
     def get(self, key: Hashable) -> np.ndarray | None:
         """What was kept. It is mapped, and so leaves memory when it is dropped."""
-        with self._lock:
+        with _lock:
             place = self._places.get(key)
             return None if place is None else np.asarray(np.memmap(self._file, np.uint8, "r", *place))

@@ -1,4 +1,5 @@
 import pickle
+import resource
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,6 +78,18 @@ def test_a_tile_is_described_once_if_there_is_room_to_keep_it(segmenter, monkeyp
     assert (segmenter.predict([image], shift=0)[0] != whole).mean() <= 1e-4
     assert stages > 1
     assert len(calls) == {"none": 2 * stages, "one tile": 1 + stages, "all": 2}[room]
+
+
+def test_a_disk_that_fills_up_costs_a_large_image_only_time(segmenter, monkeypatch):
+    image = np.hstack(scenes(range(20, 36))[0])
+    monkeypatch.setattr(scene_module, "TILE_PIXELS", image[..., 0].size // 2)
+    expected, limits = segmenter.predict_proba([image], shift=0), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60 * image[..., 0].size, limits[1]))
+    try:
+        found = segmenter.predict_proba([image], shift=0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_the_maps_of_a_segmentation_agree(segmenter):

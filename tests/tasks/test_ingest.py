@@ -67,7 +67,7 @@ def test_small_images_share_files_and_a_new_one_leaves_most_of_those_alone(tmp_p
     )
     before = files()
     save(tmp_path / "data", {"a/0 new.png": 800})
-    assert 3 < len(before) < 20
+    assert 5 < len(before) < 25
     assert len(before - files()) <= 1
 
 
