@@ -124,8 +124,8 @@ def compared(jobs: Sequence[Job], folder: Path) -> Rows:
 
 
 def _row(job: Job, served: Installation, out: Path) -> dict[str, Any]:
-    python = job.in_python(out)
     served.empty_cache()
+    python = job.in_python(out)
     command = served.run(*job.command, "--out", out / "command")
     again = served.run(*job.command, "--out", out / "command") if isinstance(job, Training) else None
     served.empty_cache()

@@ -80,9 +80,9 @@ def thread_count(n_jobs: int | None = None) -> int:
 
 
 def thread_imap(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None, ahead: int = 0
 ) -> Iterator[Result]:
-    """``map`` on threads, in order, holding only a few results ahead of the consumer."""
+    """``map`` on threads, in order, holding only a few results, or so many, ``ahead`` of the consumer."""
     threads = thread_count(n_jobs)
     if threads == 1:
         yield from map(function, items)
@@ -98,7 +98,7 @@ def thread_imap(
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(in_turn, item))
-            if len(running) > 2 * threads:
+            if len(running) > (ahead or 2 * threads):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -114,4 +114,4 @@ def thread_map(
     with serial_blas():
         if len(items) == 1 and thread_count(n_jobs) > 1:
             return [function(items[0])]
-        return list(thread_imap(function, items, n_jobs))
+        return list(thread_imap(function, items, n_jobs, len(items)))

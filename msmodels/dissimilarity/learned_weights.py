@@ -11,7 +11,6 @@ from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.ridge import PENALTY, WIDTH, group_inverses, one_hot, ridge_inverse
 from msmodels.dissimilarity.space import testable
 from msmodels.evaluation.splits import linked_groups
-from msmodels.threads import thread_map
 
 Trial = tuple[np.ndarray, np.ndarray]
 """The groups to hold out in turn, and how much each image counts."""
@@ -21,7 +20,6 @@ EVIDENCE = 100
 """The most independent groups that the training images count as, against the prior."""
 
 _STEPS = 12
-_PART_ROWS = 200
 _MERIT_POWER, _DOUBT = 3, 0.02
 _NEGLIGIBLE = 0.04  # A descriptor with less than this part of the weightiest one's share is dropped.
 _TEMPERATURE = 8.0
@@ -52,7 +50,6 @@ def learned_weights(
     groupings: Sequence[np.ndarray],
     sources: Sources,
     alpha: np.ndarray,
-    n_jobs: int | None = None,
 ) -> np.ndarray:
     """What to multiply each matrix of a square stack by, so that their sum has a mean of 1.
 
@@ -69,18 +66,13 @@ def learned_weights(
     mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
     targets = one_hot(labels)
     trials = [(groups, _image_weights(labels, groups)) for groups in groupings]
-    parts = _parts(matrices.shape[1], _PART_ROWS * len(stack))
 
     def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
         shares = special.softmax(log_prior + mixing @ z[1:])
-        factors = (shares / means / WIDTH).astype(np.float32)
-        combined = np.concatenate(thread_map(lambda part: factors @ matrices[:, part], parts, n_jobs))
+        combined = ((shares / means / WIDTH).astype(np.float32) @ matrices).reshape(stack.shape[:2])
         temperature = _TEMPERATURE * np.exp(_TEMPERATURE_SPREAD * z[0])
-        loss, by_matrix, by_temperature = held_out_loss(
-            combined.reshape(stack.shape[:2]), targets, trials, temperature, n_jobs
-        )
-        pulls = thread_map(lambda part: matrices[:, part] @ by_matrix.ravel()[part], parts, n_jobs)
-        by_share = np.sum(pulls, axis=0) / means / WIDTH
+        loss, by_matrix, by_temperature = held_out_loss(combined, targets, trials, temperature)
+        by_share = matrices @ by_matrix.ravel() / means / WIDTH
         by_logit = shares * (by_share - shares @ by_share)
         return loss + z @ z / 2, np.r_[_TEMPERATURE_SPREAD * by_temperature, mixing.T @ by_logit] + z
 
@@ -95,11 +87,7 @@ def learned_weights(
 
 
 def held_out_loss(
-    matrix: np.ndarray,
-    targets: np.ndarray,
-    trials: Sequence[Trial],
-    temperature: float,
-    n_jobs: int | None = None,
+    matrix: np.ndarray, targets: np.ndarray, trials: Sequence[Trial], temperature: float
 ) -> tuple[float, np.ndarray, float]:
     """The cross-entropy summed over ``trials``, and its gradients by the matrix and by log temperature.
 
@@ -109,7 +97,7 @@ def held_out_loss(
     kernel = np.exp((matrix + matrix.T) / -2)
     inverse = ridge_inverse(kernel, PENALTY)
     coefficients = inverse @ targets
-    loss, by_temperature, pulls = 0.0, 0.0, []
+    loss, by_temperature, pulls, within = 0.0, 0.0, np.zeros_like(coefficients), np.zeros_like(inverse)
     for groups, counted in trials:
         blocks = group_inverses(inverse, groups)
         residuals = blocks @ coefficients
@@ -119,21 +107,9 @@ def held_out_loss(
         pull = blocks @ (temperature * by_logits).astype(matrix.dtype)
         loss -= counted @ np.vecdot(log_probabilities, targets)
         by_temperature += (by_logits * logits).sum()
-        pulls.append((groups, pull, residuals))
-
-    def inner(rows: slice) -> np.ndarray:
-        within = sum((groups[rows, None] == groups) * (h[rows] @ r.T) for groups, h, r in pulls)
-        return within @ inverse - sum(h[rows] for _, h, _ in pulls) @ coefficients.T
-
-    parts = _parts(len(kernel), _PART_ROWS)
-    right = np.vstack(thread_map(inner, parts, n_jobs))
-    gradient = np.vstack(thread_map(lambda rows: inverse[rows] @ right * kernel[rows], parts, n_jobs))
-    return loss, gradient, by_temperature
-
-
-def _parts(length: int, size: int) -> list[slice]:
-    """The threads share these, which do not depend on how many they are, so neither does the rounding."""
-    return [slice(start, start + size) for start in range(0, length, size)]
+        pulls += pull
+        within += (groups[:, None] == groups) * (pull @ residuals.T)
+    return loss, inverse @ (within @ inverse - pulls @ coefficients.T) * kernel, by_temperature
 
 
 def _merits(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:

@@ -92,16 +92,18 @@ def weigh(
     }
 
     strict = lookalike_groups(combinations["e"](stack), labels, groups)
-    combinations["learned"] = Combination(
-        "learned", learned_weights(stack, labels, (groups, strict), sources, alpha, n_jobs) * maxima, maxima
-    )
     tested = testable(labels, strict)
 
-    def hits(combination: Combination) -> np.ndarray:
-        scores = learner.held_out_scores(Space.square(combination(stack), labels, strict), seed)
+    def hits(rule: str) -> np.ndarray:
+        if rule == "learned":
+            weights = learned_weights(stack, labels, (groups, strict), sources, alpha)
+            combinations[rule] = Combination(rule, weights * maxima, maxima)
+        scores = learner.held_out_scores(Space.square(combinations[rule](stack), labels, strict), seed)
         return (scores.argmax(axis=1) == labels)[tested]
 
-    right = dict(zip(combinations, thread_map(hits, combinations.values(), n_jobs), strict=True))
+    # Learning takes longest, so the rules are tried meanwhile.
+    learned, *others = thread_map(hits, ["learned", *RULES], n_jobs)
+    right = dict(zip(combinations, [*others, learned], strict=True))
     rule_accuracies = {rule: float(found.sum() / max(len(found), 1)) for rule, found in right.items()}
     return Weighing(
         sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested])
