@@ -13,7 +13,7 @@ from msmodels.tasks.store import Ref, put_table
 @stage("predict")
 def classify(block: range, described: Described, model: Ref) -> Ref:
     """The `predictions_table` of some images."""
-    classifier, rows = model.value(), np.array(block)
+    classifier, rows = model.shared_value(), np.array(block)
     assessment = classifier.assess_features(described.features(rows))
     return put_table(predictions_table(described.images.table.iloc[rows], assessment, classifier.classes_))
 

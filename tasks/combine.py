@@ -25,10 +25,8 @@ def blocks_of(count: int) -> list[range]:
 def combine(block: range, described: Described, prototypes: Ref) -> Ref:
     """Combine the dissimilarities of some images to the prototypes. A Parquet row holds an image's vector."""
     rows = np.array(block)
-    matrix, names = (
-        prototypes.value().dissimilarities(described.features(rows)),
-        described.column("name")[rows],
-    )
+    representation, names = prototypes.shared_value(), described.column("name")[rows]
+    matrix = representation.dissimilarities(described.features(rows))
     COMBINED.check(
         pd.DataFrame({"image": names, "lowest": matrix.min(axis=1), "highest": matrix.max(axis=1)})
     )

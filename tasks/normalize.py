@@ -7,13 +7,14 @@ import pandas as pd
 from msmodels.data_contracts.images import NORMALIZATION
 from msmodels.reading.normalization import Normalization
 from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.stacks import in_any_order
 from msmodels.tasks.stage import stage
 
 
 @stage("normalize")
 def normalize(images: ImageSet) -> ImageSet:
     """Fit the normalisation. Later stages apply it as they read, so the images are not stored twice."""
-    found = Normalization.fit(images.images)
+    found = Normalization.fit(in_any_order(images.table["pixels"]))
     NORMALIZATION.check(
         pd.DataFrame({"channel": range(found.channels), "low": found.low, "high": found.high})
     )

@@ -3,7 +3,8 @@
 An array's address is its file's name in the store, followed by ``#row`` if that holds a stack of its like.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -26,6 +27,13 @@ def put_arrays(arrays: Sequence[np.ndarray]) -> list[str]:
 def holder(address: str) -> Ref:
     """The file in which an array lies."""
     return Ref(address.partition("#")[0])
+
+
+def in_any_order(addresses: Iterable[str]) -> Iterator[np.ndarray]:
+    """The stored arrays, reading each file once."""
+    for ref, own in groupby(sorted(addresses), holder):
+        array, rows = ref.array(), (address.partition("#")[2] for address in own)
+        yield from (array[int(row)] if row else array for row in rows)
 
 
 def array_at(address: str) -> np.ndarray:

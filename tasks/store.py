@@ -6,6 +6,7 @@ import hashlib
 import io
 import math
 import os
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
+from weakref import WeakValueDictionary
 
 import numpy as np
 from filelock import FileLock
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
 
 _SMALL_BYTES = 2**22
 _NPY_PREAMBLE = 10
+
+_loading = threading.Lock()
+_in_use: WeakValueDictionary[Ref, Any] = WeakValueDictionary()
 
 
 @contextmanager
@@ -106,6 +111,13 @@ class Ref:
     def value(self) -> Any:
         """What `put_value` stored."""
         return read_archive(self.path, max_bytes=math.inf)
+
+    def shared_value(self) -> Any:
+        """The `value` of a record that nobody alters, as one copy for all the tasks that use it at once."""
+        with _loading:
+            if (found := _in_use.get(self)) is None:
+                found = _in_use[self] = self.value()
+        return found
 
 
 def _read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype]:

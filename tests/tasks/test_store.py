@@ -1,13 +1,15 @@
 import hashlib
+import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from msmodels.flows.cli import main
+from msmodels.reading.normalization import Normalization
 from msmodels.tasks.memo import remembered
-from msmodels.tasks.stacks import holder, put_arrays
-from msmodels.tasks.store import put_array
+from msmodels.tasks.stacks import holder, in_any_order, put_arrays
+from msmodels.tasks.store import put_array, put_value
 
 ARRAYS = [
     np.arange(24, dtype=np.uint8).reshape(2, 3, 4).T,
@@ -41,6 +43,16 @@ def test_small_arrays_of_one_kind_share_a_file_and_large_ones_do_not():
     addresses = put_arrays([*small, np.zeros(2**20), np.ones(2**20)])
     assert pd.factorize(np.array([holder(at).name for at in addresses]))[0].tolist() == [0, 1] * 3 + [2, 3]
     np.testing.assert_array_equal(np.load(holder(addresses[1]).path), small[1::2], strict=True)
+    assert sorted(array.sum() for array in in_any_order(addresses[1:])) == [0, 0, 6, 6, 12, 12, 2**20]
+
+
+def test_a_shared_value_is_one_object_while_it_is_in_use_and_is_then_freed():
+    ref = put_value(Normalization(1, (0.0,), (1.0,)))
+    value = ref.shared_value()
+    assert ref.shared_value() is value == ref.value()
+    watched = weakref.ref(value)
+    del value
+    assert watched() is None
 
 
 def test_a_cache_that_cannot_be_written_says_how_to_move_it(tmp_path, monkeypatch, capsys):
