@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.harness import Rows, table, timed
 from msmodels.threads import serial_blas
 
-_REPEATS = 5
+_REPEATS = 30
 
 
 @cache
@@ -31,7 +31,7 @@ def bandwidth() -> float:
 def limits(data: Path) -> Rows:
     """This machine's limits.
 
-    One core, and the quickest of five runs.
+    One core, and the quickest of 30 runs.
     """
     processor = numba.core.codegen.ll.get_host_cpu_name()
     yield {"Processor": processor, "Limit": "float32 matrix product", "Rate": f"{flops() / 1e9:.0f} GFLOP/s"}

@@ -86,7 +86,8 @@ class KernelRidge(Learner):
             rows, kept = members[fold], np.flatnonzero(folds[space.prototypes] != fold)
             if len(kept):
                 head = head_of((normal - grams[fold])[np.ix_(kept, kept)], (right - rights[fold])[kept])
-                scores[rows] = head.scores(space.matrix[np.ix_(rows, kept)])
+                for part in _blocks(rows):
+                    scores[part] = head.scores(space.matrix[np.ix_(part, kept)])
 
         jobs: list[Callable[[], Any]] = [
             partial(head_of, normal, right),
@@ -121,11 +122,15 @@ def _normal_equations(space: Space, rows: np.ndarray, width: float) -> tuple[np.
     """Kᵀ K and Kᵀ Y over some rows. They square K's condition number, and so need double precision."""
     size, targets = len(space.prototypes), one_hot(space.labels)
     gram, right = np.zeros((size, size)), np.zeros((size, space.n_classes))
-    for part in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
+    for part in _blocks(rows):
         block = _similarities(space.matrix[part], width).astype(float)
         gram += block.T @ block
         right += block.T @ targets[part]
     return gram, right
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
 
 
 def _width(space: Space) -> float:
