@@ -39,15 +39,22 @@ def _described(choice: str, normalization: Normalization, images: list[np.ndarra
 def _descriptors(data: Path) -> Iterator[Step]:
     images = load(data, "colon/train").images
     normalization = Normalization.fit(images)
-    counts = {"texture": 75, "layout": 750, "outline": 150, "colour": 150}
+    counts = {
+        "texture": 75,
+        "layout": 750,
+        "outline": 150,
+        "colour": 150,
+        "laplacian": 30,
+        "pixels": 150,
+        "leung-malik": 30,
+        "contour-strings": 75,
+    }
     distances = {
         "pixels": ("Euclidean", 750),
         "leung-malik": ("L1", 300),
         "contour-strings": ("Cyclic edit", 6),
     }
-    for choice, count in (
-        counts | {"laplacian": 30, "pixels": 150, "leung-malik": 30, "contour-strings": 75}
-    ).items():
+    for choice, count in counts.items():
         many = (images * 10)[: 10 * count]
         yield f"`{choice}`, {count} images", partial(_described, choice, normalization), many[:count], many
     for choice, (distance, count) in distances.items():

@@ -151,7 +151,7 @@ def texture_crops(data: Path, folder: Path, count: int) -> Training:
 
 def street_crops(data: Path, folder: Path, count: int) -> Training:
     rng, paths = np.random.default_rng(0), {name: folder / name for name in ("images", "masks")}
-    scenes = list(zip(*(sorted(part.iterdir()) for part in streets(data).paths.values()), strict=True))
+    scenes = list(zip(*(sorted((data / "camvid/train" / name).iterdir()) for name in paths), strict=True))
     for number, (left, top) in enumerate(rng.integers(STREET_MARGIN, size=(count, 2))):
         for source, target in zip(scenes[number % len(scenes)], paths.values(), strict=True):
             target.mkdir(parents=True, exist_ok=True)
@@ -159,14 +159,6 @@ def street_crops(data: Path, folder: Path, count: int) -> Training:
             right, bottom = np.add(image.size, (left, top)) - STREET_MARGIN
             image.crop((left, top, right, bottom)).save(target / f"{number}.png", compress_level=1)
     return Training(f"Segmenter, {count} street crops", "segmenter", paths)
-
-
-def streets(data: Path) -> Training:
-    return Training(
-        "Segmenter, 24 street scenes",
-        "segmenter",
-        {name: data / "camvid/train" / name for name in ("images", "masks")},
-    )
 
 
 def _compile_kernels(data: Path, folder: Path) -> None:

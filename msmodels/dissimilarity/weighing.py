@@ -87,23 +87,25 @@ def weigh(
     maxima = stack_maxima(stack)
     accuracies = scale_accuracies(stack, labels, learner, groups, seed, n_jobs)
     alpha = relative_accuracies(accuracies, labels, groups)
-    combinations = {
-        rule: Combination(rule, rule_weights(rule, sources.scales, alpha), maxima) for rule in RULES
-    }
+    fixed = {rule: Combination(rule, rule_weights(rule, sources.scales, alpha), maxima) for rule in RULES}
 
-    strict = lookalike_groups(combinations["e"](stack), labels, groups)
+    strict = lookalike_groups(fixed["e"](stack), labels, groups)
     tested = testable(labels, strict)
 
-    def hits(rule: str) -> np.ndarray:
+    def tried(rule: str) -> tuple[Combination, np.ndarray]:
+        """A rule's combination, and which of the tested images it gets right."""
         if rule == "learned":
             weights = learned_weights(stack, labels, (groups, strict), sources, alpha)
-            combinations[rule] = Combination(rule, weights * maxima, maxima)
-        scores = learner.held_out_scores(Space.square(combinations[rule](stack), labels, strict), seed)
-        return (scores.argmax(axis=1) == labels)[tested]
+            combination = Combination(rule, weights * maxima, maxima)
+        else:
+            combination = fixed[rule]
+        scores = learner.held_out_scores(Space.square(combination(stack), labels, strict), seed)
+        return combination, (scores.argmax(axis=1) == labels)[tested]
 
     # Learning takes longest, so the rules are tried meanwhile.
-    learned, *others = thread_map(hits, ["learned", *RULES], n_jobs)
-    right = dict(zip(combinations, [*others, learned], strict=True))
+    learned, *others = thread_map(tried, ["learned", *RULES], n_jobs)
+    combinations = {combination.rule: combination for combination, _ in (*others, learned)}
+    right = {combination.rule: hits for combination, hits in (*others, learned)}
     rule_accuracies = {rule: float(found.sum() / max(len(found), 1)) for rule, found in right.items()}
     return Weighing(
         sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested])

@@ -52,7 +52,7 @@ def tiles(shape: Shape, max_pixels: int) -> list[Box]:
     while sides.prod() > max_pixels:
         counts[sides.argmax()] += 1
         sides = -(-np.array(shape) // counts)
-    return list(product(*map(_cut, whole(shape), sides.tolist())))
+    return _grid(shape, counts)
 
 
 def overlapping_least(shape: Shape, max_pixels: int, margins: tuple[float, ...]) -> list[Box]:
@@ -66,7 +66,7 @@ def overlapping_least(shape: Shape, max_pixels: int, margins: tuple[float, ...])
     counts = np.vstack([counts, -(-shape[2] // widths.clip(1))])
     grown = (shape + 2 * (counts.T - 1) * margins).prod(axis=1)
     best = counts[:, np.where(widths > 0, grown, np.inf).argmin()]
-    return list(product(*map(_cut, whole(shape), (-(-np.array(shape) // best)).tolist())))
+    return _grid(shape, best)
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,11 @@ class Window:
             if side.stop - side.start < len(lines):
                 lines[: side.start], lines[side.stop :] = lines[side.start], lines[side.stop - 1]
         return result
+
+
+def _grid(shape: Shape, counts: np.ndarray) -> list[Box]:
+    """The image cut into so many equal parts along each axis, or as nearly as it can be."""
+    return list(product(*map(_cut, whole(shape), (-(-np.array(shape) // counts)).tolist())))
 
 
 def _cut(side: slice, length: int) -> list[slice]:

@@ -42,10 +42,14 @@ class Cascade:
         if any(trees.leaves.shape[-1] != outputs for trees in self.stages):
             raise ValueError("a cascade's trees do not fit its classes")
 
+    @property
+    def upright(self) -> bool:
+        return self.view != "isotropic"
+
     def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
-        stages, upright, maps = self.stages[:n_stages], self.view != "isotropic", None
-        scene = scene.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, upright))
+        stages, maps = self.stages[:n_stages], None
+        scene = scene.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, self.upright))
         for stage, trees in enumerate(stages):
             result = allocate((self.n_classes, *scene.shape), np.uint16)
             self.classify(scene, stage, maps, [(whole(scene.shape), trees)], result, n_jobs)
@@ -109,7 +113,7 @@ class Cascade:
         self, scene: Scene, stage: int, maps: np.ndarray | None, n_jobs: int | None
     ) -> Callable[[Box], list[Layer]]:
         """What a ``stage``, counted from 0, reads in a box. Statistics of the whole scene are taken first."""
-        context, upright, palette = self.context, self.view != "isotropic", None
+        context, upright, palette = self.context, self.upright, None
         if maps is not None and context.extended:
             palette = Palette.of(scene, lambda grid: _copied(maps, grid), n_jobs)
         elif self.view == "framed":

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -46,7 +47,7 @@ def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
             time.sleep(0.02)
             cache.prune(0)
         assert (used.path.exists(), unused.path.exists()) == (True, False)
-        assert [path.name[0] for path in cache_home.glob("images/*/*")] == ["a"]
+        assert [list(json.loads(path.read_bytes())) for path in cache_home.glob("images/*/*")] == [["a"]]
         assert remembered("gain", ["a"], lambda missing: pytest.fail("it is cached")) == ["a"]
     assert cache.prune(0)[1] == cache.Usage(0, 0)
 
