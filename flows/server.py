@@ -64,7 +64,11 @@ def _server_process(ui_port: int | None) -> Iterator[str]:
                 f"Port {ui_port} is not free. Choose another with --port or, if a Prefect server has it, "
                 f"set PREFECT_API_URL=http://127.0.0.1:{ui_port}/api."
             )
-        yield f"http://127.0.0.1:{int(port)}/api"
+        try:
+            yield f"http://127.0.0.1:{int(port)}/api"
+        finally:
+            # Closing its input stops it. After Ctrl-C, leaving the block would not wait for that.
+            process.communicate()
 
 
 def _environment(ui_port: int | None) -> dict[str, str]:

@@ -4,7 +4,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from prefect.settings import (
+    PREFECT_API_URL,
+    PREFECT_HOME,
+    PREFECT_SERVER_DATABASE_CONNECTION_URL,
+    temporary_settings,
+)
 
+from msmodels.flows.server import prefect_server
 from msmodels.tasks import stage
 from msmodels.tasks.cache import prune
 from tests.integration.machines import cached_stages, model_bytes
@@ -54,6 +61,27 @@ def test_no_temporary_server_outlives_ctrl_c_or_a_kill(machine, training, undist
         last_task = database.execute("select state_name from task_run where name = 'report'").fetchall()
     assert runs == [("Crashed",), ("Crashed",), ("Completed",)]
     assert last_task == [("Completed",)]
+
+
+def test_ctrl_c_waits_for_a_server_that_is_still_starting(tmp_path):
+    """Such a server takes seconds to stop, so only a command that waits for it can leave nothing behind."""
+    import psutil
+
+    before, started = set(psutil.Process().children()), set()
+
+    def interrupt():
+        started.update(set(psutil.Process().children()) - before)
+        raise KeyboardInterrupt
+
+    database = f"sqlite+aiosqlite:///{tmp_path}/prefect.db"
+    alone = {PREFECT_HOME: tmp_path, PREFECT_SERVER_DATABASE_CONNECTION_URL: database}
+    with (
+        temporary_settings(alone, restore_defaults=[PREFECT_API_URL]),
+        pytest.raises(KeyboardInterrupt),
+        prefect_server(meanwhile=interrupt),
+    ):
+        pytest.fail("The command went on.")
+    assert [process.is_running() for process in started] == [False]
 
 
 def test_two_runs_share_a_cache_while_it_is_pruned(machine, training, undisturbed, monkeypatch):
