@@ -46,6 +46,11 @@ def strips(box: Box, pixels: int) -> list[Box]:
     return list(product(_cut(planes, depth), _cut(rows, height), [columns]))
 
 
+def slabs(box: Box, pixels: int) -> list[Box]:
+    """``box`` cut into runs of whole planes, of about so many pixels each."""
+    return [(planes, *box[1:]) for planes in _cut(box[0], max(1, pixels // math.prod(extent(box)[1:])))]
+
+
 def tiles(shape: Shape, max_pixels: int) -> list[Box]:
     """Boxes of at most ``max_pixels`` that cover the image, as near to cubes as they can be."""
     counts, sides = np.ones(3, int), np.array(shape)

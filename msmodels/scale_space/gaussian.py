@@ -13,12 +13,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from msmodels.scale_space.boxes import Box, Padding, Shape, Window, grow, overlap, whole, within
+from msmodels.scale_space.boxes import Box, Padding, Shape, Window, extent, grow, overlap, whole, within
 
 TRUNCATE = 3.0
 """Kernels end this many σ from their centre."""
 
 _RIM = 2  # Cells kept around a box: one to interpolate from, and one to take differences with.
+_CACHED_PIXELS = 2**19  # Maps are filtered a few at a time, so that their copies stay in the caches.
 _UNIT = np.ones(1, np.float32)
 
 
@@ -71,18 +72,11 @@ def smooth(
     shape = maps.shape[1:]
     bounds = tuple([(side.start, side.stop) for side in box or whole(shape)])
     plan = _plan(shape, sigma, bounds, depth_spacing)
-    cells = plan.near(prepare(maps[:, *plan.read]), padding)
-    if plan.step > 1:
-        cells = plan.far(_block_means(cells, plan.step), padding)
-
-    # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
-    cells = cv2.sepFilter2D(cells.reshape(-1, cells.shape[-1]), -1, plan.across, plan.across).reshape(
-        cells.shape
-    )
-    if len(plan.along) > 1:
-        stacked = cells.reshape(-1, math.prod(cells.shape[2:]))
-        cells = cv2.sepFilter2D(stacked, -1, _UNIT, plan.along).reshape(cells.shape)
-    return Level(np.ascontiguousarray(cells[:, *plan.kept]), plan.step, plan.crop)
+    read = prepare(maps[:, *plan.read])
+    values, count = np.empty((len(read), *extent(plan.kept)), np.float32), 1 + _CACHED_PIXELS // read[0].size
+    for first in range(0, len(read), count):
+        values[first : first + count] = plan.filtered(read[first : first + count], padding)
+    return Level(values, plan.step, plan.crop)
 
 
 @dataclass(frozen=True)
@@ -97,6 +91,17 @@ class _Plan:
     far: Window
     kept: Box
     crop: Box
+
+    def filtered(self, maps: np.ndarray, padding: Padding) -> np.ndarray:
+        cells = self.near(maps, padding)
+        if self.step > 1:
+            cells = self.far(_block_means(cells, self.step), padding)
+        # One call filters all the maps, stacked. They bleed into each other only in margins that are cut off.
+        shape = cells.shape
+        cells = cv2.sepFilter2D(cells.reshape(-1, shape[-1]), -1, self.across, self.across)
+        if len(self.along) > 1:
+            cells = cv2.sepFilter2D(cells.reshape(-1, math.prod(shape[2:])), -1, _UNIT, self.along)
+        return cells.reshape(shape)[:, *self.kept]
 
 
 @lru_cache(1024)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
 from msmodels.stacking.context import Context, as_map
 from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.learners import Learner
-from msmodels.stacking.likeness import Palette, likeness_planes
+from msmodels.stacking.likeness import Palette, likeness_layers
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate, release
 from msmodels.threads import thread_map
@@ -129,10 +130,7 @@ class Cascade:
                 return [*layers, Layer(palette.planes(scene, box), box)] if palette else layers
             layers += context.layers(scene, maps, box, upright)
             if palette:
-                planes, outer = likeness_planes(
-                    scene, palette, lambda part: context.likelihoods(maps, part), box
-                )
-                layers += [Layer(part, outer) for part in planes]
+                layers += likeness_layers(scene, palette, partial(context.likelihoods, maps), box)
             return layers
 
         return layers_in

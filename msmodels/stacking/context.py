@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from msmodels.scale_space.boxes import Box, Padding, Shape, grow
 from msmodels.scale_space.derivatives import STEERING_REACH, coherence, derivatives, steered, structure
 from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.features import ALIGNMENT, compand, shares_as_bytes
-from msmodels.stacking.lattice import Layer, lattice
+from msmodels.stacking.lattice import Layer, lattice, planewise_layers
 from msmodels.stacking.scene import Scene
 
 CERTAIN = 2**16 - 1
@@ -72,8 +73,9 @@ class Context:
             yield Layer(shares_as_bytes(self.likelihoods(maps, box)), box)
         if not (upright or many):
             outer = scene.around(box, _RIDGE_REACH, ALIGNMENT, planes=0)
-            for likelihoods in self.likelihoods(maps, outer):
-                yield from (Layer(planes, outer) for planes in _ridges(likelihoods[None]))
+            yield from planewise_layers(
+                lambda slab: chain.from_iterable(map(_ridges, self.likelihoods(maps, slab)[:, None])), outer
+            )
 
 
 @cache

@@ -5,7 +5,7 @@ pixels and the few features that are being classified.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate, product
@@ -13,7 +13,9 @@ from itertools import accumulate, product
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.scale_space.boxes import Box, Padding, extent
+from msmodels.scale_space.boxes import Box, Padding, extent, slabs
+
+_SLAB_PIXELS = 2**17
 
 
 @cache
@@ -38,6 +40,12 @@ class Layer:
 
     def __len__(self) -> int:
         return len(self.planes) * len(self.offsets)
+
+
+def planewise_layers(describe: Callable[[Box], Iterable[np.ndarray]], box: Box) -> list[Layer]:
+    """The layers of a function that keeps within each plane. A few planes at a time stay in the caches."""
+    by_layer = zip(*(list(describe(slab)) for slab in slabs(box, _SLAB_PIXELS)), strict=True)
+    return [Layer(np.concatenate(parts, axis=1) if parts[1:] else parts[0], box) for parts in by_layer]
 
 
 def sample_table(layers: Sequence[Layer], points: np.ndarray) -> np.ndarray:

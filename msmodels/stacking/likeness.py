@@ -1,7 +1,7 @@
 """Context from an image's own colours: which class the pixels that look like this one were given."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +12,7 @@ from msmodels.scale_space.edge_aware import Edges
 from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.features import as_bytes, shares_as_bytes
 from msmodels.stacking.filter_bank import opponent_colours
+from msmodels.stacking.lattice import Layer, planewise_layers
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import release
 from msmodels.threads import thread_map
@@ -71,22 +72,24 @@ class Palette:
         return shares_as_bytes(self.shares).take(scene.shared(_codes_in, outer)[within(box, outer)], axis=1)
 
 
-def likeness_planes(
+def likeness_layers(
     scene: Scene, palette: Palette, likelihoods: Callable[[Box], np.ndarray], box: Box
-) -> tuple[list[np.ndarray], Box]:
+) -> list[Layer]:
     """The ``palette``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
-    outer = scene.around(box, _REACH, align=16, planes=0)
-    (codes, edges), maps = scene.shared(_look, outer), likelihoods(outer)
-    verdict = palette.shares.take(codes, axis=1)
-    few = len(maps) <= 3
-    planes = [shares_as_bytes(edges.smooth(maps, *spread)) for spread in _SPREADS[: 3 if few else 1]]
-    planes.append(shares_as_bytes(verdict))
-    for sigma in (1.5, 4) if few else (4,):
-        level = smooth(verdict, sigma, depth_spacing=math.inf)
-        planes.append(level.refine(shares_as_bytes(level.values)))
-    if few:
-        planes.append(shares_as_bytes(edges.smooth(verdict, 20, 0.15)))
-    return planes, outer
+
+    def describe(slab: Box) -> Iterator[np.ndarray]:
+        (codes, edges), maps = scene.shared(_look, slab), likelihoods(slab)
+        verdict, few = palette.shares.take(codes, axis=1), len(maps) <= 3
+        for spread in _SPREADS[: 3 if few else 1]:
+            yield shares_as_bytes(edges.smooth(maps, *spread))
+        yield shares_as_bytes(verdict)
+        for sigma in (1.5, 4) if few else (4,):
+            level = smooth(verdict, sigma, depth_spacing=math.inf)
+            yield level.refine(shares_as_bytes(level.values))
+        if few:
+            yield shares_as_bytes(edges.smooth(verdict, 20, 0.15))
+
+    return planewise_layers(describe, scene.around(box, _REACH, align=16, planes=0))
 
 
 def _codes_in(scene: Scene, box: Box) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One image as the stages see it: in tiles, with its pixel features."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -48,7 +48,7 @@ class Scene:
     guide: np.ndarray | None = None
     gain: float = 1.0
     noise: float = 0.0
-    _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -83,12 +83,12 @@ class Scene:
         return replace(self, described=self.planes(whole(self.shape))[0])
 
     def shared(self, function: Callable[["Scene", Box], Result], box: Box) -> Result:
-        """``function(self, box)``, computed once for all stages if it is for all of a `described` scene."""
-        if self.described is None or box != whole(self.shape):
+        """``function(self, box)``, computed once for all stages of a scene that is `described` whole."""
+        if not isinstance(self.described, tuple):
             return function(self, box)
-        if function not in self._shared:
-            self._shared[function] = function(self, box)
-        return self._shared[function]
+        if (key := (function, str(box))) not in self._shared:
+            self._shared[key] = function(self, box)
+        return self._shared[key]
 
     def normalized(self, crop: np.ndarray) -> np.ndarray:
         """Any of the pixels, with channels first, before the gain and the noise."""
