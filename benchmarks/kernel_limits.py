@@ -110,7 +110,7 @@ def _descriptors() -> Iterator[Kernel]:
     yield Kernel("Blurring a batch, 19 taps", partial(planes.blurred, 19, 3.2), size, "pixels", 2 * 19 / 8)
     yield Kernel("Halving a batch", partial(planes.shrunk, 2), size, "pixels", traffic=5)
     for descriptor, instructions in zip(CATALOGUE["texture"], (27, 12, 20), strict=True):
-        totals = np.zeros((len(images), *descriptor.tally_shape))
+        totals = np.zeros((len(images), *descriptor.tally_shape), descriptor.tally_type)
         yield Kernel(descriptor.name, partial(descriptor.tally, level, totals), size, "pixels", instructions)
     random = np.random.default_rng(0)
     responses, counts = random.normal(0, 0.05, (7, 128, 256)).astype(np.float32), np.zeros((7, 32), np.int32)

@@ -30,12 +30,9 @@ class ContourStrings(Descriptor):
         self.check_range("scales", 1, 512)
 
     def describe(self, image: np.ndarray) -> np.ndarray:
-        points = outline(grey(image))
-        lengths = [max(3, round(PERIMETER / scale)) for scale in self.scales]
-        vectors = np.zeros((len(lengths), 1 + max(lengths)), np.float32)
-        for vector, length in zip(vectors, lengths, strict=True):
-            vector[: 1 + length] = length, *turning_angles(points, length)
-        return vectors
+        lengths = np.array([max(3, round(PERIMETER / scale)) for scale in self.scales])
+        vectors = np.column_stack([lengths, turning_angles(outline(grey(image)), lengths)])
+        return vectors.astype(np.float32)
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
         string = slice(1, 1 + int(queries[0, 0]))
@@ -63,11 +60,13 @@ def outline(brightness: np.ndarray) -> np.ndarray:
     return np.append(points, points[0])
 
 
-def turning_angles(points: np.ndarray, count: int) -> np.ndarray:
-    """The turn in whole degrees after each of ``count`` equal parts of a closed contour."""
-    walked = np.append(0, np.abs(np.diff(points)).cumsum())
-    segments = np.diff(np.interp(np.linspace(0, walked[-1], count + 1), walked, points))
-    return np.rint(np.angle(np.roll(segments, -1) * segments.conj(), deg=True))
+def turning_angles(points: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each count, the turn in whole degrees after so many equal parts of a closed contour, then zeros."""
+    walked, steps = np.append(0, np.abs(np.diff(points)).cumsum()), np.arange(counts.max() + 2)
+    places = steps % counts[:, None] * (walked[-1] / counts[:, None])
+    segments = np.diff(np.interp(places, walked, points))
+    turns = np.rint(np.angle(segments[:, 1:] * segments[:, :-1].conj(), deg=True))
+    return np.where(steps[:-2] < counts[:, None], turns, 0)
 
 
 def _middle(points: np.ndarray) -> complex:

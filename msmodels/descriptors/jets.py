@@ -49,6 +49,7 @@ class DerivativeCorrelations(PyramidDescriptor):
     """
 
     tally_shape = (_FEATURES + 1, _FEATURES + 1)
+    tally_type = np.float64
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         _add_moments(level.fine, level.middle, level.layout, totals)

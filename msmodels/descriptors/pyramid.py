@@ -41,6 +41,7 @@ class PyramidDescriptor(Descriptor):
 
     shiftable: ClassVar[bool] = True
     tally_shape: ClassVar[tuple[int, ...]]
+    tally_type: ClassVar[type] = np.int64
 
     def __post_init__(self) -> None:
         self.check_range("levels", 1, 24)
@@ -56,7 +57,7 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        tallies = np.zeros((self.levels, len(images), *self.tally_shape))
+        tallies = np.zeros((self.levels, len(images), *self.tally_shape), self.tally_type)
         for totals, level in zip(tallies, shared(images, pyramid, self.levels), strict=True):
             self.tally(level, totals)
         return self.embed(tallies).swapaxes(0, 1).astype(np.float16, order="C")

@@ -101,12 +101,14 @@ class Features:
     def sources(self) -> Sources:
         return Sources.of(self.descriptors)
 
-    def at(self, source: int, shift: int = 0) -> np.ndarray:
-        """(images, length), at the scale ``shift`` steps above a source's, or the nearest there is."""
-        family, position = self.sources.families[source], self.sources.positions[source]
-        descriptor = self.descriptors[family]
-        shifted = min(max(position + shift * descriptor.shiftable, 0), len(descriptor.scales) - 1)
-        return self.vectors[family][:, shifted]
+    def at(self, source: int | np.ndarray, shift: int = 0) -> np.ndarray:
+        """(images, length), at the scale ``shift`` steps above a source's, or the nearest there is.
+
+        Several sources of one descriptor give (images, sources, length).
+        """
+        family, position = self.sources.families[source].min(), self.sources.positions[source]
+        vectors, steps = self.vectors[family], shift * self.descriptors[family].shiftable
+        return vectors[:, np.clip(position + steps, 0, vectors.shape[1] - 1)]
 
     def matrix(self, source: int, references: "Features", shift: int = 0) -> np.ndarray:
         """One source's dissimilarities, (images, references). A reference's scale i meets i + shift here."""

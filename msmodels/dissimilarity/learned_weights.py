@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.ridge import PENALTY, WIDTH, group_inverses, one_hot, ridge_inverse
+from msmodels.dissimilarity.ridge import PENALTY, WIDTH, GroupInverses, one_hot, ridge_inverse
 from msmodels.dissimilarity.space import testable
 from msmodels.evaluation.splits import linked_groups
 
@@ -91,7 +91,7 @@ def held_out_loss(
 ) -> tuple[float, np.ndarray, float]:
     """The cross-entropy summed over ``trials``, and its gradients by the matrix and by log temperature.
 
-    With K = exp(−matrix), A = (K + λI)⁻¹ and B from `group_inverses`, the scores are Y − R for R = B A Y.
+    With K = exp(−matrix), A = (K + λI)⁻¹ and B from `GroupInverses`, the scores are Y − R for R = B A Y.
     If G is the gradient by the scores and H = B G, that by K is A (H (A Y)ᵀ − blocks(H Rᵀ) A).
     """
     kernel = np.exp((matrix + matrix.T) / -2)
@@ -99,7 +99,7 @@ def held_out_loss(
     coefficients = inverse @ targets
     loss, by_temperature, pulls, within = 0.0, 0.0, np.zeros_like(coefficients), np.zeros_like(inverse)
     for groups, counted in trials:
-        blocks = group_inverses(inverse, groups)
+        blocks = GroupInverses(inverse, groups)
         residuals = blocks @ coefficients
         logits = float(temperature) * (targets - residuals)
         log_probabilities = special.log_softmax(logits, axis=1)
@@ -108,8 +108,9 @@ def held_out_loss(
         loss -= counted @ np.vecdot(log_probabilities, targets)
         by_temperature += (by_logits * logits).sum()
         pulls += pull
-        within += (groups[:, None] == groups) * (pull @ residuals.T)
-    return loss, inverse @ (within @ inverse - pulls @ coefficients.T) * kernel, by_temperature
+        for rows in blocks.members:
+            within[rows] += pull[rows] @ residuals[rows].mT @ inverse[rows]
+    return loss, inverse @ (within - pulls @ coefficients.T) * kernel, by_temperature
 
 
 def _merits(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:

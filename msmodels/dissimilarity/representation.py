@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from msmodels.batches import batched
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.distances import SquaredEuclidean
 from msmodels.dissimilarity.features import Features
@@ -18,6 +20,7 @@ from msmodels.threads import serial_blas, thread_imap
 BLOCK_ROWS = 256
 
 _CANDIDATES_PER_PROTOTYPE = 3
+_CANDIDATES_AT_ONCE = 64
 
 
 @record("representation-set")
@@ -58,12 +61,12 @@ class RepresentationSet:
 
     def _joined(self, features: Features, shift: int = 0) -> np.ndarray:
         factors = np.sqrt(self.combination.weights / self.combination.maxima).astype(np.float32)
-        parts = {source: features.at(source, shift) for source in self.combination.used}
-        ends = np.cumsum([part.shape[1] for part in parts.values()])
-        joined = np.empty((len(features), ends[-1]), np.float32)
-        for (source, part), columns in zip(parts.items(), np.hsplit(joined, ends[:-1]), strict=True):
-            np.multiply(in_single(part), factors[source], out=columns)
-        return joined
+        used = self.combination.used
+        by_family = np.split(used, 1 + np.flatnonzero(np.diff(self.features.sources.families[used])))
+        parts = [in_single(features.at(sources, shift)) for sources in by_family]
+        for sources, part in zip(by_family, parts, strict=True):
+            part *= factors[sources, None]
+        return np.hstack([part.reshape(len(part), -1) for part in parts])
 
 
 def select_prototypes(
@@ -88,14 +91,18 @@ def select_prototypes(
     features, combination = _without_idle_descriptors(features_of(rows), combination)
     kept = np.ones(len(rows), bool)
 
-    def compared(label: int) -> np.ndarray:
-        members = np.flatnonzero(labels[rows] == label)
+    def compared(classes: list[int]) -> list[np.ndarray]:
+        """Each class's own square matrix. Small classes share one product."""
+        members = np.flatnonzero(np.isin(labels[rows], classes))
         candidates = RepresentationSet(members, features[members], combination)
-        return candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
+        matrix = candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
+        return [matrix[np.ix_(own, own)] for own in np.equal.outer(classes, labels[rows[members]])]
 
     crowded = np.flatnonzero(quotas < sizes).tolist()
+    batches = batched(crowded, lambda label: len(drawn[label]) / _CANDIDATES_AT_ONCE)
     with serial_blas():
-        for label, matrix in zip(crowded, thread_imap(compared, crowded, n_jobs), strict=True):
+        matrices = chain.from_iterable(thread_imap(compared, batches, n_jobs))
+        for label, matrix in zip(crowded, matrices, strict=True):
             kept[labels[rows] == label] = _spread_out(matrix, quotas[label], random)
     return RepresentationSet(rows[kept], features[kept], combination)
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from msmodels.dissimilarity.cholesky import Cholesky
 from msmodels.dissimilarity.space import N_FOLDS, Head, Learner, Space
@@ -47,9 +46,10 @@ class KernelRidge(Learner):
     scores_fade: ClassVar[bool] = True
 
     def fit(self, space: Space) -> RidgeHead:
-        if len(space.prototypes) < len(space.labels):
-            return self._by_fold(space, 0, None)[0]
         width = _width(space)
+        if len(space.prototypes) < len(space.labels):
+            gram, right = _normal_equations(space, np.arange(len(space.labels)), width)
+            return self._solved(gram + self._prior(space, width), right, width)
         return RidgeHead(
             width, _factor(_kernel(space.matrix, width), self.penalty).solve(one_hot(space.labels))
         )
@@ -60,7 +60,7 @@ class KernelRidge(Learner):
             return self._by_fold(space, seed, None)[1]
         targets = one_hot(space.labels)
         inverse = ridge_inverse(_kernel(space.matrix, _width(space)), self.penalty)
-        return targets - group_inverses(inverse, space.groups) @ (inverse @ targets)
+        return targets - GroupInverses(inverse, space.groups) @ (inverse @ targets)
 
     def fit_and_score(
         self, space: Space, seed: int = 0, n_jobs: int | None = None
@@ -75,25 +75,29 @@ class KernelRidge(Learner):
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         equations = thread_map(lambda rows: _normal_equations(space, rows, width), members, n_jobs)
         grams, rights = zip(*equations, strict=True)
-        normal = sum(grams, self.penalty * _kernel(space.matrix[space.prototypes], width))
+        normal = sum(grams, self._prior(space, width))
         right = np.sum(rights, axis=0)
         scores = np.zeros((len(folds), space.n_classes))
-
-        def head_of(gram: np.ndarray, targets: np.ndarray) -> RidgeHead:
-            return RidgeHead(width, _factor(gram, self.penalty**2).solve(targets))
 
         def score(fold: int) -> None:
             rows, kept = members[fold], np.flatnonzero(folds[space.prototypes] != fold)
             if len(kept):
-                head = head_of((normal - grams[fold])[np.ix_(kept, kept)], (right - rights[fold])[kept])
+                rest = (normal - grams[fold])[np.ix_(kept, kept)], (right - rights[fold])[kept]
+                head = self._solved(*rest, width)
                 for part in _blocks(rows):
                     scores[part] = head.scores(space.matrix[np.ix_(part, kept)])
 
         jobs: list[Callable[[], Any]] = [
-            partial(head_of, normal, right),
+            partial(self._solved, normal, right, width),
             *(partial(score, fold) for fold in range(len(members))),
         ]
         return thread_map(lambda job: job(), jobs, n_jobs)[0], scores
+
+    def _prior(self, space: Space, width: float) -> np.ndarray:
+        return self.penalty * _kernel(space.matrix[space.prototypes], width)
+
+    def _solved(self, normal: np.ndarray, right: np.ndarray, width: float) -> RidgeHead:
+        return RidgeHead(width, _factor(normal, self.penalty**2).solve(right))
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:
@@ -105,17 +109,22 @@ def ridge_inverse(kernel: np.ndarray, penalty: float) -> np.ndarray:
     return _factor(kernel, penalty).inverse()
 
 
-def group_inverses(inverse: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
-    """The block-diagonal B that inverts each group's block of A. Held-out residuals are B A Y."""
-    sizes = np.bincount(groups)[groups]
-    order = np.argsort(groups, kind="stable")
-    entries = []
-    for size in np.unique(sizes):
-        members = order[sizes[order] == size].reshape(-1, size)
-        rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None, :])
-        entries.append((np.linalg.inv(inverse[rows, columns]).ravel(), rows.ravel(), columns.ravel()))
-    values, *positions = map(np.concatenate, zip(*entries, strict=True))
-    return sparse.csr_array((values, positions), inverse.shape)
+class GroupInverses:
+    """The block-diagonal B that inverts each group's block of A. Held-out residuals are B A Y.
+
+    Groups of one size are worked on together: ``members`` has their rows, (groups, size), for each size.
+    """
+
+    def __init__(self, inverse: np.ndarray, groups: np.ndarray) -> None:
+        sizes, order = np.bincount(groups)[groups], np.argsort(groups, kind="stable")
+        self.members = [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
+        self._blocks = [np.linalg.inv(inverse[rows[:, :, None], rows[:, None, :]]) for rows in self.members]
+
+    def __matmul__(self, values: np.ndarray) -> np.ndarray:
+        product = np.empty_like(values)
+        for rows, blocks in zip(self.members, self._blocks, strict=True):
+            product[rows] = blocks @ values[rows]
+        return product
 
 
 def _normal_equations(space: Space, rows: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:

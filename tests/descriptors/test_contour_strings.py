@@ -14,7 +14,7 @@ def distance(first, second, **settings):
 
 def test_a_square_turns_by_right_angles():
     square = np.pad(np.ones((41, 41)), 5)
-    assert np.abs(turning_angles(outline(square), 8)).tolist() == [0, 90] * 4
+    assert np.abs(turning_angles(outline(square), np.array([8]))).tolist() == [[0, 90] * 4]
 
 
 @pytest.mark.parametrize(
