@@ -84,6 +84,9 @@ class ClassifierSettings(FlowSettings):
     def check(self) -> None:
         super().check()
         check_backbone(self.method.backbone)
+        self.check_data()
+
+    def check_data(self) -> None:
         entries = list_labelled(self.data, self.reading)
         if self.test:
             list_labelled(self.test, self.reading)

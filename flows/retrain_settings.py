@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from msmodels.flows.backbone_settings import check_backbone
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.flows.settings import FlowSettings, Options, Settle
@@ -59,9 +58,8 @@ class RetrainSettings(FlowSettings):
     @abstractmethod
     def entries(self, role: str) -> list[Entry]: ...
 
-    def check(self) -> None:
-        """Files may still be arriving, so the data are left for `delivery` to check."""
-        FlowSettings.check(self)
+    def check_data(self) -> None:
+        """Files may still be arriving, so they are left for `delivery` to check."""
 
     def delivery(self) -> Delivery:
         found = {
@@ -91,10 +89,6 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
     reading: LabelReading = LabelReading()
 
-    def check(self) -> None:
-        super().check()
-        check_backbone(self.method.backbone)
-
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.data,)} | ({"test": (self.test,)} if self.test else {})
 
@@ -108,10 +102,6 @@ class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     outputs: ClassVar[Any] = SHELF_FILES
 
     reading: MaskReading = MaskReading()
-
-    def check(self) -> None:
-        super().check()
-        check_backbone(self.model.backbone)
 
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.images, self.masks)} | ({"test": self.test} if self.test else {})

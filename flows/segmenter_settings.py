@@ -83,6 +83,9 @@ class SegmenterSettings(FlowSettings):
     def check(self) -> None:
         super().check()
         check_backbone(self.model.backbone)
+        self.check_data()
+
+    def check_data(self) -> None:
         list_masked(self.images, self.masks, self.reading)
         if self.test:
             list_masked(*self.test, self.reading)
