@@ -50,6 +50,5 @@ def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """The values of arrays of one type, in a row. NumPy would hand over the GIL for each one."""
     if len(arrays) == 1:
         return arrays[0].reshape(-1)
-    return np.frombuffer(
-        bytearray().join(np.ascontiguousarray(array).data for array in arrays), arrays[0].dtype
-    )
+    content = bytearray().join(np.ascontiguousarray(array).data for array in arrays)
+    return np.ndarray(sum(array.size for array in arrays), arrays[0].dtype, content)

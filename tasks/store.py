@@ -91,8 +91,8 @@ class Ref:
         with self.path.open("rb") as stream:
             shape, dtype = _read_header(stream)
             if math.prod(shape) * dtype.itemsize <= _SMALL_BYTES:
-                return np.frombuffer(stream.read(), dtype).reshape(shape)
-        return np.asarray(np.load(self.path, mmap_mode="r"))
+                return np.ndarray(shape, dtype, stream.read())
+            return np.asarray(np.memmap(stream, dtype, "r", stream.tell(), shape))
 
     def row(self, number: int) -> np.ndarray:
         """``array()[number]``, reading no other."""
@@ -100,7 +100,7 @@ class Ref:
             (_, *shape), dtype = _read_header(stream)
             size = math.prod(shape) * dtype.itemsize
             stream.seek(number * size, os.SEEK_CUR)
-            return np.frombuffer(stream.read(size), dtype).reshape(shape)
+            return np.ndarray(shape, dtype, stream.read(size))
 
     def table(self, columns: list[str] | None = None) -> pd.DataFrame:
         """What `put_table` stored."""
@@ -129,7 +129,7 @@ def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
     """NumPy takes longer to parse a header than to read a small image, and most images share theirs."""
     stream = io.BytesIO(header)
     np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream, max_header_size=len(header))
     return shape, dtype
 
 

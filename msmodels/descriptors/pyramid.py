@@ -57,7 +57,7 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        tallies = np.zeros((self.levels, len(images), *self.tally_shape), self.tally_type)
+        tallies: np.ndarray = np.zeros((self.levels, len(images), *self.tally_shape), self.tally_type)
         for totals, level in zip(tallies, shared(images, pyramid, self.levels), strict=True):
             self.tally(level, totals)
         return self.embed(tallies).swapaxes(0, 1).astype(np.float16, order="C")

@@ -32,13 +32,14 @@ def test_blocks_join_into_the_combination_of_each_scales_matrix(rule, merge, shi
     np.testing.assert_allclose(found, merge(terms, axis=0), 1e-3)
 
 
-def test_prototypes_cover_every_mode_of_every_class():
-    labels, modes = (np.arange(600) >= 500).astype(int), np.arange(600) % 4
+@pytest.mark.parametrize("sizes", [[500, 100], [16] * 20])
+def test_prototypes_cover_every_mode_of_every_class(sizes):
+    labels, modes = np.repeat(np.arange(len(sizes)), sizes), np.arange(sum(sizes)) % 4
     vectors = np.random.default_rng(0).normal(np.eye(4)[modes], 0.01)[:, None].astype(np.float32)
     features, combination = Features((Given((1.0,)),), (vectors,)), Combination("a", np.ones(1), np.ones(1))
-    rows = select_prototypes(features.__getitem__, labels, combination, 12).rows
-    assert np.bincount(labels[rows]).tolist() == [6, 6]
-    assert len(set(zip(labels[rows], modes[rows], strict=True))) == 8
+    rows = select_prototypes(features.__getitem__, labels, combination, 6 * len(sizes)).rows
+    assert np.bincount(labels[rows]).tolist() == [6] * len(sizes)
+    assert len(set(zip(labels[rows], modes[rows], strict=True))) == 4 * len(sizes)
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=8), st.integers(1, 200))

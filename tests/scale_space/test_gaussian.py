@@ -44,3 +44,10 @@ def test_tiles_cover_each_pixel_once(shape):
         assert visits[box].size <= 200
         visits[box] += 1
     assert (visits == 1).all()
+
+
+@pytest.mark.parametrize("sigma", [1, 8])
+def test_large_maps_get_the_values_that_each_has_alone(sigma):
+    maps = np.random.default_rng(0).random((5, 2, 400, 300), np.float32)
+    alone = [smooth(one[None], sigma).values[0] for one in maps]
+    np.testing.assert_allclose(smooth(maps, sigma).values, alone, atol=1e-6)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from msmodels import MSSLSegmenter
+from msmodels.stacking import lattice
 from msmodels.stacking import scene as scene_module
 from tests.toy_scenes import QUICK, scenes
 
@@ -66,6 +67,8 @@ def test_volumes_whole_and_in_tiles(monkeypatch):
     segmenter = fitted(images[:1], masks[:1], spacing=(4, 1, 1), samples_per_image=3000)
     whole = segmenter.predict(images[1:])[0]
     assert (whole == masks[1]).mean() > 0.93
+    monkeypatch.setattr(lattice, "_SLAB_PIXELS", 3 * 40 * 40)
+    np.testing.assert_array_equal(segmenter.predict(images[1:])[0], whole)
     monkeypatch.setattr(scene_module, "TILE_PIXELS", 4000)
     assert (segmenter.predict(images[1:])[0] != whole).mean() <= 1e-4
 

@@ -41,3 +41,30 @@ def test_remembered_and_new_features_of_different_precisions_are_joined(tmp_path
 def test_remembered_and_new_features_of_different_lengths_are_refused(tmp_path):
     with pytest.raises(InputError, match="length depends on the image"):
         described_after_the_first(tmp_path, (8, 9), Corner(ragged=True))
+
+
+@dataclass(frozen=True)
+class Run(Descriptor):
+    length: int
+    scales = (1.0,)
+
+    def describe(self, image):
+        return np.full((1, self.length), image.mean())
+
+
+def described_by(folder, descriptors):
+    images = read(save(folder, {"a/0.png": 0, "b/1.png": 1})).images
+    images = replace(images, normalization=Normalization.fit(images.images))
+    return Described(images, descriptors, (describe_batch.function(images, descriptors),), (len(images),))
+
+
+def test_hundreds_of_descriptors_are_stored_and_read(tmp_path):
+    features = described_by(tmp_path, tuple(map(Run, range(1, 601)))).features(np.arange(2))
+    assert [vectors.shape for vectors in features.vectors] == [(2, 1, n) for n in range(1, 601)]
+
+
+@pytest.mark.parametrize("lengths", [(0,), (0, 1)])
+def test_an_empty_vector_breaks_the_contract(tmp_path, lengths):
+    for _ in ("computed", "remembered"):
+        with pytest.raises(InputError, match="no vector is empty"):
+            described_by(tmp_path, tuple(map(Run, lengths)))
