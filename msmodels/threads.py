@@ -1,5 +1,6 @@
 """Work shared between the machine's cores."""
 
+import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -115,3 +116,8 @@ def thread_map(
         if len(items) == 1 and thread_count(n_jobs) > 1:
             return [function(items[0])]
         return list(thread_imap(function, items, n_jobs, len(items)))
+
+
+def side_by_side(*jobs: Callable[[], Any], n_jobs: int | None = None) -> list[Any]:
+    """What each of the ``jobs`` returns. Put the longest first."""
+    return thread_map(operator.call, jobs, n_jobs)

@@ -10,7 +10,6 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from msmodels.batches import batched
 from msmodels.model_file.records import record
 from msmodels.reading.normalization import Normalization
 from msmodels.tasks.stacks import array_at, holder
@@ -97,4 +96,6 @@ class ImageSet:
     def batches(self, pixels: float = BATCH_PIXELS, images: int = BATCH_IMAGES) -> Iterator[ImageSet]:
         """Consecutive parts of about so many pixels, each worth the overhead of a task."""
         cost = np.maximum(self.sizes / pixels, 1 / images)
-        return map(self.take, batched(range(len(cost)), cost.item))
+        parts = (np.cumsum(cost) - cost).astype(int)
+        for part in np.unique(parts):
+            yield self.take(parts == part)

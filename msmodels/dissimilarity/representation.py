@@ -61,12 +61,14 @@ class RepresentationSet:
 
     def _joined(self, features: Features, shift: int = 0) -> np.ndarray:
         factors = np.sqrt(self.combination.weights / self.combination.maxima).astype(np.float32)
-        used = self.combination.used
-        by_family = np.split(used, 1 + np.flatnonzero(np.diff(self.features.sources.families[used])))
-        parts = [in_single(features.at(sources, shift)) for sources in by_family]
-        for sources, part in zip(by_family, parts, strict=True):
-            part *= factors[sources, None]
-        return np.hstack([part.reshape(len(part), -1) for part in parts])
+        used, families = self.combination.used, self.features.sources.families
+        by_family = np.split(used, 1 + np.flatnonzero(np.diff(families[used])))
+        ends = np.cumsum([len(own) * features.vectors[families[own[0]]].shape[2] for own in by_family])
+        joined = np.empty((len(features), ends[-1]), np.float32)
+        for sources, columns in zip(by_family, np.hsplit(joined, ends[:-1]), strict=True):
+            part = in_single(features.at(sources, shift))
+            np.multiply(part, factors[sources, None], out=columns.reshape(part.shape))
+        return joined
 
 
 def select_prototypes(

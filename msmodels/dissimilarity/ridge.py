@@ -1,9 +1,8 @@
 """Ridge regression of the classes on exp(−D / 2 mean D), whose held-out scores have a closed form."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from msmodels.dissimilarity.cholesky import Cholesky
 from msmodels.dissimilarity.space import N_FOLDS, Head, Learner, Space
 from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
-from msmodels.threads import thread_map
+from msmodels.threads import side_by_side, thread_imap
 
 PENALTY = 1e-3
 WIDTH = 2.0
@@ -48,7 +47,7 @@ class KernelRidge(Learner):
     def fit(self, space: Space) -> RidgeHead:
         width = _width(space)
         if len(space.prototypes) < len(space.labels):
-            gram, right = _normal_equations(space, np.arange(len(space.labels)), width)
+            (gram,), (right,) = _normal_equations(space, [np.arange(len(space.labels))], width, 1)
             return self._solved(gram + self._prior(space, width), right, width)
         return RidgeHead(
             width, _factor(_kernel(space.matrix, width), self.penalty).solve(one_hot(space.labels))
@@ -67,16 +66,17 @@ class KernelRidge(Learner):
     ) -> tuple[Head, np.ndarray]:
         if len(space.prototypes) < len(space.labels):
             return self._by_fold(space, seed, n_jobs)
-        return super().fit_and_score(space, seed, n_jobs)
+        head, scores = side_by_side(
+            partial(self.fit, space), partial(self.held_out_scores, space), n_jobs=n_jobs
+        )
+        return head, scores
 
     def _by_fold(self, space: Space, seed: int, n_jobs: int | None) -> tuple[RidgeHead, np.ndarray]:
         """Normal equations are sums over images, so each fold's part is computed once, for all fits."""
         folds, width = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed), _width(space)
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        equations = thread_map(lambda rows: _normal_equations(space, rows, width), members, n_jobs)
-        grams, rights = zip(*equations, strict=True)
-        normal = sum(grams, self._prior(space, width))
-        right = np.sum(rights, axis=0)
+        grams, rights = _normal_equations(space, members, width, n_jobs)
+        normal, right = grams.sum(axis=0) + self._prior(space, width), rights.sum(axis=0)
         scores = np.zeros((len(folds), space.n_classes))
 
         def score(fold: int) -> None:
@@ -87,11 +87,8 @@ class KernelRidge(Learner):
                 for part in _blocks(rows):
                     scores[part] = head.scores(space.matrix[np.ix_(part, kept)])
 
-        jobs: list[Callable[[], Any]] = [
-            partial(self._solved, normal, right, width),
-            *(partial(score, fold) for fold in range(len(members))),
-        ]
-        return thread_map(lambda job: job(), jobs, n_jobs)[0], scores
+        jobs = [partial(score, fold) for fold in range(len(members))]
+        return side_by_side(partial(self._solved, normal, right, width), *jobs, n_jobs=n_jobs)[0], scores
 
     def _prior(self, space: Space, width: float) -> np.ndarray:
         return self.penalty * _kernel(space.matrix[space.prototypes], width)
@@ -127,15 +124,24 @@ class GroupInverses:
         return product
 
 
-def _normal_equations(space: Space, rows: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-    """Kᵀ K and Kᵀ Y over some rows. They square K's condition number, and so need double precision."""
-    size, targets = len(space.prototypes), one_hot(space.labels)
-    gram, right = np.zeros((size, size)), np.zeros((size, space.n_classes))
-    for part in _blocks(rows):
-        block = _similarities(space.matrix[part], width).astype(float)
-        gram += block.T @ block
-        right += block.T @ targets[part]
-    return gram, right
+def _normal_equations(
+    space: Space, members: list[np.ndarray], width: float, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Kᵀ K and Kᵀ Y over each set of rows. They square K's condition number, so they are in doubles."""
+    shape, targets = (len(members), len(space.prototypes)), one_hot(space.labels)
+    grams, rights = np.zeros((*shape, shape[1])), np.zeros((*shape, space.n_classes))
+
+    def products(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        block = _similarities(space.matrix[rows], width).astype(float)
+        return block.T @ block, block.T @ targets[rows]
+
+    owners, blocks = zip(
+        *((n, block) for n, rows in enumerate(members) for block in _blocks(rows)), strict=True
+    )
+    for owner, (gram, right) in zip(owners, thread_imap(products, blocks, n_jobs), strict=True):
+        grams[owner] += gram
+        rights[owner] += right
+    return grams, rights
 
 
 def _blocks(rows: np.ndarray) -> list[np.ndarray]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from functools import partial
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from msmodels.evaluation.splits import fold_ids
-from msmodels.threads import thread_map
+from msmodels.threads import side_by_side
 
 N_FOLDS = 5
 
@@ -63,23 +64,29 @@ class Learner:
         self, space: Space, seed: int = 0, n_jobs: int | None = None
     ) -> tuple[Head, np.ndarray]:
         """What `fit` and `held_out_scores` give."""
-        jobs: list[Callable[[], Any]] = [lambda: self.fit(space), lambda: self.held_out_scores(space, seed)]
-        head, scores = thread_map(lambda job: job(), jobs, n_jobs)
-        return head, scores
+        scores, jobs = self._fold_jobs(space, seed)
+        return side_by_side(partial(self.fit, space), *jobs, n_jobs=n_jobs)[0], scores
 
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
-        """Each image's scores, (images, classes), from a head that has seen nothing of its group.
+        """Each image's scores, (images, classes), from a head that has seen nothing of its group."""
+        scores, jobs = self._fold_jobs(space, seed)
+        side_by_side(*jobs, n_jobs=1)
+        return scores
+
+    def _fold_jobs(self, space: Space, seed: int) -> tuple[np.ndarray, list[Callable[[], None]]]:
+        """Blank scores, and for each fold the work that fills its rows.
 
         A fold leaves the representation set as well as the training set: its columns go with its rows.
         """
         folds = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed)
         scores = np.zeros((len(folds), space.n_classes))
-        for fold in np.unique(folds):
+
+        def score(fold: int) -> None:
             held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
             columns = np.flatnonzero(folds[space.prototypes] != fold)
             classes, labels = np.unique(space.labels[kept], return_inverse=True)
             if len(classes) < 2 or not len(columns):
-                continue
+                return
             prototypes = np.searchsorted(kept, space.prototypes[columns])
             head = self.fit(
                 Space(space.matrix[np.ix_(kept, columns)], labels, space.groups[kept], prototypes)
@@ -87,7 +94,8 @@ class Learner:
             found = head.scores(space.matrix[np.ix_(held, columns)])
             scores[held] = found.min()
             scores[np.ix_(held, classes)] = found
-        return scores
+
+        return scores, [partial(score, fold) for fold in np.unique(folds)]
 
 
 def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
