@@ -112,7 +112,8 @@ class Normalization:
             at_face_value = pixels.dtype.kind == "f" or (high != 255 and _is_black_and_white(pixels))
             return pixels if at_face_value else pixels.astype(np.float32)
         if pixels.dtype == np.uint16:
-            return self._beside_eight_bits(pixels) if self.eight_bit else pixels
+            cast = self.eight_bit and self._fits_eight_bits(pixels.max())
+            return pixels.astype(np.uint8) if cast else pixels
         if pixels.dtype == np.uint8:
             if not self.eight_bit and high - low <= _NARROW_BAND and self._is_mostly_clipped(pixels):
                 raise InputError(
@@ -126,18 +127,17 @@ class Normalization:
             raise InputError(
                 f"The image has values up to {brightest:g}, but the model knows them from 0 to 1."
             )
-        scale = np.float32(255 if self.eight_bit and brightest < 256 else 65535)
+        scale = np.float32(255 if self.eight_bit and self._fits_eight_bits(brightest) else 65535)
         return as_pixels(mapped(lambda part: part / scale, pixels, np.float32))
 
-    def _beside_eight_bits(self, pixels: np.ndarray) -> np.ndarray:
-        if (brightest := pixels.max()) <= 255:
-            return pixels.astype(np.uint8)
-        if brightest < 2**12 and max(self.high) > _NARROW_BAND:
+    def _fits_eight_bits(self, brightest: float) -> bool:
+        """Whether counts up to ``brightest`` are an 8-bit picture that was cast, and not 16-bit."""
+        if 256 <= brightest < 4096 and max(self.high) > _NARROW_BAND:
             raise InputError(
-                f"The image has 16 bits but no value above {brightest}, so it is either from a camera of 10 "
-                "or 12 bits or nearly black. The model was trained on 8-bit images: export it as those were."
+                f"The image's values reach {brightest:g}, so it is either from a camera of 10 or 12 bits or "
+                "a nearly black 16-bit one. The model was trained on 8-bit images: export it as those were."
             )
-        return pixels
+        return brightest < 256
 
     def _is_mostly_clipped(self, pixels: np.ndarray) -> bool:
         return not _is_black_and_white(pixels) and bool(np.isin(self(_thinned(pixels)), _CLIP).mean() > 0.5)

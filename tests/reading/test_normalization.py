@@ -113,9 +113,9 @@ def test_images_that_cannot_be_compared_are_refused(grey, rgb, band):
         apply(fit(band), grey)
 
 
-@pytest.mark.parametrize("bits", [10, 12])
-def test_a_cameras_few_bits_are_not_taken_for_darkness_by_an_eight_bit_model(grey, rng, bits):
-    counts = rng.integers(0, 2**bits, grey.shape).astype(np.uint16)
+@pytest.mark.parametrize(("bits", "dtype"), [(10, "u2"), (12, "u2"), (12, "i2"), (12, "f4")])
+def test_a_cameras_few_bits_are_not_taken_for_darkness_by_an_eight_bit_model(grey, rng, bits, dtype):
+    counts = rng.integers(0, 2**bits, grey.shape).astype(dtype)
     with pytest.raises(InputError, match="camera of 10 or 12 bits"):
         apply(fit(grey), counts)
     assert_allclose(apply(fit(grey), counts + 4096)[..., 0], (counts + 4096) / 65_535, atol=1e-6)
