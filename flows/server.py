@@ -35,12 +35,13 @@ def prefect_server(meanwhile: Callable[[], object], ui_port: int | None = None) 
 
     with ExitStack() as stack:
         # Servers that start together would migrate the same database at once.
-        with FileLock(settings.home / "msmodels-start.lock"):
-            url = stack.enter_context(_server_process(ui_port))
+        with FileLock(settings.home / "msmodels-start.lock"), ExitStack() as starting:
+            url = starting.enter_context(_server_process(ui_port))
             meanwhile()
             if ui_port is None:
                 import_module("great_expectations")
             _wait_for(url)
+            stack.push(starting.pop_all())
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         # Logs and task states travel in the background, and need the server until they have arrived.
         stack.callback(EventsWorker.drain_all)
@@ -59,12 +60,12 @@ def _server_process(ui_port: int | None) -> Iterator[str]:
         start_new_session=True,
     ) as process:
         assert process.stdout
-        if not (port := process.stdout.readline()):
-            raise InputError(
-                f"Port {ui_port} is not free. Choose another with --port or, if a Prefect server has it, "
-                f"set PREFECT_API_URL=http://127.0.0.1:{ui_port}/api."
-            )
         try:
+            if not (port := process.stdout.readline()):
+                raise InputError(
+                    f"Port {ui_port} is not free. Choose another with --port or, if a Prefect server has it, "
+                    f"set PREFECT_API_URL=http://127.0.0.1:{ui_port}/api."
+                )
             yield f"http://127.0.0.1:{int(port)}/api"
         finally:
             # Closing its input stops it. After Ctrl-C, leaving the block would not wait for that.
