@@ -5,6 +5,7 @@ still need is younger than the oldest lease, and the rest can go, least recently
 """
 
 import re
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -57,7 +58,9 @@ def lease(name: str) -> Iterator[Path]:
     finally:
         with deleting():
             lock.release()
-            path.unlink(missing_ok=True)
+            # An interrupted run still waits for its tasks, and may be killed before it can report its end.
+            if not isinstance(sys.exception(), KeyboardInterrupt):
+                path.unlink(missing_ok=True)
 
 
 def live_leases() -> dict[str, int]:

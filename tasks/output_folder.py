@@ -30,9 +30,9 @@ class OutputFolder:
             raise InputError(f"{nearest} is a file, so --out cannot be {self.path}.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"{nearest} is read-only, so --out cannot be {self.path}.")
-        owners = output_owners(self.path)
-        taken = [name for name in names if owners.get(name) != self.command and (self.path / name).exists()]
-        if taken:
+        # Another run claims a name before it writes, so the owners are read last.
+        present, owners = [name for name in names if (self.path / name).exists()], output_owners(self.path)
+        if taken := [name for name in present if owners.get(name) != self.command]:
             raise InputError(
                 f"{self.path} already holds {some(taken)}, which `{self.command}` did not write "
                 "and will not replace. Choose another --out."

@@ -49,6 +49,7 @@ def test_what_a_live_run_has_used_stays_until_it_ends(cache_home):
         assert (used.path.exists(), unused.path.exists()) == (True, False)
         assert [list(json.loads(path.read_bytes())) for path in cache_home.glob("images/*/*")] == [["a"]]
         assert remembered("gain", ["a"], lambda missing: pytest.fail("it is cached")) == ["a"]
+    time.sleep(0.02)  # A file that was used in the same tick of the clock is kept.
     assert cache.prune(0)[1] == cache.Usage(0, 0)
 
 
@@ -65,6 +66,14 @@ def test_a_killed_run_protects_nothing():
     cache.prune(0)
     assert not ref.path.exists()
     assert cache.clear_abandoned_leases() == ["doomed"]
+
+
+def test_an_interrupted_run_is_looked_up_later_in_case_it_is_killed_while_it_winds_down():
+    for name, error in {"interrupted": KeyboardInterrupt, "failed": ValueError}.items():
+        with pytest.raises(error), cache.lease(name):
+            raise error
+    assert not cache.live_leases()
+    assert cache.clear_abandoned_leases() == ["interrupted"]
 
 
 def test_a_file_is_never_reported_intact_and_then_deleted(monkeypatch):
