@@ -16,6 +16,8 @@ from benchmarks.harness import MSMODELS, Rows, duration, growth, ratio, table, t
 
 LEFT_OUT_CLASSES = 20
 
+_ONE_KIND = {"mpeg7": ["outline"], "mnist": ["layout"]}
+
 
 def _fitted(train: Labelled, **settings: Any) -> Any:
     return msmodels.DissimilarityClassifier(**settings).fit(train.images, train.labels)
@@ -33,7 +35,8 @@ def accuracy(data: Path) -> Rows:
     tiles, mpeg7 10 + 10, mnist 100 + 300 and pictures 5 + 25. Colon keeps its given split of 150 + 60.
     Pictures are crops of 11 that scikit-image ships, with simulated changes of magnification (0.6 to 1.7),
     exposure, gamma, shading and tint. Times are fit plus predict on the first split, from decoded images,
-    and both sides use every core. The defaults were developed on these five sets.
+    and both sides use every core. The defaults were developed on these five sets. HOG looks at one kind of
+    evidence and our default at four, so two more rows name the one `descriptors` that suits the data.
     """
     from benchmarks.classifier_peers import HOG, LBP
 
@@ -41,17 +44,18 @@ def accuracy(data: Path) -> Rows:
         parts, known = list(splits(data, name)), {}
         few = parts[0][0][::40]
         peer.accuracy(few, few, {}), _accuracy(few, few)  # Starts the workers and loads the kernels.
-        ours = [timed(partial(_accuracy, *split)) for split in parts]
         theirs = [timed(partial(peer.accuracy, *split, known)) for split in parts]
-        yield {
-            "Data": name,
-            "Accuracy": np.mean([run.result for run in ours]),
-            "Peer": peer.name,
-            "Its accuracy": np.mean([run.result for run in theirs]),
-            "Time, memory": str(ours[0]),
-            "Its time": theirs[0].time,
-            "Speed": ratio(theirs[0].seconds, ours[0].seconds),
-        }
+        for choice in ("default", *_ONE_KIND.get(name, ())):
+            ours = [timed(partial(_accuracy, *split, descriptors=choice)) for split in parts]
+            yield {
+                "Data": name if choice == "default" else f"{name}, `{choice}` alone",
+                "Accuracy": np.mean([run.result for run in ours]),
+                "Peer": peer.name,
+                "Its accuracy": np.mean([run.result for run in theirs]),
+                "Time, memory": str(ours[0]),
+                "Its time": theirs[0].time,
+                "Speed": ratio(theirs[0].seconds, ours[0].seconds),
+            }
 
 
 @table("classifier-shifting")

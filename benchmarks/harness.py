@@ -71,10 +71,13 @@ def timed_command(*words: str | Path, repeats: int = 1, **options: Any) -> Timin
 
 
 def growth(work: Callable[[Any, int], object], small: Any, large: Any) -> dict[str, str]:
-    """Cells that compare ``work(input, n_jobs)`` on two inputs, and on two cores and one."""
-    usual, tenfold = timed(partial(work, small, 2), 2), timed(partial(work, large, 2))
+    """Cells that compare ``work(input, n_jobs)`` on two inputs, and on two cores and one.
+
+    Each is the quicker of two runs, or the first of them would alone pay for the process's fresh memory.
+    """
+    usual, tenfold = timed(partial(work, small, 2), 2), timed(partial(work, large, 2), 2)
     cv2.setNumThreads(0)
-    alone = timed(partial(work, large, 1))
+    alone = timed(partial(work, large, 1), 2)
     cv2.setNumThreads(-1)
     return {
         "Smaller": str(usual),
