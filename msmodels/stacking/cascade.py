@@ -1,6 +1,6 @@
 """A cascade of classifiers, each of which reads the likelihood maps of the one before."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -13,9 +13,10 @@ from msmodels.model_file.records import record
 from msmodels.pretrained.guide import guide_planes
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
 from msmodels.stacking.context import Context, as_map
+from msmodels.stacking.features import Reading
 from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.learners import Learner
-from msmodels.stacking.likeness import Palette, likeness_layers
+from msmodels.stacking.likeness import Palette, likeness_layer
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate, release
 from msmodels.threads import thread_map
@@ -130,7 +131,7 @@ class Cascade:
                 return [*layers, Layer(palette.planes(scene, box), box)] if palette else layers
             layers += context.layers(scene, maps, box, upright)
             if palette:
-                layers += likeness_layers(scene, palette, partial(context.likelihoods, maps), box)
+                layers.append(likeness_layer(scene, palette, partial(context.likelihoods, maps), box))
             return layers
 
         return layers_in
@@ -139,15 +140,22 @@ class Cascade:
 def _feature_layers(scene: Scene, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
     described, outer = scene.planes(box)
     for source, planes in zip(scene.features, described, strict=True):
-        for reading in scene.readings(source):
-            if reading.distance > source.reach:
-                raise InputError(
-                    f"{source!r} is read {reading.distance} pixels away, so its reach must cover that."
-                )
-            if reading.serves(stage, upright):
-                yield Layer(
-                    planes[reading.planes], outer, lattice(reading.distance, min(reading.distance, 1), None)
-                )
+        readings = scene.readings(source)
+        if (farthest := max((reading.distance for reading in readings), default=0)) > source.reach:
+            raise InputError(f"{source!r} is read {farthest} pixels away, so its reach must cover that.")
+        for reading in _merged(reading for reading in readings if reading.serves(stage, upright)):
+            offsets = lattice(reading.distance, min(reading.distance, 1), None)
+            yield Layer(planes[reading.planes], outer, offsets)
+
+
+def _merged(readings: Iterable[Reading]) -> list[Reading]:
+    """The same features in fewer readings. Each costs every strip a call, for which threads take turns."""
+    merged: list[Reading] = []
+    for reading in readings:
+        if merged and merged[-1].runs_into(reading):
+            reading = Reading(slice(merged.pop().planes.start, reading.planes.stop))
+        merged.append(reading)
+    return merged
 
 
 def _copied(maps: np.ndarray, box: Box) -> np.ndarray:

@@ -14,7 +14,7 @@ from msmodels.scale_space.boxes import Box, Padding, Shape, grow
 from msmodels.scale_space.derivatives import STEERING_REACH, coherence, derivatives, steered, structure
 from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.features import ALIGNMENT, compand, shares_as_bytes
-from msmodels.stacking.lattice import Layer, lattice, planewise_layers
+from msmodels.stacking.lattice import Layer, lattice, planewise_layer
 from msmodels.stacking.scene import Scene
 
 CERTAIN = 2**16 - 1
@@ -73,7 +73,7 @@ class Context:
             yield Layer(shares_as_bytes(self.likelihoods(maps, box)), box)
         if not (upright or many):
             outer = scene.around(box, _RIDGE_REACH, ALIGNMENT, planes=0)
-            yield from planewise_layers(
+            yield planewise_layer(
                 lambda slab: chain.from_iterable(map(_ridges, self.likelihoods(maps, slab)[:, None])), outer
             )
 

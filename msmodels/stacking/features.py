@@ -33,6 +33,11 @@ class Reading:
         """Whether a cascade reads the planes at a ``stage``, counted from 0."""
         return (self.stages is None or stage < self.stages) and self.upright in (None, upright)
 
+    def runs_into(self, other: "Reading") -> bool:
+        """Whether both read at the pixel itself, and the other's planes follow on from these."""
+        plain = not (self.distance or other.distance or self.planes.step or other.planes.step)
+        return plain and self.planes.stop is not None and self.planes.stop == other.planes.start
+
 
 class PixelFeatures(ABC):
     """Feature planes that are a pure function of one image.

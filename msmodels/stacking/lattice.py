@@ -13,7 +13,7 @@ from itertools import accumulate, product
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.scale_space.boxes import Box, Padding, extent, slabs
+from msmodels.scale_space.boxes import Box, Padding, extent, slabs, within
 
 _SLAB_PIXELS = 2**17
 
@@ -42,10 +42,16 @@ class Layer:
         return len(self.planes) * len(self.offsets)
 
 
-def planewise_layers(describe: Callable[[Box], Iterable[np.ndarray]], box: Box) -> list[Layer]:
-    """The layers of a function that keeps within each plane. A few planes at a time stay in the caches."""
-    by_layer = zip(*(list(describe(slab)) for slab in slabs(box, _SLAB_PIXELS)), strict=True)
-    return [Layer(np.concatenate(parts, axis=1) if parts[1:] else parts[0], box) for parts in by_layer]
+def planewise_layer(describe: Callable[[Box], Iterable[np.ndarray]], box: Box) -> Layer:
+    """All that a function makes within each plane. A few planes at a time stay in the caches."""
+    planes = None
+    for slab in slabs(box, _SLAB_PIXELS):
+        parts = list(describe(slab))
+        if planes is None:
+            planes = np.empty((sum(map(len, parts)), *extent(box)), np.uint8)
+        np.concatenate(parts, out=planes[:, *within(slab, box)])
+    assert planes is not None
+    return Layer(planes, box)
 
 
 def sample_table(layers: Sequence[Layer], points: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from msmodels.scale_space.edge_aware import Edges
 from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.features import as_bytes, shares_as_bytes
 from msmodels.stacking.filter_bank import opponent_colours
-from msmodels.stacking.lattice import Layer, planewise_layers
+from msmodels.stacking.lattice import Layer, planewise_layer
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import release
 from msmodels.threads import thread_map
@@ -72,9 +72,9 @@ class Palette:
         return shares_as_bytes(self.shares).take(scene.shared(_codes_in, outer)[within(box, outer)], axis=1)
 
 
-def likeness_layers(
+def likeness_layer(
     scene: Scene, palette: Palette, likelihoods: Callable[[Box], np.ndarray], box: Box
-) -> list[Layer]:
+) -> Layer:
     """The ``palette``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
 
     def describe(slab: Box) -> Iterator[np.ndarray]:
@@ -89,7 +89,7 @@ def likeness_layers(
         if few:
             yield shares_as_bytes(edges.smooth(verdict, 20, 0.15))
 
-    return planewise_layers(describe, scene.around(box, _REACH, align=16, planes=0))
+    return planewise_layer(describe, scene.around(box, _REACH, align=16, planes=0))
 
 
 def _codes_in(scene: Scene, box: Box) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The steps of training, each against a slow and obvious twin."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -15,9 +15,11 @@ from msmodels.evaluation.segmentation import confusion_matrix, expected_overlap,
 from msmodels.reading.normalization import Normalization
 from msmodels.scale_space.boxes import whole
 from msmodels.stacking.blocks import split_blocks
+from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.context import CERTAIN, Context
-from msmodels.stacking.features import compand, shares_as_bytes
+from msmodels.stacking.features import PixelFeatures, Reading, compand, shares_as_bytes
 from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
+from msmodels.stacking.learners import Stumps
 from msmodels.stacking.likeness import Palette
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.sampling import Samples, draw_pixels
@@ -41,6 +43,39 @@ def test_the_lattice_reads_padded_planes_at_its_offsets(distance, padding, depth
     layers = [Layer(planes, box, offsets, padding)]
     np.testing.assert_array_equal(sample_table(layers, points), expected)
     np.testing.assert_array_equal(Lookup(layers, np.arange(0, len(expected), 3)).table(box), expected[::3])
+
+
+@dataclass(frozen=True)
+class Parts(PixelFeatures):
+    parts: tuple[Reading, ...]
+    reach = 2
+
+    def __call__(self, image, depth_spacing):
+        return np.random.default_rng(0).integers(256, size=(8, *image.shape[1:]), dtype=np.uint8)
+
+    def readings(self, channels, volume):
+        return self.parts
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (Reading(slice(2)), Reading(slice(2, 5)), Reading(slice(5, None)), Reading()),
+        (Reading(slice(2)), Reading(slice(2, 4), upright=False), Reading(slice(4, 6))),
+        (Reading(slice(2), distance=2), Reading(slice(2, 4), distance=2), Reading(slice(4, 6))),
+        (Reading(slice(0, 4, 2)), Reading(slice(4, 6)), Reading(slice(6, None, 2))),
+    ],
+)
+def test_readings_give_in_turn_the_features_that_each_gives_alone(parts):
+    cascade = Cascade(Stumps(1), Context((2,)), 2)
+
+    def table(*readings):
+        return cascade.table(
+            replace(scene_of(scene(0)[0]), features=(Parts(readings),)), None, np.arange(99), 1
+        )
+
+    alone = [table(part) for part in parts if part.serves(0, upright=True)]
+    np.testing.assert_array_equal(table(*parts), np.concatenate(alone))
 
 
 def test_the_papers_context_is_its_72_features_with_zero_outside():
