@@ -131,14 +131,13 @@ def _normal_equations(
     shape, targets = (len(members), len(space.prototypes)), one_hot(space.labels)
     grams, rights = np.zeros((*shape, shape[1])), np.zeros((*shape, space.n_classes))
 
-    def products(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def products(job: tuple[int, np.ndarray]) -> tuple[int, np.ndarray, np.ndarray]:
+        owner, rows = job
         block = _similarities(space.matrix[rows], width).astype(float)
-        return block.T @ block, block.T @ targets[rows]
+        return owner, block.T @ block, block.T @ targets[rows]
 
-    owners, blocks = zip(
-        *((n, block) for n, rows in enumerate(members) for block in _blocks(rows)), strict=True
-    )
-    for owner, (gram, right) in zip(owners, thread_imap(products, blocks, n_jobs), strict=True):
+    jobs = [(owner, block) for owner, rows in enumerate(members) for block in _blocks(rows)]
+    for owner, gram, right in thread_imap(products, jobs, n_jobs):
         grams[owner] += gram
         rights[owner] += right
     return grams, rights

@@ -21,14 +21,14 @@ class Corner(Descriptor):
         return image[:1, : len(image) if self.ragged else 3, 0].astype("f2" if len(image) == 8 else "f4")
 
 
-def described_after_the_first(folder, sides, descriptor):
-    def described(images):
-        images = replace(images, normalization=Normalization(1, (0.0,), (1.0,)))
-        batch = describe_batch.function(images, (descriptor,))
-        return Described(images, (descriptor,), (batch,), (len(images),))
+def described_by(descriptors, folder):
+    images = replace(read(folder).images, normalization=Normalization(1, (0.0,), (1.0,)))
+    return Described(images, descriptors, (describe_batch.function(images, descriptors),), (len(images),))
 
-    described(read(save(folder, {"a/0.png": 0, "b/1.png": 1}, sides[0])).images)
-    return described(read(save(folder, {"a/2.png": 2}, sides[1])).images)
+
+def described_after_the_first(folder, sides, descriptor):
+    described_by((descriptor,), save(folder, {"a/0.png": 0, "b/1.png": 1}, sides[0]))
+    return described_by((descriptor,), save(folder, {"a/2.png": 2}, sides[1]))
 
 
 @pytest.mark.parametrize("sides", [(8, 9), (9, 8)])
@@ -52,14 +52,12 @@ class Run(Descriptor):
         return np.full((1, self.length), image.mean())
 
 
-def described_by(folder, descriptors):
-    images = read(save(folder, {"a/0.png": 0, "b/1.png": 1})).images
-    images = replace(images, normalization=Normalization.fit(images.images))
-    return Described(images, descriptors, (describe_batch.function(images, descriptors),), (len(images),))
+def described_by_runs(folder, lengths):
+    return described_by(tuple(map(Run, lengths)), save(folder, {"a/0.png": 0, "b/1.png": 1}))
 
 
 def test_hundreds_of_descriptors_are_stored_and_read(tmp_path):
-    features = described_by(tmp_path, tuple(map(Run, range(1, 601)))).features(np.arange(2))
+    features = described_by_runs(tmp_path, range(1, 601)).features(np.arange(2))
     assert [vectors.shape for vectors in features.vectors] == [(2, 1, n) for n in range(1, 601)]
 
 
@@ -67,4 +65,4 @@ def test_hundreds_of_descriptors_are_stored_and_read(tmp_path):
 def test_an_empty_vector_breaks_the_contract(tmp_path, lengths):
     for _ in ("computed", "remembered"):
         with pytest.raises(InputError, match="no vector is empty"):
-            described_by(tmp_path, tuple(map(Run, lengths)))
+            described_by_runs(tmp_path, lengths)
