@@ -11,7 +11,8 @@ from filelock import FileLock
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
-from msmodels.reading.listing import OUTPUT_MARKER, output_owners, some
+from msmodels.output_marker import OUTPUT_MARKER, output_owners
+from msmodels.reading.listing import some
 
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 

@@ -15,8 +15,9 @@ from msmodels.atomic import replacing
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.errors import InputError
 from msmodels.model_file.models import load
+from msmodels.output_marker import output_owners
 from msmodels.reading.images import Picture, read_entry
-from msmodels.reading.listing import Entry, display_name, output_owners
+from msmodels.reading.listing import Entry, display_name
 from msmodels.reading.runs import file_size
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.segmenter import MSSLSegmenter

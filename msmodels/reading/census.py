@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.reading.coding import TWO_LEVELS, WHITES, MaskCoding
+from msmodels.reading.coding import TWO_LEVELS, UNLABELLED, WHITES, MaskCoding
 from msmodels.reading.limits import MAX_MASK_CLASSES
+from msmodels.reading.listing import Entry
 from msmodels.reading.mask_values import REST, Value, in_order, parse_classes, spell
-from msmodels.reading.masks import Inventory, RawMask
+from msmodels.reading.masks import Inventory, RawMask, read_mask
 from msmodels.reading.settings import MaskReading
+from msmodels.threads import thread_imap
 
 _SCRIBBLED_BLANK = 0.9
 _SMALL_ID = 64
@@ -40,6 +43,39 @@ def survey(mask: RawMask) -> Survey:
     owners[pieces] = positions
     pieces_per_value = np.unique(owners[1:], return_counts=True)[1]
     return Survey(mask.inventory, bool(np.mean(pieces_per_value == 1) >= 0.8) if count else None)
+
+
+def find_coding(entries: Sequence[Entry], reading: MaskReading) -> MaskCoding:
+    """Masks are decoded twice, first for their values alone, since all of them might not fit in memory."""
+    problems: list[str] = []
+
+    def try_survey(path: Path) -> Survey | None:
+        try:
+            return survey(read_mask(path))
+        except InputError as error:
+            problems.extend(error.problems)
+            return None
+
+    surveys = list(filter(None, thread_imap(try_survey, [entry.mask for entry in entries if entry.mask])))
+    if not surveys:
+        raise InputError(*sorted(problems) or ["No image has a mask."])
+    return infer_coding(surveys, reading)
+
+
+def with_ignored(coding: MaskCoding, reading: MaskReading) -> MaskCoding:
+    """Test masks may mark unlabelled pixels with a value that the training masks lacked."""
+    return replace(coding, ignored=tuple(dict.fromkeys(coding.ignored + reading.ignored_values)))
+
+
+def background_value(coding: MaskCoding) -> Value:
+    for name, values in zip(coding.classes, coding.values, strict=True):
+        if name.lower() == "background":
+            return values[0]
+    if coding.label(0) == UNLABELLED:
+        raise InputError(
+            "--missing-masks background needs a class named background, or one with the value 0."
+        )
+    return 0
 
 
 def infer_coding(surveys: Sequence[Survey], reading: MaskReading) -> MaskCoding:

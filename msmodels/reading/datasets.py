@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError
-from msmodels.reading.census import infer_coding, survey
+from msmodels.reading.census import background_value, find_coding, with_ignored
 from msmodels.reading.coding import UNLABELLED, MaskCoding
 from msmodels.reading.images import TURNED, Picture, read_entry
-from msmodels.reading.listing import Entry, some
+from msmodels.reading.listing import Entry, Listing, some
 from msmodels.reading.mask_values import Value, spell
 from msmodels.reading.masks import fitted_to, read_mask, tally
 from msmodels.reading.pixels import as_pixels, digest, mapped
@@ -49,7 +48,7 @@ def read_dataset(
     problems: list[str] = []
     if isinstance(reading, MaskReading):
         try:
-            coding = _with_ignored(coding, reading) if coding else _find_coding(entries, reading)
+            coding = with_ignored(coding, reading) if coding else find_coding(entries, reading)
         except InputError as error:
             # The images are still read, so that their problems are reported too.
             problems += error.problems
@@ -75,7 +74,7 @@ def read_dataset(
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
-    notes = list(remarks(samples))
+    notes = [*(entries.notes if isinstance(entries, Listing) else ()), *remarks(samples)]
     if coding and (new := [value for value in pixels if not coding.knows(value)]):
         notes.append(
             f"The masks hold values that the model does not know, which are not scored: {spell(new)}."
@@ -127,7 +126,7 @@ class _Reader:
         if mask is None:
             if self.coding is None:
                 return _Outcome(list(self._tiles(entry, picture)))
-            background = _attempt(problems, _background, self.coding)
+            background = _attempt(problems, background_value, self.coding)
             if background is None:
                 return _Outcome(problems=problems)
             positions, values, notes = np.zeros(grid, np.uint8), (background,), (ALL_BACKGROUND,)
@@ -218,36 +217,6 @@ def _attempt(problems: list[str], function: Callable[..., Result], *arguments: o
     except InputError as error:
         problems += error.problems
         return None
-
-
-def _find_coding(entries: Sequence[Entry], reading: MaskReading) -> MaskCoding:
-    """Masks are decoded twice, first for their values alone, since all of them might not fit in memory."""
-    problems: list[str] = []
-
-    def try_survey(path: Path) -> Any:
-        mask = _attempt(problems, read_mask, path)
-        return mask and survey(mask)
-
-    surveys = list(filter(None, thread_imap(try_survey, [entry.mask for entry in entries if entry.mask])))
-    if not surveys:
-        raise InputError(*sorted(problems) or ["No image has a mask."])
-    return infer_coding(surveys, reading)
-
-
-def _with_ignored(coding: MaskCoding, reading: MaskReading) -> MaskCoding:
-    """Test masks may mark unlabelled pixels with a value that the training masks lacked."""
-    return replace(coding, ignored=tuple(dict.fromkeys(coding.ignored + reading.ignored_values)))
-
-
-def _background(coding: MaskCoding) -> Value:
-    for name, values in zip(coding.classes, coding.values, strict=True):
-        if name.lower() == "background":
-            return values[0]
-    if coding.label(0) == UNLABELLED:
-        raise InputError(
-            "--missing-masks background needs a class named background, or one with the value 0."
-        )
-    return 0
 
 
 def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> str:

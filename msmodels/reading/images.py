@@ -1,6 +1,5 @@
 """Image files as canonical pixels."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from msmodels.reading.formats import blaming
 from msmodels.reading.idx import read_idx
 from msmodels.reading.listing import Entry
 from msmodels.reading.normalization import BACKDROP
+from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
 from msmodels.reading.raster import Raster
 from msmodels.reading.settings import ImageReading
@@ -17,16 +17,6 @@ from msmodels.reading.settings import ImageReading
 TURNED = "turned upright by its EXIF orientation"
 BLENDED = "transparency blended onto mid-grey"
 FROM_CMYK = "converted from CMYK to RGB"
-
-
-@dataclass(frozen=True)
-class Picture:
-    """Canonical pixels, the size of one along each axis if the file says, and what was done to get them."""
-
-    pixels: np.ndarray
-    spacing: tuple[float, ...] | None = None
-    unit: str | None = None
-    notes: tuple[str, ...] = ()
 
 
 def read_image(path: str | Path, reading: ImageReading = ImageReading()) -> Picture:  # noqa: B008

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
+from msmodels.output_marker import output_owners
 from msmodels.reading.formats import READABLE, has_image_ending
 from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
 from msmodels.reading.label_tables import NoLabelColumnsError, list_table
@@ -17,7 +18,6 @@ from msmodels.reading.listing import (
     find_images,
     is_clutter,
     list_idx,
-    output_owners,
     search_names,
     some,
     with_groups,

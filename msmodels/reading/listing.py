@@ -1,6 +1,5 @@
 """Finding image files. Nothing here decodes one, so a wrong path is reported at once."""
 
-import json
 import os
 import re
 import unicodedata
@@ -10,11 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
+from msmodels.output_marker import output_owners
 from msmodels.reading.formats import READABLE, has_image_ending, image_format, is_passing
 from msmodels.reading.idx import idx_shape, is_idx_images
-
-OUTPUT_MARKER = ".msmodels-output"
-"""This file lists what we wrote in its folder, none of which is ever taken for input."""
 
 _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "thumbs.db"}
 
@@ -29,6 +26,14 @@ class Entry:
     group: str | None = None
     mask: Path | None = None
     index: int | None = None
+
+
+class Listing(list[Entry]):
+    """Entries, with sentences about the files that were found and are not among them."""
+
+    def __init__(self, entries: Sequence[Entry] = (), notes: Sequence[str] = ()) -> None:
+        super().__init__(entries)
+        self.notes = tuple(notes)
 
 
 class ListingError(InputError):
@@ -141,14 +146,6 @@ def display_name(name: str) -> str:
 def is_clutter(name: str) -> bool:
     """Whether a file or folder is one that systems and editors leave behind."""
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
-
-
-def output_owners(folder: Path) -> dict[str, str]:
-    """The files that we wrote below ``folder``, by their relative names, each with the command that did."""
-    try:
-        return dict(json.loads((folder / OUTPUT_MARKER).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}
 
 
 def _walk(

@@ -18,12 +18,13 @@ _SLAB_VALUES = 1 << 20
 _Pointwise = Callable[[np.ndarray], np.ndarray]
 
 
-def as_pixels(array: ArrayLike, *, volume: bool = False) -> np.ndarray:
+def as_pixels(array: ArrayLike, *, volume: bool = False, keep_channels: bool = False) -> np.ndarray:
     """``array`` in canonical form: the fewest channels and the narrowest type that lose nothing.
 
     The same picture as 8-bit, 16-bit or 0-1 float, as grey or as RGB, with or without opaque alpha, gives
     identical arrays. Three axes are (rows, cols, channels), or (planes, rows, cols) if ``volume``.
     An array that is already canonical is not copied, so a memory map stays on disk.
+    ``keep_channels`` is for separate measurements, which may happen to be equal or saturated.
     """
     pixels = np.asarray(array)
     if pixels.dtype.kind not in "buif":
@@ -33,6 +34,8 @@ def as_pixels(array: ArrayLike, *, volume: bool = False) -> np.ndarray:
     if pixels.ndim not in (3, 4):
         raise InputError(f"An image has 2 to 4 axes, but this one has the shape {pixels.shape}.")
     check_size(pixels.shape[:-1], pixels.shape[-1])
+    if keep_channels:
+        return _narrowest(pixels)
     if pixels.shape[-1] in (2, 4) and is_opaque(pixels[..., -1]):
         pixels = pixels[..., :-1]
     if is_grey_as_rgb(pixels):
