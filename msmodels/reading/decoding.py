@@ -43,7 +43,7 @@ for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-def decode(path: Path, pages: Pages) -> Raster:
+def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
     """Call it inside `blaming`: its errors do not name the file, and a decoder's may be of any kind."""
     match image_format(path):
         case None if path.stat().st_size == 0:
@@ -51,9 +51,9 @@ def decode(path: Path, pages: Pages) -> Raster:
         case None:
             raise InputError(f"The file is not an image that can be read ({READABLE}).")
         case "TIFF":
-            return decode_tiff(path, pages)
+            return decode_tiff(path, pages, default_pages)
         case "NPY":
-            return _decode_npy(path, pages)
+            return _decode_npy(path, pages or default_pages)
         case kind:
             try:
                 return _decode_picture(path, kind)
@@ -70,13 +70,14 @@ def _decode_picture(path: Path, kind: str) -> Raster:
             raise InputError("The file is an animation. Save one frame, or all as a multi-page TIFF.")
         orientation = _orientation(image)
         palette = None
+        maxval = _maxval(image) if kind == "PPM" else None
         if image.mode == "P":
             values, palette = np.asarray(image), _palette(image)
         elif kind == "PNG":
             # Pillow drops half the bits of 16-bit colour, and needs three copies of the image.
             values = imagecodecs.png_decode(path.read_bytes())
-        elif kind == "PPM" and image.mode == "RGB" and (largest := _deep_ppm_maximum(image)):
-            values = _deep_ppm(path, largest)
+        elif maxval:
+            values = _stored_pnm_values(path, image, maxval)
         elif image.mode in ("1", "CMYK") or "transparency" in image.info:
             values = np.asarray(image.convert({"1": "L", "CMYK": "RGB"}.get(image.mode, "RGBA")))
         else:
@@ -84,6 +85,7 @@ def _decode_picture(path: Path, kind: str) -> Raster:
     values = np.atleast_3d(values)
     return Raster(
         values,
+        maxval=None if maxval in (255, 65535) else maxval,
         palette=palette,
         alpha="straight" if values.shape[-1] in (2, 4) else None,
         lossy=kind == "JPEG" or (kind == "WEBP" and b"VP8L" not in path.read_bytes()),
@@ -105,21 +107,26 @@ def _palette(image: Image.Image) -> np.ndarray:
     return np.pad(colours, ((0, 256 - len(colours)), (0, 0)), mode="edge")
 
 
-def _deep_ppm_maximum(image: ImageFile.ImageFile) -> int | None:
-    """The value of white in a colour PPM of more than 8 bits, which Pillow would round to 8."""
+def _maxval(image: ImageFile.ImageFile) -> int | None:
+    """The value of white in a PGM or PPM file whose values Pillow would rescale."""
     match image.tile[0].args:
-        case (_, int(largest)) if largest > 255:
-            return largest
+        case (_, int(maxval)):
+            return maxval
     return None
 
 
-def _deep_ppm(path: Path, largest: int) -> np.ndarray:
+def _stored_pnm_values(path: Path, image: ImageFile.ImageFile, maxval: int) -> np.ndarray:
+    if maxval <= 255:
+        # Pillow leaves the values alone if it is told that white is 255.
+        image.tile = [image.tile[0]._replace(args=(image.mode, 255))]
+        return np.asarray(image)
+    # Pillow would round colours to 8 bits.
     import cv2
 
     values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise InputError("The file is truncated.")
-    return cv2.multiply(values, (65535 / largest,) * 4)[..., ::-1]
+    return np.atleast_3d(values)[..., ::-1]
 
 
 def _decode_12_bit_jpeg(content: bytes) -> Raster:

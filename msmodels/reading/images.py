@@ -11,7 +11,7 @@ from msmodels.reading.listing import Entry
 from msmodels.reading.normalization import BACKDROP
 from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
-from msmodels.reading.raster import Raster
+from msmodels.reading.raster import Pages, Raster
 from msmodels.reading.settings import ImageReading
 
 TURNED = "turned upright by its EXIF orientation"
@@ -19,17 +19,25 @@ BLENDED = "transparency blended onto mid-grey"
 FROM_CMYK = "converted from CMYK to RGB"
 
 
-def read_image(path: str | Path, reading: ImageReading = ImageReading()) -> Picture:  # noqa: B008
-    """A file's picture at full depth, upright, with light as high values and no transparency."""
+def read_image(
+    path: str | Path,
+    reading: ImageReading = ImageReading(),  # noqa: B008
+    default_pages: Pages = None,
+) -> Picture:
+    """A file's picture at full depth, upright, with light as high values and no transparency.
+
+    ``default_pages`` is what a model expects. It applies where neither the file nor ``reading`` says what
+    the pages are.
+    """
     path = Path(path)
     with blaming(path):
-        return _picture(decode(path, reading.pages))
+        return _picture(decode(path, reading.pages, default_pages))
 
 
-def read_entry(entry: Entry, reading: ImageReading) -> Picture:
+def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None) -> Picture:
     """The picture of a file, or of one row of an IDX file."""
     if entry.index is None:
-        return read_image(entry.path, reading)
+        return read_image(entry.path, reading, default_pages)
     rows = read_idx(entry.path)
     with blaming(entry.path):
         return Picture(as_pixels(rows[entry.index]))
@@ -44,8 +52,8 @@ def _picture(raster: Raster) -> Picture:
         palette = as_pixels(raster.palette[None])[0]
         values = _coloured(values, palette)
         alpha = "straight" if palette.shape[1] == 4 else None
-    elif raster.bits:
-        values = _widened(values, raster.bits)
+    elif white := raster.maxval or (raster.bits and 2**raster.bits - 1):
+        values = _widened(values, white)
 
     opacity = None
     if alpha:
@@ -68,10 +76,10 @@ def _coloured(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     return mapped(colours, indices, np.uint8, (*indices.shape[:-1], indices.shape[-1] * palette.shape[1]))
 
 
-def _widened(values: np.ndarray, bits: int) -> np.ndarray:
+def _widened(values: np.ndarray, white: int) -> np.ndarray:
     """Values of a few bits, stretched so that their white is their type's."""
-    stretch = full_scale(values.dtype) / (2**bits - 1)
-    return mapped(lambda part: np.rint(part * stretch), values, values.dtype)
+    scale = full_scale(values.dtype)
+    return mapped(lambda part: np.rint(np.minimum(part / white, 1) * scale), values, values.dtype)
 
 
 def _as_light(ink: np.ndarray, *, cmyk: bool) -> np.ndarray:

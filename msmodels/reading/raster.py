@@ -16,6 +16,8 @@ class Raster:
     values: np.ndarray
     bits: int | None = None
     """How many bits of each value are used, if fewer than its type has."""
+    maxval: int | None = None
+    """The value of white in a PGM or PPM file, if lower than its type's highest."""
     palette: np.ndarray | None = None
     """The colour of each value, (values, 3), or (values, 4) with alpha."""
     ink: Literal["black", "cmyk"] | None = None
@@ -26,6 +28,8 @@ class Raster:
     orientation: int = 1
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
+    nodata: float | None = None
+    """The value that the file declares to mean "missing". It may be NaN."""
 
     @property
     def is_turned(self) -> bool:

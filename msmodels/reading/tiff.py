@@ -23,7 +23,7 @@ _MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _READ_AHEAD_BYTES = 1 << 24
 
 
-def decode_tiff(path: Path, pages: Pages) -> Raster:
+def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
     with tifffile.TiffFile(path) as tiff:
         parts = _full_size_series(tiff)
         page = parts[0].keyframe
@@ -31,7 +31,7 @@ def decode_tiff(path: Path, pages: Pages) -> Raster:
         shape = (len(parts), *parts[0].shape)
         # Unless told otherwise, tifffile stores a stack of three or four slices as colour planes.
         sliced = pages == "depth" and tiff.is_shaped and parts[0].axes == "SYX"
-        roles = _roles("IZYX" if sliced else "I" + parts[0].axes, shape, pages)
+        roles = _roles("IZYX" if sliced else "I" + parts[0].axes, shape, pages, default_pages)
         lengths = {
             role: math.prod(n for n, r in zip(shape, roles, strict=True) if r == role) for role in "ZYXC"
         }
@@ -57,6 +57,7 @@ def decode_tiff(path: Path, pages: Pages) -> Raster:
             orientation=page.tags.valueof(ORIENTATION_TAG, 1),
             spacing=spacing,
             unit=unit,
+            nodata=_nodata(page),
         )
 
 
@@ -107,7 +108,7 @@ def _is_stored(page: Any) -> bool:
     return max(map(operator.add, page.dataoffsets, page.databytecounts)) <= page.parent.filehandle.size
 
 
-def _roles(axes: str, shape: tuple[int, ...], pages: Pages) -> str:
+def _roles(axes: str, shape: tuple[int, ...], pages: Pages, default_pages: Pages) -> str:
     """Z, Y, X or C for each axis. The setting decides a lone axis of pages, since metadata can be wrong."""
     paged = [axis for axis, length in zip(axes, shape, strict=True) if length > 1 and axis not in "YXS"]
     unknown = [axis for axis in paged if axis not in "ZC"]
@@ -116,14 +117,14 @@ def _roles(axes: str, shape: tuple[int, ...], pages: Pages) -> str:
             f"The file has the axes {axes[1:]} of lengths {shape[1:]}: more than depth and channels. "
             "Save one file for each time point, with ImageJ or OME metadata."
         )
-    if unknown and pages is None:
+    if unknown and not (pages or default_pages):
         raise InputError(
             f"The file has {shape[axes.rindex(unknown[0])]} pages and does not say whether they are depth or "
             "channels. Pass --pages depth or --pages channels."
         )
     roles = {"Z": "Z", "Y": "Y", "X": "X"}
     for axis in paged if pages and len(paged) == 1 else unknown:
-        roles[axis] = "Z" if pages == "depth" else "C"
+        roles[axis] = "Z" if (pages or default_pages) == "depth" else "C"
     return "".join(roles.get(axis, "C") for axis in axes)
 
 
@@ -142,6 +143,13 @@ def _alpha(tiff: tifffile.TiffFile, page: Any) -> Literal["straight", "premultip
     if page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not (tiff.is_shaped and page.bitspersample > 8):
         return "straight"
     return None
+
+
+def _nodata(page: Any) -> float | None:
+    try:
+        return float(page.tags.valueof("GDAL_NODATA", "").replace(",", "."))
+    except ValueError:
+        return None
 
 
 def _spacing(tiff: tifffile.TiffFile, page: Any, axes: int) -> tuple[tuple[float, ...] | None, str | None]:
