@@ -34,6 +34,8 @@ class Picture:
     """Set where the channels are named, or are separate measurements rather than colours. "" is no name."""
     full_range: bool = False
     """Whether the bit depth is known, so that low values mean a dark image and not a camera of fewer bits."""
+    bit_depth: int | None = None
+    """The bit depth that the user gave, by which the values have been stretched."""
     nodata: np.ndarray | None = None
     """Which pixels the file declares to be missing. In ``pixels`` they have their neighbours' values."""
     geo_tags: tuple[tuple[Any, ...], ...] = ()

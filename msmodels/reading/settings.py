@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from msmodels.reading.lengths import parse_pixel_size
 from msmodels.reading.mask_values import Value, parse_classes, parse_values
 
 _SMALLEST_TILE = 8
@@ -15,10 +16,40 @@ class ImageReading(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    pages: Literal["depth", "channels"] | None = Field(
+    pages: Literal["depth", "channels", "channels-first", "channels-last"] | None = Field(
         None, description="What the pages of a multi-page TIFF or a 3-D .npy are, if the file does not say."
     )
+    pixel_size: str | None = Field(
+        None,
+        description="The size of a pixel, where the files do not say or are wrong: 0.65um, or 2x0.5x0.5um "
+        "for depth, rows and columns. 'none' disregards what the files say.",
+    )
+    channel_names: tuple[str, ...] = Field(
+        (), description="The name of each channel in order, where the files do not say or are wrong."
+    )
+    bit_depth: int | None = Field(
+        None,
+        ge=8,
+        le=16,
+        description="How many bits the camera gives, such as 12, if 16-bit files differ in that. "
+        "16 takes dark images as they are.",
+    )
     skip_unreadable: bool = Field(False, description="Leave out files that cannot be read, and list them.")
+
+    @field_validator("pixel_size", mode="before")
+    @classmethod
+    def _check_pixel_size(cls, value: Any) -> str | None:
+        text = "" if value is None else str(value).strip()
+        if text.lower() in ("", "none"):
+            return text.lower() or None
+        parse_pixel_size(text)
+        return text
+
+    @field_validator("channel_names", mode="before")
+    @classmethod
+    def _split_names(cls, value: Any) -> tuple[str, ...]:
+        items = value if isinstance(value, list | tuple) else [value or ""]
+        return tuple(name.strip() for item in items for name in str(item).split(",") if name.strip())
 
 
 class TrainingReading(ImageReading):
