@@ -1,15 +1,74 @@
-"""The record, in an output folder, of the files that we wrote there."""
+"""The record, in an output folder, of the files that we wrote there and of what they held."""
 
+import hashlib
 import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from msmodels.atomic import replacing
+
 OUTPUT_MARKER = ".msmodels-output"
-"""This file lists what we wrote in its folder, none of which is ever taken for input."""
+"""This file lists what we wrote in its folder. Until someone changes those files, none is taken for input."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A file that ``command`` wrote.
+
+    ``digests`` holds its SHA-256, or two while it is being replaced, or none if its content is unknown.
+    ``stamp`` is its size and time, or None in a marker of the first release, which held only commands.
+    """
+
+    command: str
+    digests: tuple[str, ...] = ()
+    stamp: str | None = None
+
+    @classmethod
+    def of(cls, path: Path, command: str) -> "Written":
+        return cls(command, (file_digest(path),), size_and_time(path))
+
+
+def read_marker(folder: Path) -> dict[str, Written]:
+    """The files that we wrote below ``folder``, by their relative names. A damaged marker lists none."""
+    try:
+        return {
+            name: Written(entry)
+            if isinstance(entry, str)
+            else Written(entry["command"], tuple(entry["digests"]), entry["stamp"])
+            for name, entry in json.loads((folder / OUTPUT_MARKER).read_bytes()).items()
+        }
+    except (FileNotFoundError, ValueError, AttributeError, KeyError, TypeError):
+        return {}
+
+
+def write_marker(folder: Path, files: Mapping[str, Written]) -> None:
+    with replacing(folder / OUTPUT_MARKER) as partial:
+        partial.write_text(json.dumps({name: asdict(file) for name, file in files.items()}, indent=0))
 
 
 def output_owners(folder: Path) -> dict[str, str]:
-    """The files that we wrote below ``folder``, by their relative names, each with the command that did."""
+    """The command that wrote each of our files below ``folder``. A file edited since is the user's."""
+    return {
+        name: file.command for name, file in read_marker(folder).items() if not _edited(folder / name, file)
+    }
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def size_and_time(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}@{status.st_mtime_ns}"
+
+
+def _edited(path: Path, file: Written) -> bool:
+    """Listing a folder must be quick, so only a file with another size or time is read."""
     try:
-        return dict(json.loads((folder / OUTPUT_MARKER).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}
+        return (
+            bool(file.digests) and size_and_time(path) != file.stamp and file_digest(path) not in file.digests
+        )
+    except OSError:
+        return False

@@ -24,10 +24,11 @@ _TEST_MAGNIFICATIONS = (0.7, 0.7, 1, 1, 2, 2)
 def write_pictures(out: OutputFolder) -> None:
     """Lay the pictures out as a user would lay out their own."""
     pictures = dict([*_tiles(), *horse_scenes()])
-    out.claim(pictures)
-    for name, pixels in pictures.items():
-        with replacing(out.path / name) as partial:
-            Image.fromarray(pixels).save(partial)
+    with out.staging() as staged:
+        for name, pixels in pictures.items():
+            with replacing(staged / name) as partial:
+                Image.fromarray(pixels).save(partial)
+        out.replace_run(list(pictures))
 
 
 def _halves(photograph: np.ndarray) -> dict[str, np.ndarray]:

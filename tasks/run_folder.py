@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from msmodels.atomic import replacing
+from msmodels.atomic import writing
 from msmodels.data_contracts.metrics import METRICS
 from msmodels.model_file.archive import FORMAT_VERSION
 from msmodels.model_file.records import record
@@ -83,16 +82,14 @@ def write_run(
     html = replace(findings.page, sections=sections).html()
     manifest = json.dumps(_manifest(ledger, out.command, settings, inputs), indent=2, ensure_ascii=False)
 
-    # Files are renamed into place in the reverse of this order, so the model comes last.
     files: dict[str, Ref | pd.DataFrame | str] = {MODEL_FILE: findings.model} if findings.model else {}
-    files |= {"manifest.json": manifest, "report.html": html}
     files |= {f"{name}.parquet": table for name, table in tables.items()}
-    with out.lock():
-        out.claim(files)
-        with ExitStack() as renames:
-            for name, content in files.items():
-                _write(content, renames.enter_context(replacing(out.path / name)))
-        out.keep_only(files)
+    files |= {"manifest.json": manifest, "report.html": html}
+    with out.staging() as staged:
+        for name, content in files.items():
+            with writing(out.path / name):
+                _write(content, staged / name)
+        out.replace_run(list(files), never_missing=MODEL_FILE)
     publish_findings(findings.page, metrics, out.path)
     return RunSummary(str(out.path), findings.page.summary, dict(findings.page.headline))
 
@@ -101,7 +98,7 @@ def _write(content: Ref | pd.DataFrame | str, path: Path) -> None:
     if isinstance(content, Ref):
         shutil.copyfile(content.path, path)
     elif isinstance(content, str):
-        path.write_text(content, encoding="utf-8")
+        path.write_text(content, encoding="utf-8", errors="backslashreplace")
     else:
         content.to_parquet(path, index=False)
 

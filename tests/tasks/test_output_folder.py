@@ -45,19 +45,6 @@ def test_another_command_s_results_are_never_replaced(tmp_path):
         publish(tmp_path, command="evaluate")
 
 
-def test_a_file_that_an_overlapping_run_writes_during_the_check_is_ours(tmp_path):
-    folder = OutputFolder(tmp_path, "score")
-
-    def names():
-        folder.claim(["batches"])
-        (tmp_path / "batches").mkdir()
-        yield "batches"
-
-    folder.check(names())
-    with pytest.raises(InputError, match="already holds batches"):
-        OutputFolder(tmp_path, "predict").check(["batches"])
-
-
 def test_a_full_disk_leaves_the_previous_run_whole(tmp_path, monkeypatch):
     publish(tmp_path)
     before = contents(tmp_path)
