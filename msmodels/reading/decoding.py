@@ -21,8 +21,11 @@ from PIL import (
 )
 
 from msmodels.errors import InputError
+from msmodels.reading.calibration import UNCALIBRATED, Calibration, density_calibration
+from msmodels.reading.channel_axis import channel_end
 from msmodels.reading.formats import READABLE, image_format
 from msmodels.reading.limits import check_size
+from msmodels.reading.palettes import is_tint
 from msmodels.reading.raster import ORIENTATION_TAG, Pages, Raster
 from msmodels.reading.tiff import decode_tiff
 
@@ -37,6 +40,8 @@ _PILLOW_FILES: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
 }
 
 _MAPPED_BYTES = 1 << 26
+# Cameras, screens and editors write densities up to this, whatever the subject.
+_HIGHEST_NOMINAL_DPI = 400
 
 # These log harmless oddities, such as a dubious colour profile, without the file's name. Faults are raised.
 for _library in ("imagecodecs", "tifffile"):
@@ -69,6 +74,7 @@ def _decode_picture(path: Path, kind: str) -> Raster:
         if getattr(image, "is_animated", False):
             raise InputError("The file is an animation. Save one frame, or all as a multi-page TIFF.")
         orientation = _orientation(image)
+        spacing, unit = _pixel_size(image)
         palette = None
         maxval = _maxval(image) if kind == "PPM" else None
         if image.mode == "P":
@@ -86,11 +92,23 @@ def _decode_picture(path: Path, kind: str) -> Raster:
     return Raster(
         values,
         maxval=None if maxval in (255, 65535) else maxval,
-        palette=palette,
+        # A damaged file may use indices past its palette's end.
+        palette=None if palette is None else np.pad(palette, ((0, 256 - len(palette)), (0, 0)), mode="edge"),
+        is_lut=palette is not None and is_tint(palette),
         alpha="straight" if values.shape[-1] in (2, 4) else None,
         lossy=kind == "JPEG" or (kind == "WEBP" and b"VP8L" not in path.read_bytes()),
         orientation=orientation,
+        spacing=spacing,
+        unit=unit,
     )
+
+
+def _pixel_size(image: Image.Image) -> Calibration:
+    across, down = map(float, image.info.get("dpi", (0, 0)))
+    # PNG and BMP store pixels per metre, so 400 dpi comes back as a little more or less.
+    if min(across, down) >= _HIGHEST_NOMINAL_DPI + 1:
+        return density_calibration(across, down, "inch")
+    return UNCALIBRATED
 
 
 def _orientation(image: Image.Image) -> int:
@@ -103,8 +121,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _palette(image: Image.Image) -> np.ndarray:
     image.apply_transparency()
-    colours = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
-    return np.pad(colours, ((0, 256 - len(colours)), (0, 0)), mode="edge")
+    return np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
 
 
 def _maxval(image: ImageFile.ImageFile) -> int | None:
@@ -151,17 +168,32 @@ def _decode_npy(path: Path, pages: Pages) -> Raster:
         values = values[0]
     if values.ndim not in (2, 3, 4) or values.dtype.kind not in "buif":
         raise InputError(f"An array of {values.dtype} with the shape {values.shape} is not an image.")
-    if values.ndim == 3 and values.shape[-1] > 4:
-        if pages is None:
-            raise InputError(
-                f"An array of the shape {values.shape} could be a volume or have many channels. "
-                "Pass --pages depth or --pages channels."
-            )
-        if pages == "depth":
-            values = values[..., None]
-        elif len(values) < values.shape[-1]:
-            values = np.moveaxis(values, 0, -1)
-    values = np.atleast_3d(values)
-    check_size(values.shape[:-1], values.shape[-1])
-    # A map holds its file open, and a process may only hold so many.
-    return Raster(np.asarray(values) if values.nbytes > _MAPPED_BYTES else np.array(values))
+    values = _channels_last(values, pages)
+    channels = values.shape[-1]
+    check_size(values.shape[:-1], channels)
+    return Raster(
+        # A map holds its file open, and a process may only hold so many.
+        np.asarray(values) if values.nbytes > _MAPPED_BYTES else np.array(values),
+        channel_names=None if channels in (1, 3) else ("",) * channels,
+    )
+
+
+def _channels_last(values: np.ndarray, pages: Pages) -> np.ndarray:
+    if values.ndim == 2 or values.shape[-1] <= 4:
+        return np.atleast_3d(values)
+    if values.ndim == 4:
+        return np.moveaxis(values, 0, -1) if pages == "channels-first" else values
+    if pages is None:
+        raise InputError(
+            f"An array of the shape {values.shape} could be a volume or have many channels. "
+            "Pass --pages depth or --pages channels."
+        )
+    if pages == "depth":
+        return values[..., None]
+    end = channel_end(values.shape, pages)
+    if end is None:
+        raise InputError(
+            f"An array of the shape {values.shape} could have {len(values)} or {values.shape[-1]} channels. "
+            "Pass --pages channels-first or --pages channels-last."
+        )
+    return np.moveaxis(values, 0, -1) if end == "first" else values

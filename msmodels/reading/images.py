@@ -8,7 +8,10 @@ from msmodels.reading.decoding import decode
 from msmodels.reading.formats import blaming
 from msmodels.reading.idx import read_idx
 from msmodels.reading.listing import Entry
+from msmodels.reading.nodata import fill, missing_pixels
 from msmodels.reading.normalization import BACKDROP
+from msmodels.reading.overrides import described
+from msmodels.reading.palettes import is_colour_map
 from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
 from msmodels.reading.raster import Pages, Raster
@@ -17,6 +20,8 @@ from msmodels.reading.settings import ImageReading
 TURNED = "turned upright by its EXIF orientation"
 BLENDED = "transparency blended onto mid-grey"
 FROM_CMYK = "converted from CMYK to RGB"
+FILLED = "nodata pixels filled from their neighbours"
+COLOUR_MAPPED = "read as the colours of a palette that looks like a display LUT (save measurements as grey)"
 
 
 def read_image(
@@ -31,7 +36,7 @@ def read_image(
     """
     path = Path(path)
     with blaming(path):
-        return _picture(decode(path, reading.pages, default_pages))
+        return described(_picture(decode(path, reading.pages, default_pages)), reading)
 
 
 def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None) -> Picture:
@@ -40,14 +45,21 @@ def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None)
         return read_image(entry.path, reading, default_pages)
     rows = read_idx(entry.path)
     with blaming(entry.path):
-        return Picture(as_pixels(rows[entry.index]))
+        return described(Picture(as_pixels(rows[entry.index])), reading)
 
 
 def _picture(raster: Raster) -> Picture:
     values, spacing = raster.upright()
     notes = [TURNED] if raster.is_turned else []
-    alpha = raster.alpha
-    if raster.palette is not None:
+    alpha, names = raster.alpha, raster.channel_names
+    missing = None if raster.nodata is None else missing_pixels(values, raster.nodata, colour=not names)
+    if missing is not None:
+        fill(values, missing)
+        notes.append(FILLED)
+
+    white = None
+    if raster.palette is not None and not raster.is_lut:
+        notes += [COLOUR_MAPPED] if is_colour_map(raster.palette) else []
         # A grey or opaque palette is narrowed first, which is far cheaper than narrowing the image.
         palette = as_pixels(raster.palette[None])[0]
         values = _coloured(values, palette)
@@ -64,7 +76,21 @@ def _picture(raster: Raster) -> Picture:
     if opacity is not None and not is_opaque(opacity):
         values = _blended(values, opacity, premultiplied=alpha == "premultiplied")
         notes.append(BLENDED)
-    return Picture(as_pixels(values), spacing, raster.unit, tuple(notes))
+    pixels = as_pixels(values, keep_channels=names is not None)
+    if names is None and pixels.shape[-1] not in (1, 3):
+        # Colours with further samples that are not opacity, such as near infrared.
+        names = ("",) * pixels.shape[-1]
+    return Picture(
+        pixels,
+        spacing,
+        raster.unit,
+        tuple(notes),
+        channel_names=names,
+        full_range=bool(white),
+        nodata=missing,
+        # The tags place the pixels as they are stored.
+        geo_tags=() if raster.is_turned else raster.geo_tags,
+    )
 
 
 def _coloured(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:

@@ -1,11 +1,11 @@
 """What a file stores, before it is understood as a picture or as a mask."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-Pages = Literal["depth", "channels"] | None
+Pages = Literal["depth", "channels", "channels-first", "channels-last"] | None
 ORIENTATION_TAG = 274
 
 
@@ -20,6 +20,8 @@ class Raster:
     """The value of white in a PGM or PPM file, if lower than its type's highest."""
     palette: np.ndarray | None = None
     """The colour of each value, (values, 3), or (values, 4) with alpha."""
+    is_lut: bool = False
+    """Whether the palette only displays the values, which are measurements."""
     ink: Literal["black", "cmyk"] | None = None
     """Set where values measure ink rather than light, so that zero is white."""
     alpha: Literal["straight", "premultiplied"] | None = None
@@ -30,6 +32,9 @@ class Raster:
     unit: str | None = None
     nodata: float | None = None
     """The value that the file declares to mean "missing". It may be NaN."""
+    channel_names: tuple[str, ...] | None = None
+    """As in `Picture`: set where the samples are separate measurements, or a lone one is named."""
+    geo_tags: tuple[tuple[Any, ...], ...] = ()
 
     @property
     def is_turned(self) -> bool:

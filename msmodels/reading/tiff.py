@@ -1,37 +1,40 @@
-"""TIFF files: their pages as depth or channels, their colours and their spacing."""
+"""TIFF files: their pages as depth or channels, and their samples as colours or measurements."""
 
 import math
 import operator
 import struct
 from pathlib import Path
 from typing import Any, Literal
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from msmodels.errors import InputError
+from msmodels.reading import tiff_metadata
+from msmodels.reading.channel_axis import channel_end
 from msmodels.reading.limits import check_size
+from msmodels.reading.palettes import is_tint
+from msmodels.reading.pixels import is_grey_as_rgb
 from msmodels.reading.raster import ORIENTATION_TAG, Pages, Raster
+from msmodels.reading.tiff_series import check_rest_are_previews, image_series
 from msmodels.threads import thread_count
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _INKS: dict[int, Literal["black", "cmyk"]] = {PHOTOMETRIC.MINISWHITE: "black", PHOTOMETRIC.SEPARATED: "cmyk"}
-_COLOURS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, *_INKS)
-_MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_COLOURS = (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
 _READ_AHEAD_BYTES = 1 << 24
 
 
 def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
     with tifffile.TiffFile(path) as tiff:
-        parts = _full_size_series(tiff)
+        parts = image_series(tiff)
         page = parts[0].keyframe
         _check_colours(page)
         shape = (len(parts), *parts[0].shape)
-        # Unless told otherwise, tifffile stores a stack of three or four slices as colour planes.
-        sliced = pages == "depth" and tiff.is_shaped and parts[0].axes == "SYX"
-        roles = _roles("IZYX" if sliced else "I" + parts[0].axes, shape, pages, default_pages)
+        axes = "I" + _axes(tiff, parts[0], pages or default_pages)
+        roles = _roles(axes, shape, pages, default_pages)
         lengths = {
             role: math.prod(n for n, r in zip(shape, roles, strict=True) if r == role) for role in "ZYXC"
         }
@@ -42,35 +45,44 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
         values = np.empty(shape, parts[0].dtype)
         for part, out in zip(parts, values, strict=True):
             part.asarray(out=out, maxworkers=thread_count(), buffersize=_READ_AHEAD_BYTES)
+        check_rest_are_previews(tiff, parts, values)
         order = sorted(range(len(roles)), key=lambda axis: "ZYXC".index(roles[axis]))
-        spacing, unit = _spacing(tiff, page, len(grid))
+        spacing, unit = tiff_metadata.pixel_size(tiff, parts[0], len(grid))
         narrow = values.dtype.kind == "u" and page.bitspersample < 8 * values.itemsize
+        channels = lengths["C"]
+        names = tiff_metadata.channel_names(tiff, parts[0], channels)
+        interleaved = channels == page.samplesperpixel and "CY" not in axes
+        alpha = _alpha(tiff, page) if interleaved and pages in (None, "depth") else None
+        separate = channels > 1 and (not interleaved or (page.photometric in _GREYS and not alpha))
+        palette = _palette(tiff, page)
         return Raster(
-            values.transpose(order).reshape(*grid, lengths["C"]),
+            values.transpose(order).reshape(*grid, channels),
             bits=page.bitspersample if narrow else None,
-            palette=_palette(tiff, page),
-            ink=_INKS.get(page.photometric),
-            alpha=_alpha(tiff, page)
-            if pages != "channels" and lengths["C"] == page.samplesperpixel
-            else None,
+            palette=palette,
+            is_lut=palette is not None
+            and (tiff.is_ome or is_tint(palette) or (separate and not is_grey_as_rgb(palette[None]))),
+            # ImageJ writes its inverting LUT as white-is-zero.
+            ink=None if tiff.is_imagej and page.photometric in _GREYS else _INKS.get(page.photometric),
+            alpha=alpha,
             lossy=page.compression in _JPEG,
             orientation=page.tags.valueof(ORIENTATION_TAG, 1),
             spacing=spacing,
             unit=unit,
-            nodata=_nodata(page),
+            nodata=tiff_metadata.nodata_value(page),
+            channel_names=names if separate or (channels == 1 and names[0]) else None,
+            geo_tags=tiff_metadata.geo_tags(page),
         )
 
 
-def _full_size_series(tiff: tifffile.TiffFile) -> list[Any]:
-    """The series that make up the image: one, or one a page where pages were appended. Previews are left."""
-    if not tiff.series:
-        raise InputError("The file is truncated: it has no pages.")
-    sizes = [series.keyframe.imagelength * series.keyframe.imagewidth for series in tiff.series]
-    parts = [series for series, size in zip(tiff.series, sizes, strict=True) if 2 * size > max(sizes)]
-    kinds = {(part.shape, part.axes, part.dtype, part.keyframe.photometric) for part in parts}
-    if len(kinds) != 1 or (len(parts) > 1 and tiff.is_ome):
-        raise InputError(f"The file holds {len(parts)} separate images. Save each in a file of its own.")
-    return parts
+def _axes(tiff: tifffile.TiffFile, series: Any, pages: Pages) -> str:
+    """The axes of a series. Where tifffile stored a bare array, they are its guess, and ``pages`` decides."""
+    if tiff.is_shaped and pages:
+        # It stores three or four planes as colours.
+        if series.axes == "SYX":
+            return "ZYX" if pages == "depth" else "CYX"
+        if series.axes == "QYX" and pages != "depth" and channel_end(series.shape, pages) == "last":
+            return "YXS"
+    return series.axes
 
 
 def _check_colours(page: Any) -> None:
@@ -139,33 +151,8 @@ def _palette(tiff: tifffile.TiffFile, page: Any) -> np.ndarray | None:
 def _alpha(tiff: tifffile.TiffFile, page: Any) -> Literal["straight", "premultiplied"] | None:
     if page.extrasamples == (EXTRASAMPLE.ASSOCALPHA,):
         return "premultiplied"
-    # tifffile calls the last of any four channels alpha; past 8 bits they are measurements.
-    if page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not (tiff.is_shaped and page.bitspersample > 8):
+    # tifffile calls the last of any four channels alpha. Past 8 bits, or as planes, they are measurements.
+    guessed = tiff.is_shaped and (page.bitspersample > 8 or page.planarconfig == PLANARCONFIG.SEPARATE)
+    if page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not guessed:
         return "straight"
     return None
-
-
-def _nodata(page: Any) -> float | None:
-    try:
-        return float(page.tags.valueof("GDAL_NODATA", "").replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _spacing(tiff: tifffile.TiffFile, page: Any, axes: int) -> tuple[tuple[float, ...] | None, str | None]:
-    """The size of a pixel along each axis, and its unit. Dots per inch say nothing about the subject."""
-    if tiff.is_ome:
-        sizes = ElementTree.fromstring(tiff.ome_metadata or "").findall(".//{*}Pixels")[0].attrib
-        names = [f"PhysicalSize{axis}" for axis in "ZYX"[-axes:]]
-        steps = [float(sizes.get(name, 0)) for name in names]
-        units = [sizes.get(f"{name}Unit", "µm") for name in names]
-    elif (imagej := tiff.imagej_metadata) and ("unit" in imagej or "spacing" in imagej):
-        across, down = (1 / resolution if resolution else 0 for resolution in page.resolution)
-        steps = [abs(float(imagej.get("spacing", 1))), down, across][-axes:]
-        units = [imagej.get(name, imagej.get("unit", "pixel")) for name in ("zunit", "yunit", "unit")[-axes:]]
-    else:
-        return None, None
-    if not all(0 < step < math.inf for step in steps):
-        return None, None
-    microns = [_MICRONS.get("µm" if unit in ("um", "micron", "\\u00B5m") else unit, 1.0) for unit in units]
-    return tuple(step * size / microns[-1] for step, size in zip(steps, microns, strict=True)), str(units[-1])

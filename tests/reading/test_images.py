@@ -151,7 +151,7 @@ def test_imagej_gives_axes_and_spacing(save, stack):
     metadata = {"axes": "ZCYX", "spacing": 2.0, "unit": "um"}
     picture = read_image(save("a.tif", both, imagej=True, resolution=(4, 2), metadata=metadata))
     assert_array_equal(picture.pixels, np.moveaxis(both, 1, -1))
-    assert (picture.spacing, picture.unit) == ((2, 0.5, 0.25), "um")
+    assert (picture.spacing, picture.unit) == ((2, 0.5, 0.25), "µm")
 
 
 def test_ome_gives_axes_and_spacing(save, stack):
