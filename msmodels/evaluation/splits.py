@@ -27,7 +27,12 @@ def linked_groups(*columns: Column) -> np.ndarray:
         links += [
             item if value is None else first.setdefault(value, item) for item, value in enumerate(column)
         ]
-    graph = coo_array((np.ones(len(links)), (np.tile(np.arange(count), len(columns)), links)), (count, count))
+    return joined_by(count, np.tile(np.arange(count), len(columns)), links)
+
+
+def joined_by(count: int, first: Column, second: Column) -> np.ndarray:
+    """A group number for each of ``count`` items, shared by those that a chain of pairs joins."""
+    graph = coo_array((np.ones(len(first)), (first, second)), (count, count))
     return connected_components(graph, directed=False)[1]
 
 
