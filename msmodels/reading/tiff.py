@@ -52,15 +52,15 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
         channels = lengths["C"]
         names = tiff_metadata.channel_names(tiff, parts[0], channels)
         interleaved = channels == page.samplesperpixel and "CY" not in axes
-        alpha = _alpha(tiff, page) if interleaved and pages in (None, "depth") else None
+        told = pages or (default_pages if tiff.is_shaped else None)
+        alpha = _alpha(tiff, page) if interleaved and told in (None, "depth") else None
         separate = channels > 1 and (not interleaved or (page.photometric in _GREYS and not alpha))
         palette = _palette(tiff, page)
         return Raster(
             values.transpose(order).reshape(*grid, channels),
             bits=page.bitspersample if narrow else None,
             palette=palette,
-            is_lut=palette is not None
-            and (tiff.is_ome or is_tint(palette) or (separate and not is_grey_as_rgb(palette[None]))),
+            is_lut=palette is not None and _is_lut(tiff, palette, separate=separate),
             # ImageJ writes its inverting LUT as white-is-zero.
             ink=None if tiff.is_imagej and page.photometric in _GREYS else _INKS.get(page.photometric),
             alpha=alpha,
@@ -146,6 +146,11 @@ def _palette(tiff: tifffile.TiffFile, page: Any) -> np.ndarray | None:
         return None
     colours = page.colormap.T
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+
+
+def _is_lut(tiff: tifffile.TiffFile, palette: np.ndarray, *, separate: bool) -> bool:
+    """OME files hold measurements, and so do separate channels, which cannot each be a colour."""
+    return tiff.is_ome or is_tint(palette) or (separate and not is_grey_as_rgb(palette[None]))
 
 
 def _alpha(tiff: tifffile.TiffFile, page: Any) -> Literal["straight", "premultiplied"] | None:

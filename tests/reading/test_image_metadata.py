@@ -158,6 +158,11 @@ def test_four_planes_that_tifffile_stored_as_rgba_are_measurements(save, stains,
     assert picture.channel_names == ("",) * 4
 
 
+def test_a_model_of_measurements_does_not_take_a_bare_arrays_fourth_channel_for_alpha(save, stains):
+    values = np.moveaxis(stains.astype(np.uint8), 0, -1)
+    assert_array_equal(read_image(save("a.tif", values), default_pages="channels").pixels, values)
+
+
 def test_a_models_pages_apply_only_where_nothing_else_says(save, stains):
     bare = save("a.tif", stains, photometric="minisblack", metadata=None)
     stated = save("b.tif", stains, imagej=True, metadata={"axes": "ZYX"})
