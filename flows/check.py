@@ -4,11 +4,7 @@ from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
 from msmodels.errors import InputError
 from msmodels.flows.reading_settings import CheckSettings
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.images import read_image
 from msmodels.reading.listing import ListingError
-from msmodels.reading.normalization import Normalization
-from msmodels.reading.samples import Dataset
-from msmodels.reading.settings import ImageReading
 from msmodels.tasks.manifest import manifest, notes, overview
 
 _PAIRS_SHOWN = 5
@@ -29,8 +25,6 @@ def check(settings: CheckSettings) -> str:
     table = manifest(dataset)
     if dataset.coding is None and table["label"].nunique() < 2 and not problems:
         problems = (f"{settings.data} has only the class {table['label'][0]}, and training needs two.",)
-    if table["dtype"].nunique() > 1:
-        problems += _brightness_problems(dataset, settings.reading)
     if problems:
         raise InputError(*problems)
     (MASKED_IMAGES if settings.masks else LABELLED_IMAGES).check(table)
@@ -44,14 +38,3 @@ def check(settings: CheckSettings) -> str:
     ]
     verdict = f"No problems in {len(table):,} images, in {table['group'].nunique():,} groups."
     return "\n\n".join([*shown, "\n".join([*notes(dataset), verdict])])
-
-
-def _brightness_problems(dataset: Dataset[str], reading: ImageReading) -> tuple[str, ...]:
-    """Images of different types may have no window of brightness in common."""
-    try:
-        Normalization.fit(
-            read_image(path, reading).pixels for path in {each.path for each in dataset.samples}
-        )
-    except InputError as error:
-        return error.problems
-    return ()

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from msmodels.errors import InputError
     from msmodels.model_file.models import load
     from msmodels.model_file.records import record
+    from msmodels.reading.picture import Picture
     from msmodels.stacking.features import PixelFeatures
     from msmodels.stacking.segmenter import MSSLSegmenter
 
@@ -19,6 +20,7 @@ __all__ = [
     "DissimilarityClassifier",
     "InputError",
     "MSSLSegmenter",
+    "Picture",
     "PixelFeatures",
     "ScaleCombiner",
     "StumpBoostClassifier",
@@ -32,6 +34,7 @@ _HOMES = {
     "DissimilarityClassifier": "dissimilarity.classifier",
     "InputError": "errors",
     "MSSLSegmenter": "stacking.segmenter",
+    "Picture": "reading.picture",
     "PixelFeatures": "stacking.features",
     "ScaleCombiner": "dissimilarity.combiner",
     "StumpBoostClassifier": "boosting.stump_classifier",

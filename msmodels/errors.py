@@ -1,5 +1,8 @@
 """The error that the user can put right."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A file, path or setting is wrong. Each problem is a sentence that names the cause.
@@ -13,3 +16,12 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return "\n".join(self.problems)
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put ``subject`` before each problem of an `InputError` in this block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{subject}: {problem}" for problem in error.problems)) from None

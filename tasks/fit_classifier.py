@@ -27,6 +27,12 @@ def fit_classifier(
     shapes = list(zip(images.table["height"], images.table["width"], strict=True))
     classes = np.array(sorted(set(images.table["label"])))
     model = clone(classifier).fit_space(
-        space, classes, shapes, images.normalization, weighing, representation
+        space,
+        classes,
+        shapes,
+        images.input_spec(classifier.labelled),
+        images.normalization,
+        weighing,
+        representation,
     )
     return put_file(".msm", model.save)

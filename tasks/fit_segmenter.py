@@ -79,4 +79,4 @@ def assemble(
     model = Model.assemble(
         sampled.plan, grown.tracks.value(), normalization, sampled.geometry, sampled.exposure, probe
     )
-    return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding).save)
+    return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding, sampled.spec).save)

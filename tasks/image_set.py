@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, overload
@@ -10,10 +10,14 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
+from msmodels.errors import naming
 from msmodels.model_file.records import record
+from msmodels.reading.input_spec import ImageSummary, InputSpec, Labelled
 from msmodels.reading.normalization import Normalization
+from msmodels.reading.picture import Picture
+from msmodels.reading.pixels import digest
 from msmodels.tasks.stacks import array_at, holder
-from msmodels.tasks.store import Ref, put_table
+from msmodels.tasks.store import Ref, put_array, put_table
 
 BATCH_PIXELS = 2**27
 BATCH_IMAGES = 4096
@@ -22,10 +26,8 @@ BATCH_IMAGES = 4096
 class StoredArrays(Sequence[np.ndarray]):
     """Arrays that are read when asked for, so that a set of any size fits in memory."""
 
-    def __init__(
-        self, addresses: Sequence[str], prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
-    ) -> None:
-        self._addresses, self._prepare = list(addresses), prepare
+    def __init__(self, addresses: Sequence[str]) -> None:
+        self._addresses = list(addresses)
 
     def __len__(self) -> int:
         return len(self._addresses)
@@ -36,8 +38,8 @@ class StoredArrays(Sequence[np.ndarray]):
     def __getitem__(self, index: slice) -> StoredArrays: ...
     def __getitem__(self, index: int | slice) -> np.ndarray | StoredArrays:
         if isinstance(index, slice):
-            return StoredArrays(self._addresses[index], self._prepare)
-        return self._prepare(array_at(self._addresses[index]))
+            return StoredArrays(self._addresses[index])
+        return array_at(self._addresses[index])
 
 
 @record("image-set")
@@ -66,9 +68,37 @@ class ImageSet:
 
     @property
     def images(self) -> StoredArrays:
-        """Canonical pixels, conformed to the normalisation if there is one, but not yet normalised."""
-        conform = self.normalization.conform if self.normalization else np.asarray
-        return StoredArrays(self.table["pixels"], conform)
+        """Canonical pixels, not yet normalised."""
+        return StoredArrays(self.table["pixels"])
+
+    def picture(self, row: int) -> Picture:
+        """An image with what its file said of it."""
+        table = self.table
+        summary = ImageSummary.from_text(table["summary"].iat[row])
+        return summary.picture(array_at(table["pixels"].iat[row]), table["spacing"].iat[row])
+
+    def input_spec(self, labelled: Labelled) -> InputSpec:
+        """What a model that is trained on these images knows of its input."""
+        sources = self.table.drop_duplicates("source")
+        summaries = list(map(ImageSummary.from_text, sources["summary"]))
+        return InputSpec.fit(summaries, sources["name"].tolist(), labelled, part=True)
+
+    @property
+    def spec(self) -> InputSpec:
+        """What test images must be like."""
+        tiled = (self.table["source"] != self.table["name"]).any()
+        return self.input_spec("pixels" if "mask" in self.table else "tiles" if tiled else "image")
+
+    def conformed(self, spec: InputSpec) -> ImageSet:
+        """The images as a model of other training images takes them."""
+        table = self.table.copy()
+        for row, name in enumerate(table["name"]):
+            with naming(name):
+                pixels = spec.conform(picture := self.picture(row)).pixels
+            if pixels is not picture.pixels:
+                changes = put_array(pixels).name, digest(pixels), *pixels.shape[-3:]
+                table.loc[row, ["pixels", "digest", "height", "width", "channels"]] = changes
+        return self if table.equals(self.table) else self.remade(table, "pixels")
 
     @property
     def masks(self) -> StoredArrays:

@@ -10,6 +10,7 @@ from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
 from msmodels.model_file.records import record
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.datasets import read_dataset
+from msmodels.reading.input_spec import InputSpec
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Entry
 from msmodels.reading.pairing import list_masked
@@ -21,7 +22,7 @@ from msmodels.tasks.stacks import put_arrays
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_table
 
-_STORE_COLUMNS = ["pixels", "mask"]
+_STORE_COLUMNS = ["pixels", "mask", "summary"]
 # Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
 _PATH_COLUMNS = ["path", "mask_path"]
 
@@ -57,25 +58,37 @@ class Ingested:
         return Section(f"The {self.role} images", [*self.notes, *tables], folded=not self.notes)
 
 
-def ingest_labelled(data: Path, reading: LabelReading, role: str = "training") -> Ingested:
+def ingest_labelled(
+    data: Path, reading: LabelReading, role: str = "training", expected: InputSpec | None = None
+) -> Ingested:
     """Read images and their classes."""
-    return ingest_listed(list_labelled(data, reading), reading, role)
+    return ingest_listed(list_labelled(data, reading), reading, role, expected=expected)
 
 
 def ingest_masked(
-    images: Path, masks: Path, reading: MaskReading, role: str = "training", coding: MaskCoding | None = None
+    images: Path,
+    masks: Path,
+    reading: MaskReading,
+    role: str = "training",
+    coding: MaskCoding | None = None,
+    expected: InputSpec | None = None,
 ) -> Ingested:
     """Read images and their masks, the masks by a model's ``coding`` if one is given."""
-    return ingest_listed(list_masked(images, masks, reading), reading, role, coding)
+    return ingest_listed(list_masked(images, masks, reading), reading, role, coding, expected)
 
 
 @stage("ingest", cached=False)
 def ingest_listed(
-    entries: Sequence[Entry], reading: ImageReading, role: str = "training", coding: MaskCoding | None = None
+    entries: Sequence[Entry],
+    reading: ImageReading,
+    role: str = "training",
+    coding: MaskCoding | None = None,
+    expected: InputSpec | None = None,
 ) -> Ingested:
     """Decode the files. They can change under one path, so this is never cached."""
-    dataset = read_dataset(entries, reading, coding=coding, keep=put_arrays)
+    dataset = read_dataset(entries, reading, coding=coding, expected=expected, keep=put_arrays)
     table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset))
+    table["summary"] = table["name"].map({one.name: one.summary.as_text() for one in dataset.samples})
     return Ingested(
         role,
         ImageSet(put_table(table.drop(columns=_PATH_COLUMNS, errors="ignore"))),

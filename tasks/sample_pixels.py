@@ -9,6 +9,7 @@ import pandas as pd
 from msmodels.data_contracts.segmentation import PIXEL_SAMPLES
 from msmodels.evaluation.splits import linked_groups
 from msmodels.model_file.records import record
+from msmodels.reading.input_spec import InputSpec
 from msmodels.stacking.examples import class_numbers
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
@@ -29,6 +30,7 @@ class Sampled:
     """``samples`` holds the `Samples` of all the images, whose labels are positions in ``classes``."""
 
     plan: Plan
+    spec: InputSpec
     geometry: Geometry
     exposure: Exposure | None
     framing: bool
@@ -68,7 +70,9 @@ def sample_pixels(images: ImageSet, recipe: Recipe, positive: int | None) -> Sam
     samples, scenes = Samples.joined(drawn), (scene_of(images, row, (), None) for row in range(len(images)))
     exposure = Exposure.fit(scenes, samples) if recipe.tuned else None
     framing = place_matters(samples, [(1, *mask.shape)[-3:] for mask in masks])
-    return Sampled(plan, geometry, exposure, framing, classes, put_value(samples))
+    return Sampled(
+        plan, images.input_spec("pixels"), geometry, exposure, framing, classes, put_value(samples)
+    )
 
 
 def sample_summary(

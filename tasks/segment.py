@@ -13,7 +13,6 @@ from msmodels.stacking.overlays import glance
 from msmodels.stacking.segmentation import doubt, most_likely, shares
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.sample_pixels import spacings
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_value
 from msmodels.threads import thread_map
@@ -54,11 +53,11 @@ class Scores:
 def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Ref:
     """A `ScoredImage` for each image."""
     segmenter: MSSLSegmenter = model.value()  # The import puts its code into the cache key.
-    table, sizes = batch.table, spacings(batch)
+    table = batch.table
     n_classes = max(len(table["class_pixels"].iat[0]), int(segmenter.classes_.max()) + 1)
 
     def scored(row: int) -> ScoredImage:
-        found = segmenter.segment(batch.images[row], sizes[row], shift, n_stages)
+        found = segmenter.segment_conformed(batch.picture(row), shift, n_stages)
         maps = found.maps.reshape(-1, *found.shape)[:, *glance(found.shape, PREVIEW_SIDE)]
         return ScoredImage(
             confusion_matrix(batch.masks[row], found.labels, n_classes),

@@ -94,7 +94,7 @@ def stages_plot(stages: pd.DataFrame) -> Plot:
 def _small(images: ImageSet, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
     mask = images.masks[row]
     index = glance(mask.shape, PREVIEW_SIDE)
-    return visible(normalization.conform(images.images[row])[index], normalization), mask[index]
+    return visible(images.images[row][index], normalization), mask[index]
 
 
 def _tinted(rgb: np.ndarray, strength: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from msmodels.data_contracts.segmentation import PIXEL_COUNTS
 from msmodels.evaluation.segmentation import confusion_matrix
+from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import full_scale
 from msmodels.scale_space.boxes import whole
 from msmodels.scale_space.resampling import resample
@@ -39,7 +40,9 @@ def shift_test(size: float, images: ImageSet, model: Ref) -> np.ndarray:
 
     def scored(row: int) -> tuple[list[np.ndarray], int]:
         pixels, mask = _resized(*_cropped(images.images[row], images.masks[row]), size)
-        found = (segmenter.segment(pixels, shift=shift).labels for shift in (0, "auto", true_shift))
+        found = (
+            segmenter.segment_conformed(Picture(pixels), shift).labels for shift in (0, "auto", true_shift)
+        )
         return [confusion_matrix(mask, labels, n_classes) for labels in found], int((mask >= 0).sum())
 
     confusions, labelled = map(np.array, zip(*thread_map(scored, range(len(images))), strict=True))

@@ -1,8 +1,8 @@
 """The image classifier: descriptors at many scales, combined as dissimilarities."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral, Real
 from typing import Any, Self
@@ -18,14 +18,16 @@ from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
 from msmodels.dissimilarity.shifting import chosen_shifts
 from msmodels.dissimilarity.space import Learner, Space
-from msmodels.dissimilarity.training_set import TrainingSet, canonical, usual_shape
+from msmodels.dissimilarity.training_set import TrainingSet, usual_shape
 from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
 from msmodels.pretrained.embedding import embeddings
+from msmodels.reading.input_spec import InputSpec, Labelled, as_picture
 from msmodels.reading.normalization import Normalization
+from msmodels.reading.picture import Picture
 
 Shift = str | int | Sequence[int]
 
@@ -82,7 +84,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_, normalization_, weighing_, prototypes_, decision_, tile_shape_
+    classes_, input_, normalization_, weighing_, prototypes_, decision_, tile_shape_
     """
 
     def __init__(
@@ -126,12 +128,14 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         self.check_settings()
         descriptors, learner = self.all_descriptors(), chosen_learner(self.learner)
         seed, n_jobs = seed_of(self.random_state), self.n_jobs
-        training = TrainingSet.of(X, y, groups, self.tile, n_jobs)
+        pictures = list(_each(as_picture, X))
+        training = TrainingSet.of([picture.pixels for picture in pictures], y, groups, self.tile, n_jobs)
         labels, groups = training.labels, training.groups
         self._positive_among(training.classes)  # A wrong name is refused before the work starts.
 
+        spec = InputSpec.of(pictures, self.labelled)
         normalization = Normalization.fit(training.images)
-        features = describe(map(normalization.conform, training.images), descriptors, normalization, n_jobs)
+        features = describe(training.images, descriptors, normalization, n_jobs)
         rows = weighing_sample(labels, seed)
         stack = features[rows].stack(features[rows], n_jobs)
         weighing = weigh(stack, labels[rows], groups[rows], features.sources, learner, seed, n_jobs)
@@ -141,13 +145,14 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         )
         space = Space(prototypes.dissimilarities(features, n_jobs=n_jobs), labels, groups, prototypes.rows)
         shapes = [image.shape for image in training.images]
-        return self.fit_space(space, training.classes, shapes, normalization, weighing, prototypes)
+        return self.fit_space(space, training.classes, shapes, spec, normalization, weighing, prototypes)
 
     def fit_space(
         self,
         space: Space,
         classes: np.ndarray,
         shapes: Sequence[tuple[int, ...]],
+        spec: InputSpec,
         normalization: Normalization,
         weighing: Weighing,
         prototypes: RepresentationSet,
@@ -164,9 +169,18 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
             self.n_jobs,
         )
         self.classes_, self.normalization_ = classes, normalization
+        self.input_ = _reaching(spec, self.shift)
         self.weighing_, self.prototypes_ = weighing, prototypes
         self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
         return self
+
+    @property
+    def labelled(self) -> Labelled:
+        return "image" if self.tile is None else "tiles"
+
+    def expected_input(self, shift: Shift | None = None) -> InputSpec:
+        """``input_``, for predicting with this shift."""
+        return self.input_ if shift is None else _reaching(self.input_, shift)
 
     def all_descriptors(self) -> tuple[Descriptor, ...]:
         """Those that training tries. A backbone's weights are downloaded here, if need be."""
@@ -205,8 +219,8 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         counts: list[int] = []
 
         def tiles() -> Iterator[np.ndarray]:
-            for pixels in canonical(X):
-                cut = _cut(self.normalization_.conform(pixels), self.tile_shape_)
+            for picture in _each(self.expected_input(shift).conform, X):
+                cut = _cut(picture.pixels, self.tile_shape_)
                 counts.append(len(cut))
                 yield from cut
 
@@ -230,6 +244,25 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
+
+
+def _each(convert: Callable[[Any], Picture], images: Any) -> Iterator[Picture]:
+    shape: tuple[int, ...] = getattr(images, "shape", ())
+    one_image = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
+    if not isinstance(images, Iterable) or isinstance(images, str) or one_image:
+        given = f"one array of shape {shape}" if shape else repr(images)[:80]
+        raise InputError(f"The images are {given}. Expected a list of arrays, each an image.")
+    for position, image in enumerate(images):
+        with naming(f"Image {position}"):
+            picture = convert(image)
+        yield picture
+
+
+def _reaching(spec: InputSpec, shift: Shift) -> InputSpec:
+    """A wide search over sizes admits images that are as much larger or smaller."""
+    return replace(
+        spec, enlargement=max(spec.enlargement, *(2 ** (abs(s) / 2) for s in chosen_shifts(shift)))
+    )
 
 
 def _cut(pixels: np.ndarray, shape: tuple[int, int] | None) -> list[np.ndarray]:

@@ -11,9 +11,10 @@ import numpy as np
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
+from msmodels.model_file.migrations import migrated
 from msmodels.model_file.records import flatten, rebuild
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30
 MAX_HEADER_BYTES = 64 * 2**20
 
@@ -79,7 +80,7 @@ def _read_content(archive: zipfile.ZipFile, max_bytes: float) -> Any:
         with archive.open(member) as stream:
             return _read_array(stream, member.file_size)
 
-    return rebuild(header["content"], array)
+    return rebuild(migrated(header["content"], header["version"]), array)
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray:

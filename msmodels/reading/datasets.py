@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from msmodels.batches import batched
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.reading.census import background_value, find_coding, with_ignored
 from msmodels.reading.coding import UNLABELLED, MaskCoding
 from msmodels.reading.images import TURNED, Picture, read_entry
-from msmodels.reading.listing import Entry, Listing, some
+from msmodels.reading.input_spec import ImageSummary, InputSpec
+from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.mask_values import Value, spell
 from msmodels.reading.masks import fitted_to, read_mask, tally
 from msmodels.reading.pixels import as_pixels, digest, mapped
@@ -38,12 +39,15 @@ def read_dataset(
     reading: ImageReading,
     *,
     coding: MaskCoding | None = None,
+    expected: InputSpec | None = None,
     keep: Keep = list,
 ) -> Dataset:
     """Decode ``entries``, with their masks if ``reading`` is a `MaskReading`.
 
-    Pass a model's ``coding`` to read test masks as its training masks were read. Arrays go through
-    ``keep`` a few megabytes at a time, on a worker thread; one that stores them keeps memory bounded.
+    Pass a model's ``coding`` to read test masks as its training masks were read, and what it
+    has ``expected`` to check each image against that. Otherwise they must agree with each other. Arrays
+    go through ``keep`` a few megabytes at a time, on a worker thread; one that
+    stores them keeps memory bounded.
     """
     problems: list[str] = []
     if isinstance(reading, MaskReading):
@@ -53,7 +57,7 @@ def read_dataset(
             # The images are still read, so that their problems are reported too.
             problems += error.problems
             coding = None
-    reader = _Reader(reading, coding, (lambda arrays: [None] * len(arrays)) if problems else keep)
+    reader = _Reader(reading, coding, expected, (lambda arrays: [None] * len(arrays)) if problems else keep)
 
     samples: list[Sample] = []
     skipped: list[Skipped] = []
@@ -70,7 +74,8 @@ def read_dataset(
             skipped.append(Skipped(entry.name, " ".join(outcome.problems)))
     if not samples and not problems:
         problems += [each.problem for each in skipped] or ["There are no images."]
-    problems += _misfits(samples)
+    if samples and expected is None:
+        problems += _disagreements(list({one.source or one.name: one for one in samples}.values()))
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
@@ -106,6 +111,7 @@ class _Outcome:
 class _Reader:
     reading: ImageReading
     coding: MaskCoding | None
+    expected: InputSpec | None
     keep: Keep
 
     def read_run(self, run: Sequence[Entry]) -> list[_Outcome]:
@@ -118,7 +124,7 @@ class _Reader:
 
     def read(self, entry: Entry) -> _Outcome:
         problems: list[str] = []
-        picture = _attempt(problems, read_entry, entry, self.reading)
+        picture = _attempt(problems, self._picture, entry)
         mask = _attempt(problems, read_mask, entry.mask) if entry.mask else None
         if picture is None or problems:
             return _Outcome(problems=problems)
@@ -141,6 +147,15 @@ class _Reader:
             entry, picture, self.coding, fitted, self.coding.translate(mask.inventory), mask_notes
         )
 
+    def _picture(self, entry: Entry) -> Picture:
+        if (expected := self.expected) is None:
+            return read_entry(entry, self.reading)
+        if isinstance(self.reading, LabelReading) and self.reading.tile:
+            expected = replace(expected, labelled="tiles")
+        picture = read_entry(entry, self.reading, expected.pages)
+        with naming(entry.path if entry.index is None else entry.name):
+            return expected.conform(picture)
+
     def _masked(
         self,
         entry: Entry,
@@ -151,6 +166,9 @@ class _Reader:
         notes: tuple[str, ...],
     ) -> _Outcome:
         labels = mapped(np.array(list(map(coding.label, values)), np.int16).take, positions, np.int16)
+        if picture.nodata is not None:
+            labels[picture.nodata] = UNLABELLED
+            positions = positions[~picture.nodata]
         value_pixels: Counter[Value] = Counter()
         class_pixels = [0] * len(coding.classes)
         for position, count in zip(*(each.tolist() for each in tally(positions)), strict=True):
@@ -172,11 +190,15 @@ class _Reader:
         if not isinstance(self.reading, LabelReading) or self.reading.tile is None:
             yield self._sample(entry, picture)
             return
+        summary = ImageSummary.of(picture)
         for place, pixels in cut_tiles(picture.pixels, self.reading.tile):
             tile = replace(entry, name=f"{entry.name}#{place}", group=entry.group or entry.name)
-            yield self._sample(tile, replace(picture, pixels=pixels), source=entry.name)
+            own = replace(summary, grid=pixels.shape[:-1])
+            yield self._sample(tile, replace(picture, pixels=pixels), entry.name, own)
 
-    def _sample(self, entry: Entry, picture: Picture, source: str | None = None) -> Sample:
+    def _sample(
+        self, entry: Entry, picture: Picture, source: str | None = None, summary: ImageSummary | None = None
+    ) -> Sample:
         pixels = picture.pixels
         return Sample(
             name=entry.name,
@@ -185,6 +207,7 @@ class _Reader:
             pixels=pixels,
             shape=pixels.shape,
             dtype=pixels.dtype.name,
+            summary=summary or ImageSummary.of(picture),
             label=entry.label,
             group=entry.group,
             source=source,
@@ -228,17 +251,10 @@ def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> st
     return f"{sizes}, so the mask cannot belong to it.{hint}"
 
 
-def _misfits(samples: Sequence[Sample]) -> Iterator[str]:
-    """Images that no one model can take together."""
-    kinds: dict[str, Callable[[Sample], str | None]] = {
-        "axes": lambda sample: "volumes" if len(sample.shape) == 4 else "flat images",
-        "channels": lambda sample: f"{sample.shape[-1]} channels" if sample.shape[-1] > 1 else None,
-    }
-    for subject, kind_of in kinds.items():
-        names: dict[str, list[str]] = {}
-        for sample in samples:
-            if kind := kind_of(sample):
-                names.setdefault(kind, []).append(sample.name)
-        if len(names) > 1:
-            listed = "; ".join(f"{kind}: {some(found, 3)}" for kind, found in names.items())
-            yield f"The images differ in their {subject} ({listed})."
+def _disagreements(samples: Sequence[Sample]) -> Sequence[str]:
+    """Why no one model can take these images together."""
+    try:
+        InputSpec.fit([sample.summary for sample in samples], [sample.name for sample in samples], "tiles")
+    except InputError as error:
+        return error.problems
+    return ()

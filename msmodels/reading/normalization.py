@@ -8,7 +8,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
-from msmodels.reading.pixels import as_pixels, full_scale, holds, mapped
+from msmodels.reading.pixels import full_scale
 
 LUMA = (0.299, 0.587, 0.114)
 BACKDROP = 0.5
@@ -19,9 +19,6 @@ _PIXELS_PER_OUTLIER = 2000
 _CLIP = (-1, 2)
 _TINT = 4
 _LARGEST = 1e30
-_NARROW_BAND = 1 / 4
-_BRIGHTEST_FRACTION = 4
-"""Floats may overshoot 1, as after sharpening, but past this they are counts."""
 
 
 @record("normalization")
@@ -51,11 +48,10 @@ class Normalization:
     def fit(cls, images: Iterable[np.ndarray]) -> "Normalization":
         """The window that holds all but the hot and dead pixels of every image, rounded outwards."""
         extremes: dict[int, np.ndarray] = {}
-        eight_bit, coloured, fractions, counts = True, False, False, False
+        eight_bit, coloured = True, False
         for pixels in images:
             eight_bit &= pixels.dtype == np.uint8
             coloured = coloured or _is_coloured(pixels)
-            fractions = fractions or (pixels.dtype.kind == "u" and not _is_black_and_white(pixels))
             if pixels.shape[-1] in extremes and _lies_within(pixels, extremes[pixels.shape[-1]]):
                 continue
             found = _extremes(pixels)
@@ -67,24 +63,17 @@ class Normalization:
             known = extremes.setdefault(pixels.shape[-1], found)
             np.minimum(known[0], found[0], out=known[0])
             np.maximum(known[1], found[1], out=known[1])
-            counts = counts or found[1].max() > _BRIGHTEST_FRACTION
-        if fractions and counts:
-            raise InputError(
-                "Some images are 8-bit, 16-bit or 0-1 floats, and others are floats or signed integers that "
-                "go far past 1, so their brightness cannot be compared. Save all in one type."
-            )
         channels = 1 if 1 in extremes and not coloured else _common_channels(set(extremes))
         lows = np.min([np.broadcast_to(pair[0, :channels], channels) for pair in extremes.values()], axis=0)
         highs = np.max([np.broadcast_to(pair[1, :channels], channels) for pair in extremes.values()], axis=0)
         # Colours keep their hue only under a common window; stains of very different strength need their own.
         if channels == 3 and (eight_bit or 8 * (highs - lows).min() >= highs.max() - lows.min()):
             lows[:], highs[:] = lows.min(), highs.max()
-        low, high = zip(*map(_rounded, lows.tolist(), highs.tolist()), strict=True)
+        low, high = zip(*map(rounded_window, lows.tolist(), highs.tolist()), strict=True)
         return cls(channels, low, high, eight_bit)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Canonical pixels, or any crop of them, as ``float32`` with ``channels`` channels."""
-        self._check_channels(pixels.shape[-1])
         values = np.divide(pixels, np.float32(full_scale(pixels.dtype)), dtype=np.float32, order="C")
         if values.shape[-1] == 4 != self.channels:
             values = over_backdrop(values)
@@ -99,52 +88,7 @@ class Normalization:
         return values.clip(*_CLIP, out=values)
 
     def conform(self, pixels: np.ndarray) -> np.ndarray:
-        """A whole canonical image on the scale of the training images. Call it before predicting.
-
-        Casting an image to another type keeps its numbers but changes what they stand for: 200 is bright in
-        ``uint8``, nearly black in ``uint16`` and far past white in ``float32``. One image cannot show which
-        was meant, but beside the training window it can.
-        """
-        self._check_channels(pixels.shape[-1])
-        low, high = min(self.low), max(self.high)
-        if high > _BRIGHTEST_FRACTION:
-            # Counts of 0 and 1 are canonical as black and white, and must stay dark.
-            at_face_value = pixels.dtype.kind == "f" or (high != 255 and _is_black_and_white(pixels))
-            return pixels if at_face_value else pixels.astype(np.float32)
-        if pixels.dtype == np.uint16:
-            cast = self.eight_bit and self._fits_eight_bits(pixels.max())
-            return pixels.astype(np.uint8) if cast else pixels
-        if pixels.dtype == np.uint8:
-            if not self.eight_bit and high - low <= _NARROW_BAND and self._is_mostly_clipped(pixels):
-                raise InputError(
-                    "The image has 8 bits, but the model was trained on a narrow band of 16-bit or float "
-                    "values. Give it the original image, not an export."
-                )
-            return pixels
-        if low < 0 or high > 1 or (brightest := _extremes(pixels).max()) <= _BRIGHTEST_FRACTION:
-            return pixels
-        if brightest > 65535:
-            raise InputError(
-                f"The image has values up to {brightest:g}, but the model knows them from 0 to 1."
-            )
-        scale = np.float32(255 if self.eight_bit and self._fits_eight_bits(brightest) else 65535)
-        return as_pixels(mapped(lambda part: part / scale, pixels, np.float32))
-
-    def _fits_eight_bits(self, brightest: float) -> bool:
-        """Whether counts up to ``brightest`` are an 8-bit picture that was cast, and not 16-bit."""
-        if 256 <= brightest < 4096 and max(self.high) > _NARROW_BAND:
-            raise InputError(
-                f"The image's values reach {brightest:g}, so it is either from a camera of 10 or 12 bits or "
-                "a nearly black 16-bit one. The model was trained on 8-bit images: export it as those were."
-            )
-        return brightest < 256
-
-    def _is_mostly_clipped(self, pixels: np.ndarray) -> bool:
-        return not _is_black_and_white(pixels) and bool(np.isin(self(_thinned(pixels)), _CLIP).mean() > 0.5)
-
-    def _check_channels(self, count: int) -> None:
-        if count not in (1, self.channels) and not (count in (3, 4) and self.channels in (1, 3)):
-            raise InputError(f"The image has {count} channels, but the model was trained on {self.channels}.")
+        return pixels
 
 
 def over_backdrop(values: np.ndarray) -> np.ndarray:
@@ -153,7 +97,8 @@ def over_backdrop(values: np.ndarray) -> np.ndarray:
     return colour * alpha + BACKDROP * (1 - alpha)
 
 
-def _thinned(pixels: np.ndarray) -> np.ndarray:
+def thinned(pixels: np.ndarray) -> np.ndarray:
+    """A regular sample of the pixels, of a bounded size."""
     step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / _SAMPLED_PIXELS))
     return pixels[..., ::step, ::step, :]
 
@@ -162,16 +107,12 @@ def _is_coloured(pixels: np.ndarray) -> bool:
     """Whether there is more colour than the tint that a coarse palette or a JPEG gives to grey."""
     if pixels.shape[-1] != 3 or pixels.dtype != np.uint8:
         return pixels.shape[-1] > 1
-    return bool(np.ptp(_thinned(pixels), axis=-1).max() > _TINT)
-
-
-def _is_black_and_white(pixels: np.ndarray) -> bool:
-    return holds(lambda part: (part == 0) | (part == full_scale(pixels.dtype)), pixels)
+    return bool(np.ptp(thinned(pixels), axis=-1).max() > _TINT)
 
 
 def _lies_within(pixels: np.ndarray, extremes: np.ndarray) -> bool:
     """Whether an image cannot widen any channel's extremes. This is far quicker than finding its own."""
-    sample, scale = _thinned(pixels), full_scale(pixels.dtype)
+    sample, scale = thinned(pixels), full_scale(pixels.dtype)
     return bool(
         extremes[0].max() <= float(sample.min()) / scale and float(sample.max()) / scale <= extremes[1].min()
     )
@@ -179,7 +120,7 @@ def _lies_within(pixels: np.ndarray, extremes: np.ndarray) -> bool:
 
 def _extremes(pixels: np.ndarray) -> np.ndarray:
     """Each channel's lowest and highest value, outliers aside, (2, channels)."""
-    sample = _thinned(pixels).reshape(-1, pixels.shape[-1])
+    sample = thinned(pixels).reshape(-1, pixels.shape[-1])
     outliers = len(sample) // _PIXELS_PER_OUTLIER
     ranks = [outliers, len(sample) - 1 - outliers]
     if pixels.dtype.kind == "u":  # Counting beats sorting.
@@ -201,7 +142,7 @@ def _common_channels(counts: set[int]) -> int:
     return max(counts)
 
 
-def _rounded(low: float, high: float) -> tuple[float, float]:
+def rounded_window(low: float, high: float) -> tuple[float, float]:
     """A coarse window around the values, so that a few more images rarely move it and cached work stays."""
     for scale in (1.0, 255.0, 65535.0):
         if 0 <= low <= high <= scale and (high - low >= scale / 3 or high == low):

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msmodels.reading.coding import MaskCoding
+from msmodels.reading.input_spec import ImageSummary
+from msmodels.reading.picture import Picture
 
 Kept = TypeVar("Kept")
 
@@ -19,6 +21,7 @@ class Sample(Generic[Kept]):
     pixels: Kept
     shape: tuple[int, ...]
     dtype: str
+    summary: ImageSummary
     label: str | None = None
     group: str | None = None
     source: str | None = None
@@ -59,6 +62,11 @@ class Dataset(Generic[Kept]):
     @property
     def images(self) -> list[Kept]:
         return [sample.pixels for sample in self.samples]
+
+    @property
+    def pictures(self: "Dataset[Any]") -> list[Picture]:
+        """The images with their pixel sizes and channel names, which a model fitted on them then knows."""
+        return [one.summary.picture(one.pixels, one.spacing) for one in self.samples]
 
     @property
     def labels(self) -> list[str | None]:

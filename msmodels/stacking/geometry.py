@@ -8,12 +8,12 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
+from msmodels.reading.input_spec import SIZE_TOLERANCE
 from msmodels.scale_space.boxes import Shape
 
 Spacing = Sequence[float] | None
-"""The size of a pixel along each axis, in any one unit."""
+"""The size of a pixel along each axis, in any one unit. The depth's is NaN where it is not known."""
 
-SIZE_TOLERANCE = 1.25
 _LARGEST_ENLARGEMENT = 16
 _THINNEST, _THICKEST = 0.01, 10_000  # Planes, in pixels.
 
@@ -21,32 +21,27 @@ _THINNEST, _THICKEST = 0.01, 10_000  # Planes, in pixels.
 @record("segmenter.geometry")
 @dataclass(frozen=True)
 class Geometry:
-    """``frames`` holds the distinct (rows, columns). The spacings are ``None`` where they are not known.
+    """``frames`` holds the distinct (rows, columns).
 
-    ``pixel_size`` is known only if all the images agree on it. ``depth_spacing``, the usual distance between
-    planes in pixels, marks a model of volumes.
+    ``depth_spacing``, the usual distance between planes in pixels, marks a model of volumes.
     """
 
     frames: np.ndarray
-    pixel_size: float | None
     depth_spacing: float | None
 
     def __post_init__(self) -> None:
         if self.depth_spacing is not None:
-            _checked((self.depth_spacing, 1, 1), 3)
+            check_spacing((self.depth_spacing, 1, 1), 3)
 
     @classmethod
     def of(cls, shapes: Sequence[Shape], spacings: Sequence[Spacing]) -> "Geometry":
         """``shapes`` are the masks': two axes for flat images and three for volumes."""
         if len({len(shape) for shape in shapes}) > 1:
             raise InputError("Some of the images are volumes and some are flat. Train a model for each kind.")
-        known = [_checked(spacing, len(shapes[0])) for spacing in spacings if spacing is not None]
-        sizes = [_pixel_size(spacing) for spacing in known]
-        agreed = len(sizes) == len(shapes) and max(sizes) <= SIZE_TOLERANCE * min(sizes)
-        depths = [spacing[0] / size for spacing, size in zip(known, sizes, strict=True)] or [1]
+        known = [check_spacing(spacing, len(shapes[0])) for spacing in spacings if spacing is not None]
+        depths = [own[0] / _pixel_size(own) for own in known if not math.isnan(own[0])] or [1]
         return cls(
             np.unique([shape[-2:] for shape in shapes], axis=0),
-            float(np.median(sizes)) if agreed else None,
             float(np.median(depths)) if len(shapes[0]) == 3 else None,
         )
 
@@ -55,16 +50,9 @@ class Geometry:
         return 2 if self.depth_spacing is None else 3
 
     def depth_spacing_of(self, spacing: Spacing) -> float | None:
-        if spacing is None:
+        if spacing is None or self.ndim == 2 or math.isnan(spacing[0]):
             return self.depth_spacing
-        sizes = _checked(spacing, self.ndim)
-        return sizes[0] / _pixel_size(sizes) if self.ndim == 3 else None
-
-    def magnification_of(self, spacing: Spacing) -> float | None:
-        """How many times larger things appear than in training, if both pixel sizes are known."""
-        if spacing is None or self.pixel_size is None:
-            return None
-        return self.pixel_size / _pixel_size(_checked(spacing, self.ndim))
+        return check_spacing(spacing, 3)[0] / _pixel_size(spacing)
 
     def frames_like(self, shape: Shape) -> bool:
         """Whether some training image has about this many rows and columns."""
@@ -78,10 +66,11 @@ class Geometry:
         return math.exp(nearest) if abs(nearest) <= math.log(_LARGEST_ENLARGEMENT) else None
 
 
-def _checked(spacing: Sequence[float], ndim: int) -> Sequence[float]:
-    if np.shape(spacing) != (ndim,) or not all(0 < size < math.inf for size in spacing):
+def check_spacing(spacing: Sequence[float], ndim: int) -> Sequence[float]:
+    no_depth = np.shape(spacing) == (3,) and math.isnan(spacing[0])
+    if np.shape(spacing) != (ndim,) or not all(0 < size < math.inf for size in spacing[no_depth:]):
         raise InputError(f"spacing needs {ndim} positive numbers, one for each axis, but it is {spacing!r}.")
-    if ndim == 3 and not _THINNEST <= spacing[0] / _pixel_size(spacing) <= _THICKEST:
+    if ndim == 3 and not no_depth and not _THINNEST <= spacing[0] / _pixel_size(spacing) <= _THICKEST:
         raise InputError(f"The spacing {spacing!r} is too uneven. Give all three sizes in one unit.")
     return spacing
 

@@ -11,20 +11,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.evaluation.splits import Column, group_numbers, linked_groups
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
 from msmodels.pretrained.probing import fit_probe
 from msmodels.reading.coding import MaskCoding
+from msmodels.reading.input_spec import SAME_UNIT, ImageSummary, InputSpec, as_picture
 from msmodels.reading.normalization import Normalization
-from msmodels.reading.pixels import as_pixels
+from msmodels.reading.picture import Picture
 from msmodels.scale_space.boxes import Padding
 from msmodels.stacking.examples import Examples, class_numbers, class_sizes, paired
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.fitting import fit_cascades
-from msmodels.stacking.geometry import Geometry, Spacing
+from msmodels.stacking.geometry import Geometry, Spacing, check_spacing
 from msmodels.stacking.model import Model
 from msmodels.stacking.recipe import Recipe
 from msmodels.stacking.scene import Scene
@@ -34,6 +35,7 @@ from msmodels.stacking.training import Plan
 from msmodels.threads import thread_map
 
 Shift = float | Sequence[float] | Literal["auto"]
+Image = ArrayLike | Picture
 
 
 @record("mssl_segmenter")
@@ -65,6 +67,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
     Attributes
     ----------
     classes_ : the labels that the training masks hold.
+    input_ : what the training images were like, against which each new image is checked.
     model_ : everything learned.
     coding_ : how mask files were read, if the model was trained from files.
     """
@@ -114,7 +117,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
 
     def fit(
         self,
-        images: Sequence[ArrayLike],
+        images: Sequence[Image],
         masks: Sequence[ArrayLike],
         groups: Column | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
@@ -125,19 +128,25 @@ class MSSLSegmenter(Savable, BaseEstimator):
         gives the size of a pixel along each axis, for all the images or for each.
         """
         recipe = Recipe.of(self.get_params(deep=False))
-        examples = Examples.of(images, masks)
+        examples = Examples.of(*_arrays(images, masks))
         named = group_numbers(groups, len(images))[examples.order]
         sizes = class_sizes(examples.masks, len(examples.classes))
         positive = self.positive_number(examples.classes)
         plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named))
 
-        spacings = [_for_each(spacing, len(images))[i] for i in examples.order]
+        given = _for_each(spacing, len(images))
+        pictures = [
+            _spaced(replace(_wrapped(images[i]), pixels=pixels), given[i])
+            for i, pixels in zip(examples.order, examples.images, strict=True)
+        ]
+        spacings = [picture.spacing for picture in pictures]
         geometry = Geometry.of([mask.shape for mask in examples.masks], spacings)
+        names = [f"image {i}" for i in examples.order]
+        spec = InputSpec.fit(list(map(ImageSummary.of, pictures)), names, "pixels")
+
         normalization = Normalization.fit(examples.images)
         scenes = [
-            Scene.of(
-                normalization.conform(pixels), normalization, recipe.features, geometry.depth_spacing_of(own)
-            )
+            Scene.of(pixels, normalization, recipe.features, geometry.depth_spacing_of(own))
             for pixels, own in zip(examples.images, spacings, strict=True)
         ]
         probe = None
@@ -146,16 +155,16 @@ class MSSLSegmenter(Savable, BaseEstimator):
             scenes = [replace(scene, guide=guide) for scene, guide in zip(scenes, guides, strict=True)]
         tracks, exposure = fit_cascades(plan, scenes, examples.masks, self.n_jobs)
         model = Model.assemble(plan, tracks, normalization, geometry, exposure, probe)
-        return self.adopt(model, examples.classes)
+        return self.adopt(model, examples.classes, None, spec)
 
-    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None = None) -> Self:
+    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None, spec: Any = None) -> Self:
         """Become the fitted estimator of a model whose training steps ran elsewhere."""
-        self.model_, self.classes_, self.coding_ = model, classes, coding
+        self.model_, self.input_, self.classes_, self.coding_ = model, spec, classes, coding
         return self
 
     def segment(
         self,
-        image: ArrayLike,
+        image: Image,
         spacing: Spacing = None,
         shift: Shift | None = None,
         n_stages: int | None = None,
@@ -165,25 +174,27 @@ class MSSLSegmenter(Savable, BaseEstimator):
         ``shift`` overrides the estimator's. ``n_stages`` stops early: 1 is the first classifier alone.
         """
         check_is_fitted(self)
-        model = self.model_
-        pixels = model.normalization.conform(as_pixels(image, volume=model.geometry.ndim == 3))
-        if pixels.ndim - 1 != model.geometry.ndim:
-            kind = "flat images" if model.geometry.ndim == 2 else "volumes"
-            raise InputError(
-                f"The model was trained on {kind}, but this image has the shape {np.shape(image)}."
-            )
+        spec = self.input_
+        picture = as_picture(image, volume=spec.ndim == 3, channels=len(spec.channels.names))
+        return self.segment_conformed(spec.conform(_spaced(picture, spacing)), shift, n_stages)
+
+    def segment_conformed(
+        self, picture: Picture, shift: Shift | None = None, n_stages: int | None = None
+    ) -> Segmentation:
+        """`segment` for a picture that ``input_.conform`` returned, or that agreed with the training set."""
+        model, pixels, spacing = self.model_, picture.pixels, picture.spacing
         if n_stages is not None and (not isinstance(n_stages, Integral) or n_stages < 1):
             raise InputError(f"n_stages must be a whole number from 1 up, not {n_stages!r}.")
         shifts = _shifts(self.shift if shift is None else shift)
         scene = model.scene(pixels, spacing, self.n_jobs)
         shifter = Shifter(model, scene, self.shift_scales, n_stages, self.n_jobs)
-        shifts = shifts or shifter.choose(model.geometry.magnification_of(spacing))
+        shifts = shifts or shifter.choose(self.input_.magnification(picture))
         maps = shifter.maximum(shifts)
         return Segmentation(maps, self.classes_, pixels.shape[:-1], shifts)
 
     def predict(
         self,
-        images: Sequence[ArrayLike],
+        images: Sequence[Image],
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> list[np.ndarray]:
@@ -192,7 +203,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
 
     def predict_proba(
         self,
-        images: Sequence[ArrayLike],
+        images: Sequence[Image],
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> list[np.ndarray]:
@@ -201,14 +212,14 @@ class MSSLSegmenter(Savable, BaseEstimator):
 
     def score(
         self,
-        images: Sequence[ArrayLike],
+        images: Sequence[Image],
         masks: Sequence[ArrayLike],
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> float:
         """Overlap (intersection over union), pooled over all labelled pixels; see ``positive``."""
-        pairs = paired(images, masks)
-        predicted = self._each("numbers", [pixels for pixels, _ in pairs], shift, spacing)
+        pairs = paired(*_arrays(images, masks))
+        predicted = self._each("numbers", list(images), shift, spacing)
         # One more class stands for any label that training never saw.
         confusion = sum(
             confusion_matrix(class_numbers(mask, self.classes_), numbers, len(self.classes_) + 1)
@@ -217,15 +228,21 @@ class MSSLSegmenter(Savable, BaseEstimator):
         return float(overlap(np.asarray(confusion), self.model_.positive))
 
     def _each(
-        self, result: str, images: Sequence[ArrayLike], shift: Shift | None, spacing: Any
+        self, result: str, images: Sequence[Image], shift: Shift | None, spacing: Any
     ) -> list[np.ndarray]:
         check_is_fitted(self)
         if isinstance(images, np.ndarray) and not images.dtype.hasobject:
             axes, channels = self.model_.geometry.ndim, self.model_.normalization.channels
             if images.ndim <= axes or (images.ndim == axes + 1 and images.shape[-1] <= max(4, channels)):
                 raise InputError(f"Give a list of images, even of one, not an array of shape {images.shape}.")
-        pairs = zip(images, _for_each(spacing, len(images)), strict=True)
-        return thread_map(lambda pair: getattr(self.segment(*pair, shift), result), pairs, self.n_jobs)
+        spacings = _for_each(spacing, len(images))
+
+        def one(item: tuple[int, Image]) -> np.ndarray:
+            position, image = item
+            with naming(f"Image {position}"):
+                return getattr(self.segment(image, spacings[position], shift), result)
+
+        return thread_map(one, enumerate(images), self.n_jobs)
 
     def positive_number(self, classes: np.ndarray) -> int | None:
         """The position of ``positive`` among ``classes``."""
@@ -234,6 +251,25 @@ class MSSLSegmenter(Savable, BaseEstimator):
         if self.positive not in classes.tolist():
             raise InputError(f"positive is {self.positive!r}, but the masks hold {classes.tolist()}.")
         return classes.tolist().index(self.positive)
+
+
+def _wrapped(image: Image) -> Picture:
+    return image if isinstance(image, Picture) else Picture(np.asarray(image))
+
+
+def _spaced(picture: Picture, spacing: Spacing) -> Picture:
+    if spacing is None:
+        return picture
+    return replace(picture, spacing=tuple(check_spacing(spacing, picture.pixels.ndim - 1)), unit=SAME_UNIT)
+
+
+def _arrays(images: Sequence[Image], masks: Sequence[ArrayLike]) -> tuple[list[Any], list[Any]]:
+    """The pixels, and the masks without labels where a picture has no data."""
+    pictures, kept = list(map(_wrapped, images)), list(masks)
+    for at, (picture, mask) in enumerate(zip(pictures, masks, strict=False)):
+        if picture.nodata is not None and picture.nodata.shape == np.shape(mask):
+            kept[at] = np.where(picture.nodata, np.int8(-1), mask)
+    return [picture.pixels for picture in pictures], kept
 
 
 def _for_each(spacing: Any, count: int) -> Sequence[Spacing]:

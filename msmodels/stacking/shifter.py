@@ -14,14 +14,13 @@ import numpy as np
 
 from msmodels.evaluation.segmentation import expected_overlap
 from msmodels.pretrained.guide import guide_planes
+from msmodels.reading.input_spec import SIZE_TOLERANCE
 from msmodels.scale_space.boxes import Box
-from msmodels.stacking.geometry import SIZE_TOLERANCE
 from msmodels.stacking.learners import Stumps
 from msmodels.stacking.model import Model
 from msmodels.stacking.scene import Scene
 from msmodels.stacking.segmentation import most_likely
 from msmodels.stacking.shifting import (
-    MAX_FACTOR,
     nearest_shift,
     resized_maps,
     shifted_scales,
@@ -72,7 +71,7 @@ class Shifter:
 
     def choose(self, magnification: float | None) -> tuple[float, ...]:
         """The shifts for this scene. A known ``magnification`` decides, as size is then often the label."""
-        if magnification is not None and 1 / MAX_FACTOR <= magnification <= MAX_FACTOR:
+        if magnification is not None:
             matching = 1 / SIZE_TOLERANCE <= magnification <= SIZE_TOLERANCE
             return (0.0 if matching else self._shift(magnification),)
         # The paper's likelihoods are no measure of confidence, so it takes their maximum over three sizes.

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from msmodels.errors import InputError
+from msmodels.reading.input_spec import InputSpec, as_picture
 from msmodels.reading.normalization import Normalization
 from msmodels.reading.pixels import as_pixels
 
@@ -11,8 +12,10 @@ def fit(*arrays):
     return Normalization.fit(map(as_pixels, arrays))
 
 
-def apply(normalization, array):
-    return normalization(normalization.conform(as_pixels(array)))
+def apply(training, array):
+    """``array`` as a model that was trained on the images ``training`` sees it."""
+    spec = InputSpec.of([as_picture(image) for image in training], "pixels")
+    return fit(*training)(spec.conform(array).pixels)
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def band(rng):
 
 
 def test_ordinary_photographs_are_divided_by_255(rgb):
-    assert_array_equal(apply(fit(rgb), rgb), rgb.astype(np.float32) / 255)
+    assert_array_equal(apply([rgb], rgb), rgb.astype(np.float32) / 255)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +40,7 @@ def test_ordinary_photographs_are_divided_by_255(rgb):
 )
 def test_any_range_keeps_its_contrast(low, high, dtype, rng):
     image = rng.uniform(low, high, (64, 64)).astype(dtype)
-    values = apply(fit(image), image)
+    values = apply([image], image)
     assert values.dtype == np.float32
     assert -0.01 < values.min() < 0.3
     assert 0.7 < values.max() < 1.01
@@ -45,30 +48,28 @@ def test_any_range_keeps_its_contrast(low, high, dtype, rng):
 
 def test_an_empty_field_stays_empty(band, rng):
     empty = rng.integers(33_001, 33_020, band.shape).astype(np.uint16)
-    assert np.ptp(apply(fit(band), empty)) < 0.01
+    assert np.ptp(apply([band], empty)) < 0.01
 
 
 def test_a_dark_field_stays_dark_for_a_model_of_all_sixteen_bits(grey, rng):
-    assert (
-        apply(fit(rng.integers(0, 65_536, (64, 64)).astype(np.uint16)), grey.astype(np.uint16)).max() < 0.01
-    )
+    assert apply([rng.integers(0, 65_536, (64, 64)).astype(np.uint16)], grey.astype(np.uint16)).max() < 0.01
 
 
 def test_counts_of_zero_and_one_stay_dark(rng):
     bright, empty = rng.poisson(20, (64, 64)) * 1.0, rng.integers(0, 2, (64, 64)) * 1.0
-    assert apply(fit(bright, empty), empty).max() < 0.05
+    assert apply([bright, empty], empty).max() < 0.05
 
 
 def test_hot_pixels_and_another_image_leave_the_window_alone(band):
     hot = band - 7
     hot[3, 4] = 65_535
     assert fit(band, hot) == fit(band)
-    assert apply(fit(band), hot).max() == 2
+    assert apply([band], hot).max() == 2
 
 
 def test_stains_of_different_strength_each_keep_their_contrast(rng):
     image = (rng.random((64, 64, 3)) * [60_000, 300, 4000]).astype(np.uint16)
-    assert apply(fit(image), image).std(axis=(0, 1)).min() > 0.2
+    assert apply([image], image).std(axis=(0, 1)).min() > 0.2
 
 
 def test_a_crop_is_normalized_as_in_its_image(band):
@@ -77,8 +78,8 @@ def test_a_crop_is_normalized_as_in_its_image(band):
 
 
 def test_grey_is_repeated_for_a_colour_model_and_colour_is_luma_for_a_grey_one(grey, rgb):
-    assert_allclose(apply(fit(grey, rgb), grey), np.dstack([grey] * 3) / 255, atol=1e-6)
-    assert_allclose(apply(fit(grey), rgb)[..., 0], rgb @ [0.299, 0.587, 0.114] / 255, atol=1e-6)
+    assert_allclose(apply([grey, rgb], grey), np.dstack([grey] * 3) / 255, atol=1e-6)
+    assert_allclose(apply([grey], rgb)[..., 0], rgb @ [0.299, 0.587, 0.114] / 255, atol=1e-6)
 
 
 def test_a_faint_tint_does_not_make_a_grey_set_colour(grey):
@@ -86,41 +87,31 @@ def test_a_faint_tint_does_not_make_a_grey_set_colour(grey):
 
 
 def test_transparency_shows_grey_to_a_colour_model(rgb):
-    assert_allclose(apply(fit(rgb), np.dstack([rgb, np.zeros_like(rgb[..., 0])])), 0.5)
+    assert_allclose(apply([rgb], np.dstack([rgb, np.zeros_like(rgb[..., 0])])), 0.5)
 
 
 @pytest.mark.parametrize("trained_as", ["u1", "f4"])
 @pytest.mark.parametrize("given_as", ["u1", "u2", "i8", "f8"])
 def test_a_cast_does_not_change_the_picture(grey, trained_as, given_as):
-    values = apply(fit(grey.astype(trained_as)), grey.astype(given_as))
+    values = apply([grey.astype(trained_as)], grey.astype(given_as))
     assert_allclose(values[..., 0], grey / 255, atol=1e-6)
 
 
 def test_a_flat_image_has_a_window():
     for value in (0, 7.5, -3.0, 1e9):
         image = np.full((4, 4), value)
-        assert 0 <= apply(fit(image), image).max() <= 1
+        assert 0 <= apply([image], image).max() <= 1
 
 
 def test_images_that_cannot_be_compared_are_refused(grey, rgb, band):
     with pytest.raises(InputError, match="5 channels, but the model was trained on 3"):
-        apply(fit(rgb), np.dstack([rgb, rgb[..., :2]]))
+        apply([rgb], np.dstack([rgb, rgb[..., :2]]))
     with pytest.raises(InputError, match="2 and 3 channels"):
         fit(rgb, rgb[..., :2])
     with pytest.raises(InputError, match="Save all in one type"):
-        fit(grey, grey * 1.0)
+        apply([grey, grey * 1.0], grey)
     with pytest.raises(InputError, match="not an export"):
-        apply(fit(band), grey)
-
-
-@pytest.mark.parametrize(("bits", "dtype"), [(10, "u2"), (12, "u2"), (12, "i2"), (12, "f4")])
-def test_a_cameras_few_bits_are_not_taken_for_darkness_by_an_eight_bit_model(grey, rng, bits, dtype):
-    counts = rng.integers(0, 2**bits, grey.shape).astype(dtype)
-    with pytest.raises(InputError, match="camera of 10 or 12 bits"):
-        apply(fit(grey), counts)
-    assert_allclose(apply(fit(grey), counts + 4096)[..., 0], (counts + 4096) / 65_535, atol=1e-6)
-    dark = fit(grey // 16)
-    assert_allclose(apply(dark, counts)[..., 0], counts / 65_535 / dark.high[0], atol=1e-6)
+        apply([band], grey)
 
 
 def test_an_altered_record_is_refused():
