@@ -97,9 +97,9 @@ def over_backdrop(values: np.ndarray) -> np.ndarray:
     return colour * alpha + BACKDROP * (1 - alpha)
 
 
-def thinned(pixels: np.ndarray) -> np.ndarray:
-    """A regular sample of the pixels, of a bounded size."""
-    step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / _SAMPLED_PIXELS))
+def thinned(pixels: np.ndarray, count: int = _SAMPLED_PIXELS) -> np.ndarray:
+    """A regular sample of about ``count`` of the pixels."""
+    step = math.ceil(math.sqrt(math.prod(pixels.shape[:-1]) / count))
     return pixels[..., ::step, ::step, :]
 
 

@@ -24,6 +24,7 @@ _LARGEST_RATIO = 512
 _BRIGHTEST_FRACTION = 4
 """Floats may overshoot 1, as after sharpening, but past this they are counts."""
 _CAMERA_BITS = (8, 10, 12, 14)
+_SAMPLED_PIXELS = 2**16
 _BLOCK = 4
 _CONTENT_TO_NOISE = 12
 """White noise alone spans about 7 standard deviations."""
@@ -44,7 +45,7 @@ class Levels(NamedTuple):
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Levels":
-        sample = thinned(pixels).astype(np.float32) / np.float32(full_scale(pixels.dtype))
+        sample = thinned(pixels, _SAMPLED_PIXELS) / np.float64(full_scale(pixels.dtype))
         floors, middles, tops = np.quantile(
             sample.reshape(-1, sample.shape[-1]), [0.1, 0.5, 1 - _OUTLIERS], axis=0
         )
@@ -61,6 +62,13 @@ class Levels(NamedTuple):
     @property
     def contrast(self) -> float:
         return (self.top - self.floor) / self.top if self.top > 0 else 0.0
+
+    @property
+    def fills_a_bit_depth(self) -> bool:
+        """Whether the values span just what a camera of 10 to 14 bits can give, as no dark frame's do."""
+        return self.contrast > 3 / 4 and any(
+            0.98 < self.top * 65535 / 2**bits < 1 for bits in _CAMERA_BITS[1:]
+        )
 
 
 @record("input.value-range")
@@ -117,7 +125,10 @@ class ValueRange:
     def has_fewer_bits(self, levels: Levels) -> bool:
         """Whether an image looks like a training image divided by 4 or more."""
         lowest, typical, highest = self.tops
-        if not levels.has_content or not 0 < levels.top < highest / _OTHER_SCALE:
+        if (
+            not (levels.has_content or levels.fills_a_bit_depth)
+            or not 0 < levels.top < highest / _OTHER_SCALE
+        ):
             return False
         if self.eight_bit:
             return levels.dtype == "uint16" and levels.top < 1 / 4
@@ -141,7 +152,7 @@ class ValueRange:
         low, high = self.window
         low, high = 2 * low - high, 2 * high - low
         stretched = levels.floor < low and levels.top > high
-        return levels.middle > high or (levels.has_content and (levels.middle < low or stretched))
+        return stretched or levels.middle > high or (levels.has_content and levels.middle < low)
 
     def _undo_cast(self, pixels: np.ndarray) -> np.ndarray:
         """A cast keeps the numbers and changes their meaning: 200 is bright in uint8 and dark in uint16."""

@@ -83,7 +83,7 @@ def test_a_damaged_file_is_refused_or_unharmed(path, place, bits, cut):
 @pytest.mark.parametrize(
     ("content", "members", "message"),
     [
-        (None, {"version": 2}, "version 2.*Upgrade"),
+        (None, {"version": 3}, "version 3.*Upgrade"),
         ({"record": "os.system", "fields": {"command": "true"}}, {}, "component named 'os.system'"),
         ({"record": "test.pair", "fields": {"third": 1}}, {}, "damaged"),
         ({"array": 0}, {"_0": npy((10**12,))}, "shape does not match"),

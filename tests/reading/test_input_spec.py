@@ -51,8 +51,14 @@ def sized(image, size, unit="µm"):
 def test_another_bit_depth_is_refused(trained, given, background):
     spec = trained_on([exposure(seed, trained, background) for seed in range(3)])
     spec.conform(exposure(7, trained, background))
-    with pytest.raises(InputError, match="bit.depth"):
+    with pytest.raises(InputError, match=r"bit.depth"):
         spec.conform(exposure(7, given, background))
+
+
+@pytest.mark.parametrize(("bits", "dtype"), [(10, "u2"), (12, "u2"), (12, "i2"), (12, "f4")])
+def test_noise_over_a_cameras_whole_range_is_no_dark_frame(grey, rng, bits, dtype):
+    with pytest.raises(InputError, match="fewer bits"):
+        trained_on([grey]).conform(rng.integers(0, 2**bits, grey.shape).astype(dtype))
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f4"])
@@ -142,7 +148,7 @@ def test_stains_without_names_do_not_convert_to_or_from_grey():
 
 @pytest.mark.parametrize("other", [stained(1, STAINS[::-1]), exposure(1, 12)])
 def test_training_images_must_have_the_same_channels(other):
-    with pytest.raises(InputError, match="differ in their channels.*image 1"):
+    with pytest.raises(InputError, match=r"differ in their channels.*image 1"):
         trained_on([stained(0), other])
 
 
@@ -201,7 +207,7 @@ def test_a_mosaic_is_refused_unless_the_classifier_cuts_tiles(tmp_path):
     )
     mosaic = np.tile(images[0], (4, 4))
     DissimilarityClassifier("colour").fit(images, labels).save(tmp_path / "model.msm")
-    with pytest.raises(InputError, match="Image 1: The image is 96×96.*about 24 pixels across.*--tile"):
+    with pytest.raises(InputError, match=r"Image 1: The image is 96×96.*about 24 pixels across.*--tile"):
         load(tmp_path / "model.msm").predict([images[0], mosaic])
     assert len(load(tmp_path / "model.msm").predict([mosaic], shift=4)) == 1
     assert DissimilarityClassifier("colour", tile=24).fit(images, labels).predict([mosaic]) == [0]
