@@ -109,9 +109,7 @@ class ValueRange:
                 "really is that dark."
             )
         elif self._is_brighter(levels) or self._is_outside(levels):
-            advice = (
-                "Give it in the bit depth of the training images, not as an export or from another camera."
-            )
+            advice = "Give it in the bit depth of the training images: the original, not an export."
         else:
             return pixels
         white = 255 if self.eight_bit else 1 if pixels.dtype.kind == "f" else 65535
