@@ -1,7 +1,9 @@
 """Which files are images, and of what kind."""
 
 import errno
+import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,13 +32,71 @@ _PASSING_FAULTS = {
     errno.ESTALE,
     errno.ETIMEDOUT,
 }
+_UNREACHABLE = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ELOOP}
 
-# Formats that we cannot read are listed too, so that they are refused by name rather than passed over.
-_IMAGE_ENDING = re.compile(
-    r"\.(png|jpe?g|jpe|jfif|tiff?|btf|bmp|gif|webp|p[bgpnf]m|npy"
-    r"|avif|hei[cf]|jp2|jxl|tga|exr|psd|dcm|nii|nii\.gz|nrrd|mrc|czi|nd2|lif|dng|cr2|nef)$",
-    re.IGNORECASE,
+_READABLE_ENDINGS = {
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".btf", ".bmp", ".gif", ".webp"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".npy"),
+}
+
+
+def _by_ending(formats: dict[str, str]) -> dict[str, str]:
+    return {f".{ending}": name for name, endings in formats.items() for ending in endings.split()}
+
+
+# These begin as a TIFF or a JPEG, which holds only a preview of the image.
+_WITH_PREVIEW = _by_ending(
+    {
+        "a camera's raw file": "dng cr2 cr3 nef arw orf raf rw2 pef",
+        "an Olympus slide": "vsi",
+        "a MIRAX slide": "mrxs",
+    }
 )
+# Formats that we cannot read are listed as images, so that they are refused by name.
+_UNSUPPORTED = _WITH_PREVIEW | _by_ending(
+    {
+        "an HDF5 file": "h5 hdf5 hdf he5",
+        "a Zarr store": "zarr",
+        "an N5 store": "n5",
+        "a DICOM file": "dcm dicom ima",
+        "a medical volume": "nii nii.gz nrrd nhdr mha mhd mgh mgz mnc hdr img",
+        "a slide scanner's file": "svs ndpi scn bif qptiff vms vmu svslide isyntax ets",
+        "a microscope's own file": "czi lsm zvi nd2 lif lof oir oib oif ims ics ids dv r3d stk vws sld flex",
+        "an electron microscope's own file": "dm3 dm4 mrc mrcs emd ser",
+        "a FITS file": "fits fts",
+        "a NetCDF file": "nc",
+        "a JPEG 2000 image": "jp2 j2k jpx jpf",
+        "a HEIF or AVIF image": "heic heif avif",
+        "an image in another format": "jxl jxr tga exr pcx dds qoi pam sgi ras ecw sid",
+        "an image editor's file": "psd psb xcf kra",
+        "a video": "avi mp4 m4v mov mkv webm wmv mpg mpeg flv mts cine",
+    }
+)
+# These hold images as often as anything else.
+_CONTAINERS = _by_ending(
+    {
+        "an archive": "zip tar tar.gz tgz tar.bz2 tar.xz 7z rar tif.gz tiff.gz",
+        "a PDF file": "pdf",
+        "a vector drawing": "svg svgz eps emf wmf",
+        "a NumPy archive": "npz",
+        "a MATLAB file": "mat",
+        "a raw file without a header": "raw",
+    }
+)
+_UNSUPPORTED_SIGNATURES = {
+    "an HDF5 file": rb"\x89HDF\r\n\x1a\n",
+    "a DICOM file": rb".{128}DICM",
+    "a JPEG 2000 image": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+    "a HEIF or AVIF image": rb"....ftyp(hei[cx]|mif1|avif)",
+    "a FITS file": rb"SIMPLE  =",
+    "a microscope's own file": rb"ZISRAWFILE",
+    "a medical volume": rb"NRRD000|.{344}n\+1\0",
+}
+# Projects and models that are HDF5 files, but not images.
+_NOT_IMAGES = {".ilp", ".h5ad", ".keras"}
+_IMAGE_ENDINGS = _READABLE_ENDINGS | _UNSUPPORTED.keys()
+_ZARR_FILES = (".zgroup", ".zarray", "zarr.json")
+_HEADER_BYTES = 348
 
 
 def is_passing(error: Exception) -> bool:
@@ -45,31 +105,105 @@ def is_passing(error: Exception) -> bool:
 
 
 def has_image_ending(name: str) -> bool:
-    return _IMAGE_ENDING.search(name) is not None
+    return _ending(name) in _IMAGE_ENDINGS
+
+
+def has_readable_ending(name: str) -> bool:
+    return _ending(name) in _READABLE_ENDINGS
+
+
+def is_container(name: str) -> bool:
+    """Whether a file, such as an archive or a PDF, may or may not hold images."""
+    return _ending(name) in _CONTAINERS
+
+
+def may_be_image(path: Path) -> bool:
+    """Whether a file's ending or first bytes suggest images, in a format that we read or not."""
+    if has_image_ending(path.name) or is_container(path.name):
+        return True
+    start = _first_bytes(path)
+    return _ending(path.name) not in _NOT_IMAGES and any(
+        _announced(start, signatures) for signatures in (_SIGNATURES, _UNSUPPORTED_SIGNATURES)
+    )
 
 
 def image_format(path: Path) -> str | None:
-    """The format that a file's first bytes announce, whatever its name."""
+    """The readable format that a file's first bytes announce, even under another format's ending."""
+    start = _first_bytes(path)
+    return None if _ending(path.name) in _WITH_PREVIEW else _announced(start, _SIGNATURES)
+
+
+def unsupported_format(path: Path) -> str | None:
+    """What a file or folder that we cannot read is, such as "an HDF5 file", if that is known."""
+    if path.is_dir():
+        return store_format(path)
+    if image_format(path):
+        return None
+    ending = _ending(path.name)
+    named = _UNSUPPORTED.get(ending) or _CONTAINERS.get(ending)
+    return named or _announced(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
+
+
+def store_format(folder: Path) -> str | None:
+    """The format of a folder that is one image, stored as many chunks."""
+    if (ending := _ending(folder.name)) in (".zarr", ".n5"):
+        return _UNSUPPORTED[ending]
+    marked = any(os.path.lexists(folder / name) for name in _ZARR_FILES)
+    return _UNSUPPORTED[".zarr"] if marked else None
+
+
+def why_unreadable(path: Path) -> str:
+    """A sentence for a file that has no `image_format`. Call it inside `blaming`."""
+    if kind := unsupported_format(path):
+        return f"This is {kind}, which cannot be read. Save its images as {READABLE}."
+    if path.stat().st_size == 0:
+        return "The file is empty."
+    return f"The file is not an image that can be read ({READABLE})."
+
+
+def printable(name: str | Path) -> str:
+    """A file's name as text that can be written as UTF-8. A byte that is not UTF-8 becomes ``\\xe9``."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _ending(name: str) -> str:
+    match = re.search(r"(\.(nii|tar|tiff?))?\.(gz|bz2|xz)$|\.[^.]+$", name.lower())
+    return match[0] if match else ""
+
+
+def _first_bytes(path: Path) -> bytes:
+    """Nothing for a folder or a pipe, but an error for what is missing or cannot be opened."""
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
+        os.scandir(path).close()
+    if not stat.S_ISREG(mode):
+        return b""
     with path.open("rb") as file:
-        start = file.read(32)
-    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+        return file.read(_HEADER_BYTES)
+
+
+def _announced(start: bytes, signatures: dict[str, bytes]) -> str | None:
+    return next((name for name, mark in signatures.items() if re.match(mark, start, re.DOTALL)), None)
 
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
     """Turn a failure to read ``path`` into an `InputError` that names it, unless the fault is passing."""
+    name = printable(path)
     try:
         yield
     except InputError as error:
-        raise InputError(*(f"{path}: {problem}" for problem in error.problems)) from error
+        raise InputError(*(f"{name}: {problem}" for problem in error.problems)) from error
     except MemoryError as error:
-        raise InputError(f"{path}: There is not enough memory to read the file.") from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
+        raise InputError(f"{name}: There is not enough memory to read the file.") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged files.
         if isinstance(error, OSError) and is_passing(error):
             raise OSError(error.errno, error.strerror, str(path)) from error
-        reason = str(error).rstrip(".") or type(error).__name__
+        if isinstance(error, OSError) and error.errno in _UNREACHABLE:
+            broken = os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
+            reason = "The link leads to no file" if broken else error.strerror
+            raise InputError(f"{name}: {reason}.") from error
+        reason = printable(str(error)).rstrip(".") or type(error).__name__
         raise InputError(
-            f"{path}: The file is truncated, damaged or of an unusual kind ({reason})."
+            f"{name}: The file is truncated, damaged or of an unusual kind ({reason})."
         ) from error

@@ -1,28 +1,34 @@
 """Finding each image's class: from its folder, its name, a table or an IDX file."""
 
+import os
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
-from msmodels.output_marker import output_owners
-from msmodels.reading.formats import READABLE, has_image_ending
+from msmodels.reading.channel_files import with_channel_groups
+from msmodels.reading.formats import READABLE, has_image_ending, store_format
+from msmodels.reading.found_tables import choose_table, left_out_note
 from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
-from msmodels.reading.label_tables import NoLabelColumnsError, list_table
+from msmodels.reading.label_tables import list_table
 from msmodels.reading.limits import MAX_CLASSES
 from msmodels.reading.listing import (
+    Contents,
     Entry,
+    Listing,
     ListingError,
+    display_name,
     find_images,
-    is_clutter,
+    folder_contents,
     list_idx,
+    refusals,
     search_names,
     some,
     with_groups,
 )
 from msmodels.reading.settings import LabelReading
+from msmodels.reading.spellings import with_one_spelling
 from msmodels.reading.tables import TABLE_ENDINGS
 
 _SPLIT = re.compile(
@@ -33,17 +39,16 @@ _LAYOUTS = ("folder", "parent", "name", "file")
 _NUMBER = re.compile(r"^[0-9]+[-_. ]+(?=\D+$)|[-_. ]*\(?[0-9]+\)?$")
 
 
-def list_labelled(data: str | Path, reading: LabelReading) -> list[Entry]:
+def list_labelled(data: str | Path, reading: LabelReading) -> Listing:
     """The images of a folder, a table or an IDX file, each with its class and any group."""
     data = Path(data)
     if is_idx_images(data):
-        entries = with_groups(_list_digits(data), reading.groups)
-    elif not data.is_file():
-        entries = _list_folder(data, reading)
-    elif has_image_ending(data.name):
+        entries = Listing(with_groups(_list_digits(data), reading.groups))
+    elif has_image_ending(data.name) if data.is_file() else store_format(data):
         raise InputError(f"{data} is one image. Give the folder that holds all classes, or a table of them.")
     else:
-        entries = list_table(data, reading)
+        found = _list_named_table(data, reading) if data.is_file() else _list_folder(data, reading)
+        entries = with_channel_groups(with_one_spelling(found))
     if (count := len({entry.label for entry in entries})) > MAX_CLASSES:
         raise InputError(f"{data} has {count:,} classes, and the limit is {MAX_CLASSES:,}.")
     return entries
@@ -60,52 +65,66 @@ def _list_digits(images: Path) -> list[Entry]:
     ]
 
 
-def _list_folder(folder: Path, reading: LabelReading) -> list[Entry]:
-    entries = find_images(folder)
-    files = sorted(path for path in folder.iterdir() if path.is_file() and not is_clutter(path.name))
-    if not entries:
-        return with_groups(_list_digits(_only_idx(folder, files)), reading.groups)
-    if reading.class_from not in _LAYOUTS:
-        ours = output_owners(folder)  # Our own predictions.csv has a path and a label too.
-        tabled = _list_tables([path for path in files if path.name not in ours], entries, reading)
-        if tabled:
-            return tabled
+def _list_named_table(table: Path, reading: LabelReading) -> Listing:
+    entries = list_table(table, reading, lambda: find_images(table.parent))
+    # The table's own folder may hold much else, so only the folder that its images share is searched.
+    folders = {Path(os.path.normpath(entry.path.parent)) for entry in entries}
+    if all(folder.absolute().is_relative_to(table.parent.absolute()) for folder in folders):
+        folders = {Path(os.path.commonpath([folder.absolute() for folder in folders]))}
+    beside = (folder_contents(folder).for_training() for folder in sorted(folders) if folder.is_dir())
+    images = list({image.path: image for contents in beside for image in contents.images}.values())
+    return Listing(entries, [*entries.notes, *left_out_note(table, entries, images)])
+
+
+def _list_folder(folder: Path, reading: LabelReading) -> Listing:
+    contents = folder_contents(folder).for_training()
+    if not contents.images:
+        return Listing(with_groups(_list_digits(_only_idx(folder, contents)), reading.groups))
     try:
-        labels = _classes(folder, entries, reading)
+        by_layout, failure = _list_layout(folder, contents.images, reading), None
+    except InputError as error:
+        by_layout, failure = Listing(), error
+    is_table = {
+        entry: entry.path.suffix.lower() in TABLE_ENDINGS and reading.class_from not in _LAYOUTS
+        for entry in contents.others
+    }
+    tables = [entry for entry in is_table if is_table[entry]]
+    others = Contents([], [entry for entry in is_table if not is_table[entry]]).listing().notes
+    by_table = choose_table(tables, contents.images, by_layout, reading)
+    if by_table:
+        return Listing(by_table, [*by_table.notes, *others])
+    if failure:
+        usable = failure.entries if isinstance(failure, ListingError) else []
+        raise ListingError(*failure.problems, *by_table.notes, entries=usable)
+    return Listing(with_groups(by_layout, reading.groups), [*by_layout.notes, *by_table.notes, *others])
+
+
+def _list_layout(folder: Path, images: list[Entry], reading: LabelReading) -> Listing:
+    """The classes that the folders or the names show."""
+    # A file in a class's folder is refused when it is read. Elsewhere, it must not shape the classes first.
+    refused = refusals([image for image in images if "/" not in image.name])
+    images = [image for image in images if image not in refused]
+    if refused and not (reading.skip_unreadable and images):
+        raise ListingError(*refused.values(), entries=images)
+    try:
+        labels = _classes(folder, images, reading)
     except ListingError as error:
-        raise ListingError(*error.problems, entries=entries) from None
-    labelled = [replace(entry, label=label) for entry, label in zip(entries, labels, strict=True)]
-    return with_groups(labelled, reading.groups)
+        raise ListingError(*error.problems, entries=images) from None
+    return Listing(
+        [replace(image, label=display_name(label)) for image, label in zip(images, labels, strict=True)],
+        [f"Skipped: {problem}" for problem in refused.values()],
+    )
 
 
-def _only_idx(folder: Path, files: list[Path]) -> Path:
+def _only_idx(folder: Path, contents: Contents) -> Path:
+    files = [entry.path for entry in contents.others if entry.path.parent == folder]
     found = list({path.name.removesuffix(".gz"): path for path in files if is_idx_images(path)}.values())
     if not found:
-        raise InputError(f"{folder} holds no images ({READABLE}).")
+        raise InputError(f"{folder} holds no images ({READABLE}).", *contents.listing().notes)
     if len(found) > 1:
         found.sort(key=lambda path: "train" not in path.name)
         raise InputError(f"{folder} holds several sets. Name one, as in: {found[0]} --test {found[1]}")
     return found[0]
-
-
-def _list_tables(files: list[Path], images: list[Entry], reading: LabelReading) -> list[Entry]:
-    """A table of labels beside the images outranks their names, unless it only picks from class folders."""
-    foldered = len({image.path.parent for image in images}) > 1
-    listed = {}
-    for path in files:
-        if path.suffix.lower() in TABLE_ENDINGS - {".txt"} and path.stat().st_size:
-            with suppress(InputError if foldered else NoLabelColumnsError):
-                entries = list_table(path, reading)
-                if not (foldered and len(entries) < len(images) and _follows_folders(entries)):
-                    listed[str(path)] = entries
-    if len(listed) > 1:
-        raise InputError(f"There are several tables of labels. Name one of them: {some(list(listed))}.")
-    return next(iter(listed.values()), [])
-
-
-def _follows_folders(entries: list[Entry]) -> bool:
-    folders = {entry.path.parent for entry in entries}
-    return len({(entry.path.parent, entry.label) for entry in entries}) == len(folders)
 
 
 def _classes(folder: Path, entries: list[Entry], reading: LabelReading) -> list[str]:

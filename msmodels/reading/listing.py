@@ -3,17 +3,37 @@
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
 from msmodels.output_marker import output_owners
-from msmodels.reading.formats import READABLE, has_image_ending, image_format, is_passing
+from msmodels.reading.formats import (
+    READABLE,
+    blaming,
+    has_image_ending,
+    has_readable_ending,
+    image_format,
+    is_container,
+    is_passing,
+    may_be_image,
+    printable,
+    store_format,
+    why_unreadable,
+)
 from msmodels.reading.idx import idx_shape, is_idx_images
+from msmodels.reading.tables import TABLE_ENDINGS
 
-_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "thumbs.db"}
+_CLUTTER = {
+    *("__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"),
+    *("thumbs.db", "desktop.ini"),
+}
+_ENDINGS_NAMED = 20
+_DOCUMENT = re.compile(
+    r"(read[-_ ]?me|licen[cs]e|copying|notice|citation|authors|changelog)([-_. ].*)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +56,24 @@ class Listing(list[Entry]):
         self.notes = tuple(notes)
 
 
+@dataclass(frozen=True)
+class Contents:
+    """The files below a folder: those that may be images, and the others, less clutter and our outputs."""
+
+    images: list[Entry]
+    others: list[Entry]
+
+    def for_training(self) -> "Contents":
+        """An archive or a PDF counts as an image only among images, not beside their folders."""
+        folders = {entry.path.parent for entry in self.images if not is_container(entry.name)}
+        images = [entry for entry in self.images if entry.path.parent in folders]
+        apart = [entry for entry in self.images if entry.path.parent not in folders]
+        return Contents(images, self.others + apart)
+
+    def listing(self) -> Listing:
+        return Listing(self.images, files_note("These files are not used as images", self.others))
+
+
 class ListingError(InputError):
     """Some files are misplaced. ``entries`` are the others, which can still be checked for damage."""
 
@@ -44,16 +82,18 @@ class ListingError(InputError):
         self.entries = list(entries)
 
 
-def list_inputs(paths: Sequence[Path]) -> list[Entry]:
+def list_inputs(paths: Sequence[Path]) -> Listing:
     """The images in files, folders and IDX files, each once. Names that collide gain their folders."""
     found: dict[tuple[str, int | None], Entry] = {}
     problems: list[str] = []
+    notes: list[str] = []
     for path in map(Path, paths):
         try:
-            entries = list_idx(path) if is_idx_images(path) else list_images(path)
+            entries = Listing(list_idx(path)) if is_idx_images(path) else list_images(path)
         except InputError as error:
             problems += error.problems
             continue
+        notes += entries.notes
         for entry in entries:
             found.setdefault((os.path.abspath(entry.path), entry.index), entry)  # noqa: PTH100
     if problems:
@@ -63,32 +103,68 @@ def list_inputs(paths: Sequence[Path]) -> list[Entry]:
     if clashing:
         root = os.path.commonpath([place for place, _ in clashing])
         for (place, index), entry in clashing.items():
-            name = display_name(Path(place).relative_to(root).as_posix())
+            name = printable(Path(place).relative_to(root).as_posix())
             found[place, index] = replace(entry, name=name if index is None else f"{name}#{index}")
-    return with_unique_names(list(found.values()))
+    return Listing(with_unique_names(list(found.values())), list(dict.fromkeys(notes)))
 
 
-def list_images(path: Path, exclude: Sequence[Path] = ()) -> list[Entry]:
+def list_images(path: Path, exclude: Sequence[Path] = (), *, training: bool = False) -> Listing:
     """One file, or every image below a folder, named by its path from there."""
-    if path.is_file():
-        return [Entry(path, display_name(path.name))]
-    if entries := find_images(path, exclude):
+    if path.is_file() or (path.is_dir() and store_format(path)):
+        return Listing([Entry(path, display_name(path.name))])
+    contents = folder_contents(path, exclude)
+    if entries := (contents.for_training() if training else contents).listing():
         return entries
-    raise InputError(f"{path} holds no images ({READABLE}).")
+    raise InputError(f"{path} holds no images ({READABLE}).", *entries.notes)
 
 
-def find_images(folder: Path, exclude: Sequence[Path] = ()) -> list[Entry]:
+def find_images(folder: Path, exclude: Sequence[Path] = ()) -> Listing:
     """Every image below ``folder``, in the order of their names."""
+    return folder_contents(folder, exclude).listing()
+
+
+def folder_contents(folder: Path, exclude: Sequence[Path] = ()) -> Contents:
+    """Whatever cannot be opened is among the images, so that it is refused by name and stops no other."""
     if not folder.is_dir():
         raise InputError(f"{folder} does not exist.")
-    files = _walk(folder, "", frozenset({folder.resolve(), *(Path(path).resolve() for path in exclude)}))
+    closed = frozenset({folder.resolve(), *(Path(path).resolve() for path in exclude)})
     try:
-        entries = [Entry(path, display_name(name)) for path, name in files if _is_image(path)]
+        files = sorted(_walk(folder, "", closed), key=lambda entry: (display_name(entry.name), entry.path))
     except OSError as error:
         if is_passing(error):
             raise
         raise InputError(f"{error.filename}: {error.strerror}.") from error
-    return with_unique_names(sorted(entries, key=lambda entry: (entry.name, entry.path)))
+    images, others = [], []
+    for entry in files:
+        if _is_image(entry.path):
+            images.append(entry)
+        elif not _DOCUMENT.fullmatch(entry.path.name):
+            others.append(entry)
+    return Contents(with_unique_names(images), others)
+
+
+def files_note(sentence: str, entries: Sequence[Entry]) -> list[str]:
+    """One sentence that names the first files of each ending, or none if there are no files."""
+    by_ending = defaultdict(list)
+    for entry in entries:
+        by_ending[entry.path.suffix.lower()].append(printable(entry.path))
+    named = "; ".join(map(some, list(by_ending.values())[:_ENDINGS_NAMED]))
+    more = f"; {len(entries):,} files in all" if len(by_ending) > _ENDINGS_NAMED else ""
+    return [f"{sentence}: {named}{more}."] if entries else []
+
+
+def refusals(entries: Sequence[Entry]) -> dict[Entry, str]:
+    """Why each of the entries that has no readable format is refused. Usual endings are taken on trust."""
+    found = {}
+    for entry in entries:
+        if not has_readable_ending(entry.path.name):
+            try:
+                with blaming(entry.path):
+                    if image_format(entry.path) is None:
+                        raise InputError(why_unreadable(entry.path))
+            except InputError as error:
+                found[entry] = str(error)
+    return found
 
 
 def list_idx(path: Path) -> list[Entry]:
@@ -97,12 +173,16 @@ def list_idx(path: Path) -> list[Entry]:
 
 
 def with_unique_names(entries: Sequence[Entry]) -> list[Entry]:
+    """Names become `display_name`s, except those that only their Unicode form tells apart."""
+    forms = Counter(map(display_name, {entry.name for entry in entries}))
     uses: Counter[str] = Counter()
     unique = []
     for entry in entries:
-        uses[entry.name] += 1
-        count = uses[entry.name]
-        unique.append(entry if count == 1 else replace(entry, name=f"{entry.name} ({count})"))
+        name = display_name(entry.name)
+        name = name if forms[name] == 1 else entry.name
+        uses[name] += 1
+        name += f" ({uses[name]})" if uses[name] > 1 else ""
+        unique.append(entry if name == entry.name else replace(entry, name=name))
     return unique
 
 
@@ -138,9 +218,7 @@ def some(names: Sequence[str], shown: int = 5) -> str:
 
 def display_name(name: str) -> str:
     """A file's name as text that compares equal on every system; macOS stores accents apart from letters."""
-    return unicodedata.normalize(
-        "NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    )
+    return unicodedata.normalize("NFC", printable(name))
 
 
 def is_clutter(name: str) -> bool:
@@ -150,20 +228,46 @@ def is_clutter(name: str) -> bool:
 
 def _walk(
     folder: Path, prefix: str, closed: frozenset[Path], outputs: frozenset[str] = frozenset()
-) -> Iterator[tuple[Path, str]]:
-    """Files and their relative names. Links are followed, except back to a folder that we are in."""
+) -> Iterator[Entry]:
+    """Files by their relative names. Links are followed, except back to a folder that we are in.
+
+    A Zarr store, or a folder that may not be opened, stands as one file.
+    """
+    with os.scandir(folder) as scan:
+        children = [child for child in scan if not is_clutter(child.name) or _is_hidden_image(child.name)]
     if written := output_owners(folder):
         outputs |= {prefix + name for name in written}
-    with os.scandir(folder) as scan:
-        children = [child for child in scan if not is_clutter(child.name)]
+    # A MIRAX slide keeps its tiles in a folder of the same name.
+    slides = {child.name[:-5] for child in children if child.name.lower().endswith(".mrxs")}
     for child in children:
         path, name = folder / child.name, prefix + child.name
-        if not child.is_dir():
+        if not _is_open_folder(child) or store_format(path):
             if name not in outputs:
-                yield path, name
-        elif (real := path.resolve()) not in closed:
+                yield Entry(path, printable(name))
+        elif (real := path.resolve()) not in closed and child.name not in slides:
             yield from _walk(path, f"{name}/", closed | {real}, outputs)
 
 
+def _is_open_folder(child: os.DirEntry[str]) -> bool:
+    try:
+        return child.is_dir() and os.access(child, os.R_OK | os.X_OK)
+    except OSError as error:
+        if is_passing(error):
+            raise
+        return False
+
+
+def _is_hidden_image(name: str) -> bool:
+    """macOS keeps a file's attributes in ``._name``, which is no image."""
+    return name.startswith(".") and not name.startswith("._") and has_image_ending(name)
+
+
 def _is_image(path: Path) -> bool:
-    return has_image_ending(path.name) or (path.is_file() and image_format(path) is not None)
+    if path.name.startswith(".") or (is_container(path.name) and _DOCUMENT.fullmatch(path.name)):
+        return False
+    try:
+        return may_be_image(path) or path.is_dir()
+    except OSError as error:
+        if is_passing(error):
+            raise
+        return path.suffix.lower() not in TABLE_ENDINGS and not _DOCUMENT.fullmatch(path.name)

@@ -16,7 +16,9 @@ from msmodels.reading.matrix_formats import (
     from_cells,
     from_matlab,
     from_parquet,
+    has_numbers,
 )
+from msmodels.reading.spellings import one_spelling
 from msmodels.reading.tables import PARQUET_ENDINGS, read_table
 
 
@@ -24,7 +26,7 @@ def read_matrix(path: str | Path) -> Matrix:
     """A Parquet, CSV, Excel, ``.npy`` or ``.mat`` file of finite, non-negative values. Asymmetry is fine."""
     path = Path(path)
     suffix = path.suffix.lower()
-    table = None if suffix in {".npy", ".mat", *PARQUET_ENDINGS} else read_table(path)
+    table = None if suffix in {".npy", ".mat", *PARQUET_ENDINGS} else read_table(path, wanted=has_numbers)
     with blaming(path):
         if table is not None:
             matrix = from_cells(table)
@@ -71,7 +73,10 @@ def read_stack(paths: Sequence[str | Path], labels: str | Path | None = None) ->
     if problems:
         raise InputError(*problems)
     found = own_labels.pop() if labels is None else _read_labels(Path(labels), first.rows, len(first.values))
-    return Matrix(np.concatenate(layers, axis=2), first.rows, first.rows, found)
+    spelling = one_spelling(found)
+    return Matrix(
+        np.concatenate(layers, axis=2), first.rows, first.rows, tuple(map(spelling.__getitem__, found))
+    )
 
 
 def _square(path: Path) -> Matrix:
@@ -121,7 +126,8 @@ def _checked(matrix: Matrix) -> Matrix:
 
 def _read_labels(path: Path, names: Names, count: int) -> tuple[str, ...]:
     """A label for each object: by name if the table and the matrices both have names, or else in order."""
-    rows = list(read_table(path, spaced=False).values())
+    table = read_table(path, spaced=False, wanted=lambda rows: len(rows) >= count and not has_numbers(rows))
+    rows = list(table.values())
     start = next((at for at, row in enumerate(rows) if any(map(LABEL_HEADER.fullmatch, row))), None)
     if start is None:
         column = -1

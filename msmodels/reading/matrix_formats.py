@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,12 @@ class Matrix:
 def check_cells(shape: Sequence[int]) -> None:
     if math.prod(shape) > MAX_MATRIX_CELLS:
         raise InputError(f"The matrix has {math.prod(shape):,} cells, and the limit is {MAX_MATRIX_CELLS:,}.")
+
+
+def has_numbers(table: dict[int, list[str]]) -> bool:
+    """Whether a sheet could be a matrix rather than notes or labels: several rows hold three numbers."""
+    counts = (sum(1 for cell in row if cell and _NUMBER.fullmatch(cell)) for row in table.values())
+    return len(list(islice((count for count in counts if count > 2), 2))) == 2
 
 
 def from_cells(table: dict[int, list[str]]) -> Matrix:

@@ -2,13 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry, ListingError, list_images, with_groups
+from msmodels.reading.channel_files import with_channel_groups
+from msmodels.reading.listing import (
+    Entry,
+    Listing,
+    ListingError,
+    files_note,
+    list_images,
+    refusals,
+    with_groups,
+)
 from msmodels.reading.settings import MaskReading
 
 _MASK_WORD = re.compile(r"masks?|labels?|lbl|gt|ground|truth|groundtruth|seg|segmentations?|annotations?")
@@ -18,54 +27,78 @@ _Tokens = tuple[str | int, ...]
 _Key = Callable[[Entry], Hashable]
 
 
-def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> list[Entry]:
+def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> Listing:
     """Each image with its mask. Give two files, two folders, or twice the folder that holds both."""
     images, masks = Path(images), Path(masks)
-    pictures, candidates = _both_sides(images, masks)
-    pairs = (
-        {pictures[0]: candidates[0]} if images.is_file() and masks.is_file() else _pair(pictures, candidates)
-    )
+    pictures, candidates, notes = _both_sides(images, masks)
+    refused = refusals([*pictures, *candidates])
+    if images.is_file() and masks.is_file():
+        pairs = {pictures[0]: candidates[0]}
+    else:
+        pairs = _pair_readable_first(pictures, candidates, refused)
 
-    taken = set(pairs.values())
-    problems = [
+    # A file that cannot be read is refused with its pair when they are read, or here if it has none.
+    paired = {*pairs, *pairs.values()}
+    unreadable = [problem for entry, problem in refused.items() if entry not in paired]
+    problems = [] if reading.skip_unreadable else unreadable
+    notes += [f"Skipped: {problem}" for problem in unreadable]
+    problems += [
         f"{mask.path} is the mask of no image: no name in {images} matches it, or several do."
         for mask in candidates
-        if mask not in taken
+        if mask not in paired and mask not in refused
     ]
-    if reading.missing_masks == "refuse" and len(pairs) < len(pictures):
-        problems += [f"{image.path} has no mask in {masks}." for image in pictures if image not in pairs]
+    unmasked = [image for image in pictures if image not in pairs and image not in refused]
+    if reading.missing_masks == "refuse" and unmasked:
+        problems += [f"{image.path} has no mask in {masks}." for image in unmasked]
         problems.append(
             "If images without a mask show only background, as good parts do, pass "
             "--missing-masks background. To leave them out, pass --missing-masks skip."
         )
+    elif reading.missing_masks == "skip":
+        notes += files_note("These images have no mask, and are left out", unmasked)
     entries = [
         replace(image, mask=pairs[image].path) if image in pairs else image
         for image in pictures
-        if image in pairs or reading.missing_masks == "background"
+        if image in pairs or (reading.missing_masks == "background" and image not in refused)
     ]
     if problems:
         raise ListingError(*problems, entries=entries)
-    return with_groups(entries, reading.groups)
+    return with_channel_groups(Listing(with_groups(entries, reading.groups), notes))
 
 
-def _both_sides(images: Path, masks: Path) -> tuple[list[Entry], list[Entry]]:
+def _both_sides(images: Path, masks: Path) -> tuple[list[Entry], list[Entry], list[str]]:
+    """The images, the masks, and notes on the files that are neither."""
     sides = []
     problems: list[str] = []
     for side, other in ((images, masks), (masks, images)):
         try:
-            sides.append(list_images(side, [other]))
+            sides.append(list_images(side, [other], training=True))
         except InputError as error:
             problems += error.problems
     if problems:
         raise InputError(*dict.fromkeys(problems))
+    notes = list(dict.fromkeys(sides[0].notes + sides[1].notes))
     if not images.samefile(masks):
-        return sides[0], sides[1]
+        return sides[0], sides[1], notes
     is_mask = {entry: any(_MASK_WORD.fullmatch(str(t)) for t in _tokens(entry.name)) for entry in sides[0]}
     if len(set(is_mask.values())) == 1:
         raise InputError(
             f"{images} is given for both images and masks, but no name such as a_mask tells which."
         )
-    return [entry for entry in is_mask if not is_mask[entry]], [entry for entry in is_mask if is_mask[entry]]
+    return [e for e in is_mask if not is_mask[e]], [e for e in is_mask if is_mask[e]], notes
+
+
+def _pair_readable_first(
+    images: list[Entry], masks: list[Entry], unreadable: Collection[Entry]
+) -> dict[Entry, Entry]:
+    """``a.czi`` beside its export ``a.tif`` must not make the name ``a`` ambiguous."""
+    sides = [[entry for entry in side if entry not in unreadable] for side in (images, masks)]
+    pairs = _pair(*sides) if all(sides) else {}
+    taken = set(pairs.values())
+    for image, mask in (_pair(images, masks) if unreadable else {}).items():
+        if image not in pairs and mask not in taken:
+            pairs[image] = mask
+    return pairs
 
 
 def _pair(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:

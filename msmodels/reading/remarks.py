@@ -7,6 +7,7 @@ from msmodels.reading.coding import UNLABELLED, MaskCoding
 from msmodels.reading.listing import some
 from msmodels.reading.mask_values import Value, in_order, spell
 from msmodels.reading.samples import MaskValue, Sample
+from msmodels.reading.spellings import look_alikes
 
 _SETS_NAMED = 20
 
@@ -90,8 +91,5 @@ def _classes(samples: Sequence[Sample]) -> Iterator[str]:
     sizes = Counter(sample.label for sample in samples if sample.label is not None)
     if lone := sorted(label for label, size in sizes.items() if size == 1):
         yield f"A class with one image can be learned or tested, but not both: {some(lone)}."
-    spellings = defaultdict(list)
-    for label in sorted(sizes):
-        spellings[label.casefold()].append(label)
-    for alike in (alike for alike in spellings.values() if len(alike) > 1):
-        yield f"These classes differ only in capitals, and are kept apart: {some(alike)}."
+    for alike in look_alikes(sizes):
+        yield f"These classes look alike, and are kept apart: {some(alike)}. If they are one, spell them alike."

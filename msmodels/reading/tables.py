@@ -3,12 +3,12 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import blaming
+from msmodels.reading.formats import blaming, printable
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET_ENDINGS = {".parquet", ".pq"}
@@ -17,35 +17,64 @@ TABLE_ENDINGS = {".csv", ".tsv", ".txt"} | _WORKBOOKS | PARQUET_ENDINGS
 # Commas come late because they are also decimal marks, and spaces last because they are everywhere.
 _DELIMITERS = "\t;,| "
 _SAMPLED_ROWS = 50
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+Rows = dict[int, list[str]]
+"""The rows that are not empty, by their number from 1."""
 
 
-def read_table(path: Path, *, spaced: bool = True) -> dict[int, list[str]]:
-    """The rows of a CSV, TSV, Excel or Parquet file that are not empty, by their number from 1.
+class Table(Rows):
+    """Rows, with sentences about how the file was read."""
+
+    def __init__(self, rows: Rows, notes: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self.notes = tuple(notes)
+
+
+class EmptyTableError(InputError):
+    """A table has no cells."""
+
+
+def read_table(path: Path, *, spaced: bool = True, wanted: Callable[[Rows], bool] = bool) -> Table:
+    """A CSV, TSV, Excel or Parquet file. Of a workbook, the one visible sheet that is ``wanted``.
 
     Headers are rows like any other. Every cell is stripped text, so ``007`` and ``NA`` stay as they are.
     Spaces may part the cells of a text file if ``spaced``, which is unsafe where one column is enough.
     """
     with blaming(path):
         if path.suffix.lower() in _WORKBOOKS:
-            rows = _workbook_rows(path)
+            table = _workbook_table(path, wanted)
         elif path.suffix.lower() in PARQUET_ENDINGS:
-            rows = _parquet_rows(path)
+            table = Table(_numbered(_parquet_rows(path)))
         else:
-            rows = _text_rows(path, _DELIMITERS if spaced else _DELIMITERS.rstrip())
-        stripped = ([cell.replace("\0", "").strip() for cell in row] for row in rows)
-        table = {number: row for number, row in enumerate(stripped, 1) if any(row)}
-        if not table:
-            raise InputError("The table is empty.")
-        return table
+            table = _text_table(path, _DELIMITERS if spaced else _DELIMITERS.rstrip())
+    if not table:
+        raise EmptyTableError(f"{path}: The table is empty.")
+    return table
 
 
-def _text_rows(path: Path, delimiters: str) -> Iterable[list[str]]:
+def _numbered(rows: Iterable[Iterable[str]]) -> Rows:
+    # Files that were joined have a byte-order mark in the middle.
+    stripped = ([cell.replace("\0", "").replace("\ufeff", "").strip() for cell in row] for row in rows)
+    return {number: row for number, row in enumerate(stripped, 1) if any(row)}
+
+
+def _text_table(path: Path, delimiters: str) -> Table:
     from charset_normalizer import from_path
 
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # With no sample to judge by, the library takes a byte-order mark, else valid UTF-8, else Windows-1252.
+    text = from_path(path, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
     if text is None:
         raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    lines = io.StringIO(str(text), newline="").readlines()
+    note = (
+        f"{printable(path)} is not UTF-8, and is read as Windows-1252. "
+        "If its letters look wrong, save it as CSV UTF-8."
+    )
+    return Table(_numbered(_split(str(text), delimiters)), [note] if text.encoding == "cp1252" else [])
+
+
+def _split(text: str, delimiters: str) -> Iterable[list[str]]:
+    lines = io.StringIO(text, newline="").readlines()
 
     def split(delimiter: str) -> Iterable[list[str]]:
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -60,13 +89,31 @@ def _text_rows(path: Path, delimiters: str) -> Iterable[list[str]]:
     return split(next((d for d in delimiters if 2 * counts[d] > rows), max(counts, key=counts.__getitem__)))
 
 
-def _workbook_rows(path: Path) -> Iterable[list[str]]:
-    from python_calamine import CalamineWorkbook
+def _workbook_table(path: Path, wanted: Callable[[Rows], bool]) -> Table:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        filled = filter(None, (sheet.to_python(skip_empty_area=False) for sheet in sheets))
-        return [list(map(_as_text, row)) for row in next(filled, [])]
+        visible = {sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
+        sheets = {}
+        for name in book.sheet_names:
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            if rows := _numbered(map(_as_text, row) for row in cells):
+                sheets[name] = rows
+    if not sheets:
+        return Table({})
+    shown = [name for name in sheets if name in visible]
+    if not shown:
+        raise InputError(f"Only hidden sheets have cells: {', '.join(map(repr, sheets))}. Unhide one.")
+    # If none is wanted, the caller says what the first one lacks.
+    chosen, *rivals = [name for name in shown if wanted(sheets[name])] or shown[:1]
+    if any(sheets[name] != sheets[chosen] for name in rivals):
+        raise InputError(
+            f"The sheets {', '.join(map(repr, [chosen, *rivals]))} each hold a table. Put all rows on one "
+            "sheet, or hide or delete the sheets that are not meant."
+        )
+    unused = [repr(name) + " (hidden)" * (name not in visible) for name in sheets if name != chosen]
+    note = f"Of {printable(path)}, the sheet {chosen!r} is read, and not {', '.join(unused)}."
+    return Table(sheets[chosen], [note] if unused else [])
 
 
 def _parquet_rows(path: Path) -> Iterable[list[str]]:

@@ -2,7 +2,6 @@ import gzip
 import struct
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from msmodels.errors import InputError
+from msmodels.output_marker import OUTPUT_MARKER
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import OUTPUT_MARKER, list_inputs
+from msmodels.reading.listing import list_inputs
 from msmodels.reading.settings import LabelReading
+from tests.reading.workbooks import write_workbook
 
 
 @pytest.fixture
@@ -147,20 +148,8 @@ def test_a_table_reads_the_same_however_it_was_saved(listed, save, content):
 def test_parquet_and_excel_tables(listed, tmp_path):
     pd.DataFrame({"label": LABELS.values(), "path": LABELS.keys()}).to_parquet(tmp_path / "a.parquet")
     assert listed(*LABELS, data="a.parquet") == LABELS
-
-    def text(value):
-        return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
-
-    rows = [text("Title"), text("Path") + text("Label"), text("im/a.png") + "<c><v>10</v></c>"]
-    rows.append(text("im/é.png") + text("007"))
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as book:
-        kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-        link = f'<Relationships><Relationship Id="r" Type="{kind}/%s" Target="%s"/></Relationships>'
-        book.writestr("_rels/.rels", link % ("officeDocument", "xl/workbook.xml"))
-        book.writestr("xl/_rels/workbook.xml.rels", link % ("worksheet", "worksheets/a.xml"))
-        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}"><sheet name="a" r:id="r"/></workbook>')
-        cells = "".join(f"<row>{row}</row>" for row in rows)
-        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>")
+    rows = [["Title"], ["Path", "Label"], ["im/a.png", 10], ["im/é.png", "007"]]
+    write_workbook(tmp_path / "a.xlsx", {"a": rows})
     assert listed(data="a.xlsx") == {"im/a.png": "10", "im/é.png": "007"}
 
 
