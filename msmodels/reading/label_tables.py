@@ -1,7 +1,7 @@
 """Tables of path, label and optional group."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -117,12 +117,14 @@ def _header_by_content(table: Path, rows: Rows, start: int, reading: LabelReadin
     path_at = next(at for at, cell in enumerate(first) if has_image_ending(cell))
     header[path_at] = "path"
     taken = (path_at, _column(header, _GROUP_HEADERS))
-    others = [at for at, cell in enumerate(first) if cell and at not in taken]
+    body = {number: row for number, row in rows.items() if number >= start}
+    filled = Counter(at for row in body.values() for at, cell in enumerate(row) if cell)
+    others = [at for at, cell in enumerate(first) if at not in taken and (cell or 2 * filled[at] > len(body))]
     if len(others) == 1 and not reading.class_from and not has_image_ending(first[others[0]]):
         header[others[0]] = "label"
     if _label_column(header, reading) is None:
         raise NoLabelColumnsError(_no_columns(table, above[-1] if above else first, reading))
-    return header, {number: row for number, row in rows.items() if number >= start}
+    return header, body
 
 
 def _no_columns(table: Path, row: list[str], reading: LabelReading) -> str:

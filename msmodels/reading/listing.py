@@ -32,7 +32,8 @@ _CLUTTER = {
 }
 _ENDINGS_NAMED = 20
 _DOCUMENT = re.compile(
-    r"(read[-_ ]?me|licen[cs]e|copying|notice|citation|authors|changelog)([-_. ].*)?", re.IGNORECASE
+    r"(read[-_ ]?me[^.]*|licen[cs]e|copying|notice|citation|authors|changelog)(\.(txt|md|rst|pdf|html|cff))?",
+    re.IGNORECASE,
 )
 
 

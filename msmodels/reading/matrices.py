@@ -74,9 +74,8 @@ def read_stack(paths: Sequence[str | Path], labels: str | Path | None = None) ->
         raise InputError(*problems)
     found = own_labels.pop() if labels is None else _read_labels(Path(labels), first.rows, len(first.values))
     spelling = one_spelling(found)
-    return Matrix(
-        np.concatenate(layers, axis=2), first.rows, first.rows, tuple(map(spelling.__getitem__, found))
-    )
+    found = tuple(spelling[label] for label in found)
+    return Matrix(np.concatenate(layers, axis=2), first.rows, first.rows, found)
 
 
 def _square(path: Path) -> Matrix:

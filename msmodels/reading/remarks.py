@@ -92,4 +92,4 @@ def _classes(samples: Sequence[Sample]) -> Iterator[str]:
     if lone := sorted(label for label, size in sizes.items() if size == 1):
         yield f"A class with one image can be learned or tested, but not both: {some(lone)}."
     for alike in look_alikes(sizes):
-        yield f"These classes look alike, and are kept apart: {some(alike)}. If they are one, spell them alike."
+        yield f"These classes look alike, and are kept apart unless you spell them alike: {some(alike)}."

@@ -32,7 +32,7 @@ def with_one_spelling(entries: Listing) -> Listing:
 
 
 def one_spelling(labels: Iterable[str]) -> dict[str, str]:
-    """The spelling to use for each label: the commonest of those that mean the same, but ``1`` for ``1.0``."""
+    """Each label's spelling: the commonest of those that mean the same, but ``1`` for ``1.0``."""
     counts = Counter(labels)
     spelling = {label: label for label in counts}
     for alike in _sets(counts, _meaning):
