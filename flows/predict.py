@@ -2,6 +2,7 @@
 
 from msmodels.flows.model_settings import PredictionSettings, PredictSettings
 from msmodels.reading.listing import list_inputs
+from msmodels.tasks.attempts import Attempts
 from msmodels.tasks.ledger import progress_bar
 from msmodels.tasks.predict import Request, finish, joined, load_image_model, plan, predict_batch
 
@@ -9,12 +10,18 @@ from msmodels.tasks.predict import Request, finish, joined, load_image_model, pl
 def predict(settings: PredictSettings) -> str:
     """Classify or segment new images."""
     model, request = load_image_model(settings.model_file), request_from(settings)
-    batches = plan(list_inputs(settings.inputs), model, request)
-    with progress_bar() as bar:
-        parts = [predict_batch(batch, model, request) for batch in bar.track(batches, description="predict")]
-    return finish(joined(parts), request)
+    entries = list_inputs(settings.inputs)
+    batches = plan(entries, model, request)
+    with request.out.staging():
+        with progress_bar() as bar:
+            parts = [
+                predict_batch(each, model, request) for each in bar.track(batches, description="predict")
+            ]
+        return finish(joined(parts), request, entries.notes)
 
 
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
-    return Request(settings.output, settings.reading, settings.shift, extras, settings.min_pixels)
+    return Request(
+        settings.output, Attempts(settings.out), settings.reading, settings.shift, extras, settings.min_pixels
+    )

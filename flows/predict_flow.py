@@ -11,6 +11,7 @@ from msmodels.tasks.predict_stage import predict_all, stored_model
 @pipeline("predict")
 def predict(settings: PredictSettings) -> str:
     """Classify or segment new images."""
-    request = request_from(settings)
-    predicted = predict_all(list_inputs(settings.inputs), stored_model(settings.model_file), request)
-    return finish(predicted, request)
+    entries, request = list_inputs(settings.inputs), request_from(settings)
+    with request.out.staging():
+        predicted = predict_all(entries, stored_model(settings.model_file), request)
+        return finish(predicted, request, entries.notes)

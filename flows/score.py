@@ -1,11 +1,7 @@
 """Score the images that have arrived in an inbox, add them to its history, and watch for drift."""
 
-from dataclasses import replace
-
 from msmodels.flows.pipeline import pipeline
 from msmodels.flows.score_settings import ScoreSettings
-from msmodels.tasks.output_folder import OutputFolder
-from msmodels.tasks.score_history import HISTORY_FILES, ScoreHistory
 
 
 @pipeline("score")
@@ -15,11 +11,8 @@ def score(settings: ScoreSettings) -> str:
     from msmodels.flows.predict import request_from
     from msmodels.tasks.score import score_batch
 
-    history = ScoreHistory(settings.out)
     with settings.output.lock():
-        if not (news := settings.news()).ready:
+        history = settings.history()
+        if not (news := settings.news(history)).ready:
             return "Another run has just scored the new images."
-        settings.output.claim(HISTORY_FILES)
-        out = OutputFolder(history.batch_folder(history.next_batch()), settings.command)
-        out.keep_only([])  # Clears what a killed run left.
-        return score_batch(news, settings.model_file, replace(request_from(settings), out=out), history)
+        return score_batch(news, settings.model_file, request_from(settings), history)

@@ -6,13 +6,14 @@ from msmodels.flows.model_settings import PredictionSettings
 from msmodels.flows.settings import AbsolutePath, Settle
 from msmodels.reading.listing import find_images
 from msmodels.tasks.arrivals import Arrivals, arrivals
-from msmodels.tasks.score_history import HISTORY_FILES, ScoreHistory
+from msmodels.tasks.content_digests import content_digests
+from msmodels.tasks.score_history import BATCHES, ScoreHistory
 
 
 class ScoreSettings(PredictionSettings):
     command: ClassVar = "score"
     positional: ClassVar = ("model", "inbox")
-    outputs: ClassVar = HISTORY_FILES
+    outputs: ClassVar = ()
 
     inbox: AbsolutePath
     """The folder in which images arrive. They are read, and never moved."""
@@ -23,11 +24,19 @@ class ScoreSettings(PredictionSettings):
     def title(self) -> str:
         return f"{self.inbox.name} → {self.out.name}"
 
-    def news(self) -> Arrivals:
+    def history(self) -> ScoreHistory:
+        settings = self.model_dump_json(
+            include={"reading", "shift", "backbone", "extras"}, exclude={"reading": {"skip_unreadable"}}
+        )
+        model = content_digests([self.model_file]).get(self.model_file, "")
+        return ScoreHistory(self.out, self.inbox, model, settings)
+
+    def news(self, history: ScoreHistory) -> Arrivals:
         """The images that the history lacks."""
-        found = arrivals(find_images(self.inbox), self.settle)
-        return Arrivals(ScoreHistory(self.out).unscored(found.ready, self.reading), found.waiting)
+        entries = find_images(self.inbox, exclude=[self.out / BATCHES])
+        found = arrivals(entries, self.settle)
+        return Arrivals(history.unscored(found.ready), found.waiting, entries.notes)
 
     def idle(self) -> str | None:
-        news = self.news()
+        news = self.news(self.history())
         return None if news.ready else f"{self.inbox} has no new images.{news.remark()}"

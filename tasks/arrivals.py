@@ -1,4 +1,4 @@
-"""Which files of a watched folder have finished arriving. Nothing is opened, so large folders cost little."""
+"""Which files of a watched folder have finished arriving, and what they hold."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -8,30 +8,37 @@ from pathlib import Path
 from msmodels.errors import InputError
 from msmodels.reading.listing import Entry, is_clutter
 from msmodels.reading.tables import TABLE_ENDINGS
+from msmodels.tasks.content_digests import content_digests
 
 
 @dataclass(frozen=True)
 class Arrivals:
-    """``ready`` gives each settled entry a stamp that changes with its files. ``waiting`` counts the rest."""
+    """``ready`` gives each settled entry a stamp of its files' content. ``waiting`` counts the rest.
+
+    ``notes`` name the files that are not among the entries.
+    """
 
     ready: dict[Entry, str]
     waiting: int
+    notes: tuple[str, ...] = ()
 
     def remark(self) -> str:
         files = "1 file is" if self.waiting == 1 else f"{self.waiting:,} files are"
-        return f" {files} still arriving, and left for the next run." if self.waiting else ""
+        waiting = [f"{files} still arriving, and left for the next run."] if self.waiting else []
+        return "".join(f" {sentence}" for sentence in (*waiting, *self.notes))
 
 
 def arrivals(entries: Iterable[Entry], settle: float) -> Arrivals:
     """An entry is ready once its image and its mask have been left alone for ``settle`` seconds."""
-    ready, waiting = {}, 0
-    for entry in entries:
-        stamps = [_stamp(path, settle) for path in (entry.path, entry.mask) if path]
-        if all(stamps):
-            ready[entry] = " ".join(stamps)
-        else:
-            waiting += 1
-    return Arrivals(ready, waiting)
+    files = {entry: [path for path in (entry.path, entry.mask) if path] for entry in entries}
+    paths = {path for own in files.values() for path in own}
+    digests = content_digests(path for path in paths if _is_settled(path, settle))
+    ready = {
+        entry: " ".join(digests[path] for path in own)
+        for entry, own in files.items()
+        if all(path in digests for path in own)
+    }
+    return Arrivals(ready, len(files) - len(ready))
 
 
 def labelled_arrivals(listing: Callable[[], list[Entry]], sources: Sequence[Path], settle: float) -> Arrivals:
@@ -59,16 +66,14 @@ def _tables(source: Path) -> list[Path]:
 
 
 def _unsettled(paths: Iterable[Path], settle: float) -> int:
-    return sum(not _stamp(path, settle) for path in paths)
+    return sum(not _is_settled(path, settle) for path in paths)
 
 
-def _stamp(path: Path, settle: float) -> str:
-    """Empty for a file that is changing, or that has been moved away since it was listed."""
+def _is_settled(path: Path, settle: float) -> bool:
+    """A file is not if it is changing, or has been moved away since it was listed."""
     try:
         status = path.stat()
     except FileNotFoundError:
-        return ""
+        return False
     # A copy may keep the original's time, which may even lie in the future, but not its time of change.
-    if any(abs(time.time() - moment) < settle for moment in (status.st_mtime, status.st_ctime)):
-        return ""
-    return f"{status.st_size}@{status.st_mtime_ns}"
+    return all(abs(time.time() - moment) >= settle for moment in (status.st_mtime, status.st_ctime))

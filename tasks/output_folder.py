@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.atomic import PARTIAL_PREFIX, move, writing
 from msmodels.errors import InputError
 from msmodels.output_marker import OUTPUT_MARKER, Written, file_digest, size_and_time, write_marker
 from msmodels.reading.listing import display_name, some
@@ -104,15 +104,6 @@ class OutputFolder:
         with self.lock():
             write_marker(self.path, migrated_marker(self.path) | dict.fromkeys(names, Written(self.command)))
 
-    def release_unwritten(self) -> None:
-        """Until every caller stages its files."""
-        self.adopt(self.files())
-
-    def keep_only(self, names: Iterable[str]) -> None:
-        """Until every caller stages its files."""
-        for name in set(self.files()) - set(names):
-            (self.path / name).unlink()
-
     @property
     def _scratch(self) -> Path:
         return self.path / f"{PARTIAL_PREFIX}run"
@@ -179,14 +170,18 @@ class OutputFolder:
             undo.callback(write_marker, self.path, marker)
             for name in leaving:
                 undo.callback(_move_if_present, old / name, self.path / name)
-                _move_if_present(expect_unchanged(name), old / name)
+                with writing(self.path / name):
+                    _move_if_present(expect_unchanged(name), old / name)
             for name in names:
                 if (path := expect_unchanged(name)).exists():
                     (old / name).parent.mkdir(parents=True, exist_ok=True)
-                    undo.callback(self._take_back, name, shutil.copy2(path, old / name))
+                    shutil.copy2(path, old / name)
+                    undo.callback(self._take_back, name, old / name)
                 else:
                     undo.callback(self._take_back, name, None)
-                _move_if_present(self.staged / name, path)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with writing(path):
+                    move(self.staged / name, path)
             kept = {
                 name: marker[name] for name in marker if name not in stamps and (self.path / name).exists()
             }
@@ -200,7 +195,7 @@ class OutputFolder:
         if (self.staged / name).exists():  # It never arrived.
             return
         if earlier:
-            earlier.replace(self.path / name)
+            move(earlier, self.path / name)
         else:
             (self.path / name).unlink()
 
@@ -212,4 +207,4 @@ def _stamp(path: Path) -> str | None:
 def _move_if_present(source: Path, target: Path) -> None:
     if source.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
-        source.replace(target)
+        move(source, target)

@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import errno
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import cv2
 import pandas as pd
 
-from msmodels.atomic import replacing
+from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
+from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.model_file.models import load
-from msmodels.output_marker import output_owners
-from msmodels.reading.images import Picture, read_entry
-from msmodels.reading.listing import Entry, display_name
-from msmodels.reading.runs import file_size
+from msmodels.reading.formats import printable
+from msmodels.reading.images import read_entry
+from msmodels.reading.input_spec import InputSpec
+from msmodels.reading.limits import check_described_size
+from msmodels.reading.listing import Entry, some
+from msmodels.reading.picture import Picture
 from msmodels.reading.settings import ImageReading
+from msmodels.stacking.objects import in_one_unit
 from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.tasks.attempts import Attempts
+from msmodels.tasks.csv_writing import write_csv
 from msmodels.tasks.output_folder import OutputFolder
+from msmodels.tasks.predict_inputs import Input, batches, named_inputs
 from msmodels.tasks.segmentation_files import Segmented, coded, possible_files
 from msmodels.threads import thread_map
 
@@ -29,34 +39,26 @@ Model = DissimilarityClassifier | MSSLSegmenter
 
 OK = "ok"
 PREDICTIONS, OBJECTS = "predictions.csv", "objects.csv"
-BATCH_BYTES = 2**24
-BATCH_FILES = 1024
+KILLS_ALLOWED = 2
 
-_LONGEST_NAME_BYTES = 200
-
-
-@dataclass(frozen=True)
-class Input:
-    """An image, and the NAME of the files that are written for it."""
-
-    entry: Entry
-    name: str
-
-    @property
-    def path(self) -> str:
-        row = "" if self.entry.index is None else f"#{self.entry.index}"
-        return display_name(f"{self.entry.path}{row}")
+_KILLED = "The process was killed repeatedly while it worked on this image, probably for lack of memory."
+_one_suspect_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Request:
-    """What to do with each input. ``extras`` names what a segmenter writes beside its masks."""
+    """What to do with each input. ``extras`` names what a segmenter writes beside its masks.
+
+    The rows of about ``appearances`` inputs, evenly spread, gain the `TRAITS` by which drift is measured.
+    """
 
     out: OutputFolder
+    attempts: Attempts
     reading: ImageReading
     shift: Any = None
     extras: tuple[str, ...] = ()
     min_pixels: int = 1
+    appearances: int = 0
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,16 @@ class Predicted:
 
     rows: pd.DataFrame
     objects: pd.DataFrame | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rows as users see them."""
+        return self.rows.drop(columns=list(TRAITS), errors="ignore")
+
+
+class _Usable(NamedTuple):
+    as_read: Picture
+    conformed: Picture
 
 
 def load_image_model(path: Path) -> Model:
@@ -75,35 +87,52 @@ def load_image_model(path: Path) -> Model:
 
 
 def plan(entries: Sequence[Entry], model: Model, request: Request) -> list[list[Input]]:
-    """Name the inputs, claim their files, and deal them into batches that fit in memory."""
-    inputs = list(map(Input, entries, output_names(entries)))
+    """Name the inputs, check that their files may be written, and deal them into batches."""
+    inputs, out = named_inputs(entries, request.appearances), request.out
     files = [PREDICTIONS, *[OBJECTS] * ("objects" in request.extras)]
     if isinstance(model, MSSLSegmenter):
         files += [file for each in inputs for file in possible_files(each.name, request.extras)]
     elif request.extras:
         raise InputError(f"--{request.extras[0]} is for segmenters, and this model is a classifier.")
-    request.out.claim(files)
-    return list(_batches(inputs))
+    earlier = out.files()
+    out.check([*files, *earlier])
+    replaced = {(out.path / name).resolve() for name in earlier}
+    if replaced and (used := [each.path for each in inputs if each.entry.path.resolve() in replaced]):
+        raise InputError(f"This run would delete its own input, {some(used)}. Choose another --out.")
+    return list(batches(inputs))
 
 
 def predict_batch(batch: Sequence[Input], model: Model, request: Request) -> Predicted:
-    """An input that cannot be used gets a row whose status says why, and does not stop the others."""
-    if isinstance(model, MSSLSegmenter):
-        return joined(thread_map(lambda each: _segment(each, model, request), batch))
-    pictures = thread_map(lambda each: _usable_picture(each, model, request), batch)
-    rows = pd.DataFrame({"path": [each.path for each in batch]})
-    if usable := {
-        row: picture.pixels for row, picture in enumerate(pictures) if isinstance(picture, Picture)
-    }:
-        found = model.assess(list(usable.values()), request.shift)
-        columns = {"label": found.labels.astype(str)}
-        columns |= {
-            f"p({name})": column for name, column in zip(model.classes_, found.probabilities.T, strict=True)
-        }
-        columns |= {"novel": found.novel, "novelty": found.novelty, "shift": pd.array(found.shifts, "Int64")}
-        rows = rows.join(pd.DataFrame(columns, index=list(usable)))
-    return Predicted(
-        rows.assign(status=[OK if isinstance(picture, Picture) else picture for picture in pictures])
+    """An input that fails in any way gets a row whose status says why, and does not stop the others.
+
+    Files are written to the output's staging folder, which the caller holds open until `finish`.
+    """
+    kills = request.attempts.kills(each.entry for each in batch)
+    if any(kills):
+        # One at a time, so that another death shows which image is the cause.
+        with _one_suspect_at_a_time:
+            return joined(
+                [
+                    _predict_alone(each, model, request)
+                    if count < KILLS_ALLOWED
+                    else _failed(each, _KILLED, request)
+                    for each, count in zip(batch, kills, strict=True)
+                ]
+            )
+    with request.attempts.trying(each.entry for each in batch):
+        if isinstance(model, MSSLSegmenter):
+            outcomes = thread_map(partial(_outcome, _segment, model, request), batch)
+        else:
+            together = _outcome(_classify, model, request, batch)
+            if isinstance(together, Predicted):
+                return together
+            outcomes = [together] * len(batch)
+    # Memory and temporary space may suffice for an image that has them to itself.
+    return joined(
+        [
+            outcome if isinstance(outcome, Predicted) else _predict_alone(each, model, request)
+            for each, outcome in zip(batch, outcomes, strict=True)
+        ]
     )
 
 
@@ -113,100 +142,109 @@ def joined(parts: Sequence[Predicted]) -> Predicted:
     return Predicted(rows[[*rows.columns.drop("status"), "status"]], pd.concat(objects) if objects else None)
 
 
-def finish(predicted: Predicted, request: Request) -> str:
-    """Write the tables and sum them up. If any input failed, raise an error that lists those."""
+def finish(predicted: Predicted, request: Request, notes: Sequence[str]) -> str:
+    """Put this run's files in place of the last one's. If any input failed, raise an error that names it."""
     rows, out = predicted.rows, request.out
-    write_csv(rows, out.path / PREDICTIONS)
-    if predicted.objects is not None:
-        write_csv(predicted.objects, out.path / OBJECTS)
-    else:  # An earlier run's objects would pass for those of these predictions.
-        out.keep_only(output_owners(out.path).keys() - {OBJECTS})
-    out.release_unwritten()
+    commit(predicted, request)
     problems = rows["status"][rows["status"] != OK]
     summary = f"Predicted {len(rows) - len(problems):,} of {len(rows):,} images: {out.path / PREDICTIONS}"
     if len(problems) and not (request.reading.skip_unreadable and len(problems) < len(rows)):
-        raise InputError(*problems.unique(), summary)
-    return summary
+        raise InputError(*problems.unique(), *notes, summary)
+    return "\n".join([*notes, summary])
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    formula = re.compile(r"^(?![+-]?[\d.]*$)(?=[=+\-@\t\r])")
-    texts = {name: table[name].str.replace(formula, "'", regex=True) for name in table.select_dtypes("str")}
-    with replacing(path) as partial:
-        table.assign(**texts).to_csv(partial, index=False, float_format="%.7g")
+def commit(predicted: Predicted, request: Request) -> None:
+    """Write the tables, and move everything in. ``predictions.csv`` comes last, to mark a complete run."""
+    staged = request.out.staged
+    if predicted.objects is not None:
+        write_csv(in_one_unit(predicted.objects), staged / OBJECTS)
+    names = sorted(path.relative_to(staged).as_posix() for path in staged.rglob("*") if path.is_file())
+    write_csv(predicted.table, staged / PREDICTIONS)
+    request.out.replace_run([*(name for name in names if PARTIAL_PREFIX not in name), PREDICTIONS])
+    request.attempts.forget()
 
 
-def output_names(entries: Sequence[Entry]) -> list[str]:
-    """Each file's stem. Those that would collide, even in capitals only, gain their folders and endings."""
-    stems = [
-        PurePosixPath(entry.name).stem + ("" if entry.index is None else f"-{entry.index}")
-        for entry in entries
-    ]
-    uses = Counter(stem.casefold() for stem in stems)
-    taken = {stem for stem, count in uses.items() if count == 1}
-    names = []
-    for entry, stem in zip(entries, stems, strict=True):
-        name = stem
-        if uses[stem.casefold()] > 1:
-            base = re.sub(r"[/.]", "_", entry.name).encode()[-_LONGEST_NAME_BYTES:].decode(errors="ignore")
-            name = next(
-                name
-                for n in range(len(entries) + 1)
-                if (name := base + f"-{n + 1}" * bool(n)).casefold() not in taken
-            )
-            taken.add(name.casefold())
-        names.append(name)
-    return names
+def _predict_alone(each: Input, model: Model, request: Request) -> Predicted:
+    with request.attempts.trying([each.entry]):
+        if isinstance(model, MSSLSegmenter):
+            outcome = _outcome(_segment, model, request, each)
+        else:
+            outcome = _outcome(_classify, model, request, [each])
+    return outcome if isinstance(outcome, Predicted) else _failed(each, outcome, request)
 
 
-def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
-    """A large file is a batch of its own, so that it gets every core and shares memory with no other."""
-    batch: list[Input] = []
-    total = 0
-    for each in inputs:
-        size = file_size(each.entry)
-        if batch and (total + size > BATCH_BYTES or len(batch) == BATCH_FILES):
-            yield batch
-            batch, total = [], 0
-        batch.append(each)
-        total += size
-    yield batch
-
-
-def _usable_picture(each: Input, model: Model, request: Request) -> Picture | str:
-    """The picture, or else why the model cannot take it."""
+def _outcome(step: Callable[..., Predicted], model: Model, request: Request, inputs: Any) -> Predicted | str:
+    """What ``step`` returns, or why it failed. A fault of the settings or the output folder is raised."""
     try:
-        picture = read_entry(each.entry, request.reading)
-    except InputError as error:
-        return " ".join(error.problems)
-    segmenter = isinstance(model, MSSLSegmenter)
-    if picture.pixels.ndim - 1 != (model.model_.geometry.ndim if segmenter else 2):
-        kind = "a volume" if picture.pixels.ndim == 4 else "a flat image"
-        return f"{each.path} is {kind}, and the model's training images were not."
+        return step(inputs, model, request)
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and _is_unwritable(request.out.staged, error):
+            raise
+        if isinstance(error, MemoryError) or getattr(error, "code", None) == cv2.Error.StsNoMem:
+            return "There is not enough memory for this image."
+        return f"It could not be predicted ({type(error).__name__}: {' '.join(str(error).split())})."
+
+
+def _is_unwritable(folder: Path, error: OSError) -> bool:
+    return error.errno != errno.ENAMETOOLONG and Path(str(error.filename)).is_relative_to(folder)
+
+
+def _failed(each: Input, reason: str, request: Request) -> Predicted:
+    """The row of an image that failed, which keeps none of its files."""
+    for name in possible_files(each.name, request.extras):
+        with suppress(OSError):
+            (request.out.staged / name).unlink()
+    return Predicted(pd.DataFrame({"path": [each.path], "status": printable(f"{each.path}: {reason}")}))
+
+
+def _read(each: Input, spec: InputSpec, reading: ImageReading) -> _Usable | str:
+    """The image, or else why the model cannot take it."""
     try:
-        (model.model_.normalization if segmenter else model.normalization_).conform(picture.pixels)
+        picture = read_entry(each.entry, reading, default_pages=spec.pages)
+        with naming(each.path):
+            conformed = spec.conform(picture)
+            if spec.labelled == "image":
+                check_described_size(conformed.pixels.shape)
     except InputError as error:
-        return f"{each.path}: {error}"
-    return picture
+        return printable(" ".join(error.problems))
+    return _Usable(picture, conformed)
+
+
+def _traits(each: Input, picture: Picture) -> dict[str, float]:
+    return dict(zip(TRAITS, appearance(picture.pixels), strict=True)) if each.sampled else {}
+
+
+def _classify(batch: Sequence[Input], model: DissimilarityClassifier, request: Request) -> Predicted:
+    spec = model.expected_input(request.shift)
+    images = thread_map(partial(_read, spec=spec, reading=request.reading), batch)
+    rows = pd.DataFrame({"path": [each.path for each in batch]})
+    if usable := {row: image for row, image in enumerate(images) if isinstance(image, _Usable)}:
+        found = model.assess([image.as_read for image in usable.values()], request.shift)
+        columns = {"label": found.labels.astype(str)}
+        columns |= {
+            f"p({name})": column for name, column in zip(model.classes_, found.probabilities.T, strict=True)
+        }
+        columns |= {"novel": found.novel, "novelty": found.novelty, "shift": pd.array(found.shifts, "Int64")}
+        traits = [_traits(batch[row], image.conformed) for row, image in usable.items()]
+        rows = rows.join([pd.DataFrame(table, index=list(usable)) for table in (columns, traits)])
+    return Predicted(rows.assign(status=[OK if isinstance(image, _Usable) else image for image in images]))
 
 
 def _segment(each: Input, model: MSSLSegmenter, request: Request) -> Predicted:
-    picture = _usable_picture(each, model, request)
-    if isinstance(picture, str):
-        for earlier in possible_files(each.name, request.extras):
-            (request.out.path / earlier).unlink(missing_ok=True)
-        return Predicted(pd.DataFrame({"path": [each.path], "status": picture}))
-    segmentation = model.segment(picture.pixels, picture.spacing, request.shift)
-    segmented = Segmented(picture, model, segmentation)
-    row = {
-        "path": each.path,
-        "mask": segmented.write(request.out.path, each.name, request.extras),
-        "shift": " ".join(f"{shift:g}" for shift in segmentation.shifts),
-        "status": OK,
-    }
-    if "objects" not in request.extras:
-        return Predicted(pd.DataFrame([row]))
-    objects, counts = segmented.objects(request.min_pixels)
-    objects.insert(0, "path", each.path)
-    return Predicted(pd.DataFrame([row | counts]), objects)
+    image = _read(each, model.input_, request.reading)
+    if isinstance(image, str):
+        return Predicted(pd.DataFrame({"path": [each.path], "status": image}))
+    picture = image.conformed
+    try:
+        segmented = Segmented(picture, model, model.segment_conformed(picture, request.shift))
+        mask = segmented.write(request.out.staged, each.name, request.extras)
+        objects, counts = segmented.objects(request.min_pixels) if "objects" in request.extras else (None, {})
+    except InputError as error:
+        return _failed(each, " ".join(error.problems), request)
+    if objects is not None:
+        objects.insert(0, "path", each.path)
+    shift = " ".join(f"{shift:g}" for shift in segmented.segmentation.shifts)
+    row = {"path": each.path, "mask": mask, "shift": shift, **counts, **_traits(each, picture), "status": OK}
+    return Predicted(pd.DataFrame([row]), objects)

@@ -8,7 +8,6 @@ from pathlib import Path
 from msmodels.reading.listing import Entry
 from msmodels.tasks.artifacts import publish_table
 from msmodels.tasks.predict import (
-    Input,
     Model,
     Predicted,
     Request,
@@ -17,6 +16,7 @@ from msmodels.tasks.predict import (
     plan,
     predict_batch,
 )
+from msmodels.tasks.predict_inputs import Input
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_file, put_table
 
@@ -37,7 +37,7 @@ def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predi
     """A row for each entry, in their order."""
     parts = predict_files.map(plan(entries, _loaded(model), request), model, request)
     predicted = joined([Predicted(*(table.table() for table in tables)) for tables in parts])
-    publish_table("predictions", predicted.rows.round(4), "Predictions")
+    publish_table("predictions", predicted.table.round(4), "Predictions")
     return predicted
 
 

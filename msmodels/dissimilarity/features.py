@@ -13,6 +13,7 @@ from msmodels.descriptors.descriptor import Batch, Descriptor
 from msmodels.dissimilarity.precision import in_single
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
+from msmodels.reading.limits import check_described_size
 from msmodels.reading.normalization import Normalization
 from msmodels.threads import serial_blas, thread_imap, thread_map
 
@@ -161,6 +162,7 @@ def _check_lengths(parts: Sequence[Features]) -> None:
 def _share_of_batch(pixels: np.ndarray) -> float:
     if pixels.ndim != 3:
         raise InputError(f"An image is a volume of {len(pixels)} planes. The classifier takes flat images.")
+    check_described_size(pixels.shape)
     return max(1 / BATCH_IMAGES, pixels[..., 0].size / BATCH_PIXELS)
 
 

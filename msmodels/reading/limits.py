@@ -1,4 +1,4 @@
-"""The most that we read. Each limit is checked against a file's header, before memory is allocated."""
+"""The most that we read. Each limit is checked before the memory that it guards is allocated."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from msmodels.errors import InputError
 
 MAX_PIXELS = 1_000_000_000
 MAX_VALUES = 4_000_000_000
+MAX_DESCRIBED_PIXELS = 52_000_000
 MAX_CHANNELS = 512
 MAX_MASK_CLASSES = 100
 MAX_CLASSES = 10_000
@@ -26,4 +27,13 @@ def check_size(grid: Sequence[int], channels: int = 1) -> None:
     if pixels * channels > MAX_VALUES:
         raise InputError(
             f"The image has {pixels * channels:,} values over all channels, and the limit is {MAX_VALUES:,}."
+        )
+
+
+def check_described_size(shape: Sequence[int]) -> None:
+    """Refuse an image or tile too large for a classifier, whose descriptors hold several copies of it."""
+    if shape[0] * shape[1] > MAX_DESCRIBED_PIXELS:
+        raise InputError(
+            f"The image is {shape[1]}×{shape[0]}, and a classifier takes at most {MAX_DESCRIBED_PIXELS:,} "
+            "pixels at once, to limit its memory. Make the image smaller, or train with --tile."
         )

@@ -87,9 +87,6 @@ class Normalization:
         values /= np.subtract(self.high, self.low).astype(np.float32)
         return values.clip(*_CLIP, out=values)
 
-    def conform(self, pixels: np.ndarray) -> np.ndarray:
-        return pixels
-
 
 def over_backdrop(values: np.ndarray) -> np.ndarray:
     """Colour and alpha from 0 to 1, (..., channels + 1), blended onto the backdrop, (..., channels)."""

@@ -157,7 +157,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         model = Model.assemble(plan, tracks, normalization, geometry, exposure, probe)
         return self.adopt(model, examples.classes, None, spec)
 
-    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None, spec: Any = None) -> Self:
+    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None, spec: InputSpec) -> Self:
         """Become the fitted estimator of a model whose training steps ran elsewhere."""
         self.model_, self.input_, self.classes_, self.coding_ = model, spec, classes, coding
         return self

@@ -1,9 +1,13 @@
 """``predict``, ``evaluate`` and ``check``, as they are typed."""
 
+import errno
+import os
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +16,10 @@ from PIL import Image
 
 from msmodels import DissimilarityClassifier, MSSLSegmenter
 from msmodels.flows.cli import main
+from msmodels.reading import limits
+from msmodels.reading.images import read_image
+from msmodels.reading.picture import Picture
+from msmodels.tasks import predict
 from tests.toy_data import write_discs, write_stripes
 
 
@@ -241,6 +249,166 @@ def test_a_second_prediction_leaves_nothing_stale(segmenter, tmp_path):
     assert command("predict", segmenter, images, "--out", out) == 1
     assert not (out / "objects.csv").exists()
     assert [path.name for path in out.glob("masks/*")] == ["8.png"]
+
+
+def results(out):
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in out.glob("[!.]*/*")}
+
+
+def test_a_second_prediction_removes_the_first_s_files_but_stops_at_a_correction(segmenter, tmp_path, capsys):
+    (images, masks), out = write_discs(tmp_path, [7, 8]), tmp_path / "out"
+    assert command("predict", segmenter, images, "--out", out, "--overlays", "--probabilities") == 0
+    assert command("predict", segmenter, out / "overlays", "--out", out) == 1
+    assert "delete its own input" in capsys.readouterr().err
+    assert command("predict", segmenter, images / "7.png", "--out", out) == 0
+    assert list(results(out)) == ["masks/7.png"]
+
+    shutil.copyfile(masks / "8.png", out / "masks/7.png")
+    assert command("predict", segmenter, images, "--out", out) == 1
+    assert "masks/7.png, edited" in capsys.readouterr().err
+    assert results(out) == {"masks/7.png": (masks / "8.png").read_bytes()}
+
+
+def on_reading(monkeypatch, name, action):
+    read = predict.read_entry
+
+    def reading(entry, *args, **kwargs):
+        if entry.name == name:
+            action()
+        return read(entry, *args, **kwargs)
+
+    monkeypatch.setattr(predict, "read_entry", reading)
+
+
+def test_a_mask_that_is_corrected_during_the_run_is_kept(segmenter, tmp_path, monkeypatch):
+    (images, _), out = write_discs(tmp_path, [7]), tmp_path / "out"
+    assert command("predict", segmenter, images, "--out", out) == 0
+    on_reading(monkeypatch, "7.png", lambda: (out / "masks/7.png").write_bytes(b"corrected"))
+    assert command("predict", segmenter, images, "--out", out, "--overlays") == 1
+    assert results(out) == {"masks/7.png": b"corrected"}
+
+
+@pytest.mark.parametrize(
+    ("model", "fault", "reason"),
+    [
+        ("classifier", lambda: np.empty(2**60, np.uint8), "not enough memory"),
+        ("classifier", lambda: cv2.resize(np.eye(2), (2**23, 2**23)), "not enough memory"),
+        ("segmenter", lambda: 1 / 0, "ZeroDivisionError"),
+        ("segmenter", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")), "No space"),
+    ],
+)
+def test_any_failure_of_one_image_is_its_status(model, fault, reason, request, tmp_path, monkeypatch):
+    images = write_discs(tmp_path, [7, 8])[0] if model == "segmenter" else write_stripes(tmp_path / "in", [7])
+    on_reading(monkeypatch, "7.png" if model == "segmenter" else "narrow/7.png", fault)
+    assert command("predict", request.getfixturevalue(model), images, "--out", tmp_path / "out") == 1
+    first, second = pd.read_csv(tmp_path / "out/predictions.csv")["status"]
+    assert reason in first
+    assert second == "ok"
+
+
+def test_an_image_on_which_the_process_dies_twice_is_passed_over(segmenter, tmp_path, monkeypatch):
+    def die():
+        """The next run gets the folder as it is at this moment."""
+        shutil.copytree(tmp_path / str(run), tmp_path / str(run + 1))
+        raise SystemExit
+
+    images, _ = write_discs(tmp_path, [7, 8, 9])
+    monkeypatch.setattr(predict, "thread_map", lambda *args: list(map(*args)))
+    on_reading(monkeypatch, "8.png", die)
+    for run in range(2):
+        with pytest.raises(SystemExit):
+            command("predict", segmenter, images, "--out", tmp_path / str(run))
+    assert command("predict", segmenter, images, "--out", tmp_path / "2") == 1
+    statuses = pd.read_csv(tmp_path / "2/predictions.csv")["status"]
+    assert statuses.str.contains("killed").tolist() == [False, True, False]
+    assert sorted(results(tmp_path / "2")) == ["masks/7.png", "masks/9.png"]
+
+
+def test_objects_share_one_unit_and_maps_keep_their_own(segmenter, tmp_path):
+    (images, _), out = write_discs(tmp_path, [7]), tmp_path / "out"
+    for name, size, unit in (("a", 5000, r"\u00C5"), ("b", 500, "nm")):
+        calibration = {"imagej": True, "resolution": (1 / size,) * 2, "metadata": {"unit": unit}}
+        tifffile.imwrite(images / f"{name}.tif", pixels(images / "7.png"), **calibration)
+    assert command("predict", segmenter, images, "--objects", "--uncertainty", "--out", out) == 0
+    objects = pd.read_csv(out / "objects.csv").drop_duplicates("path")
+    np.testing.assert_allclose(objects["area"] / objects["pixels"], [np.nan, 0.25, 0.25])
+    assert objects["unit"].fillna("").tolist() == ["", "µm", "µm"]
+    assert read_image(out / "uncertainty/a.tif").unit == "Å"
+    assert read_image(out / "masks/a.png").spacing == pytest.approx((0.5, 0.5))
+
+
+def test_files_that_are_not_predicted_are_named(segmenter, tmp_path, capsys):
+    images, _ = write_discs(tmp_path, [7])
+    (images / "doses.csv").write_text("a,b")
+    assert command("predict", segmenter, images, "--out", tmp_path / "out") == 0
+    assert "doses.csv" in capsys.readouterr().out
+    (images / "cells.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
+    assert command("predict", segmenter, images, "--out", tmp_path / "out") == 1
+    assert "Predicted 1 of 2" in capsys.readouterr().err
+
+
+def test_each_image_is_checked_against_the_model_with_what_the_user_says(tmp_path):
+    images, masks = write_discs(tmp_path, range(3))
+    truth = [pixels(masks / f"{n}.png") for n in range(3)]
+    stains = [np.stack([pixels(images / f"{n}.png"), np.eye(32, dtype=np.uint8)]) for n in range(3)]
+    pictures = [Picture(np.moveaxis(each, 0, -1), channel_names=("actin", "dapi")) for each in stains]
+    MSSLSegmenter(n_estimators=5, n_stages=1, shift=0).fit(pictures, truth).save(tmp_path / "model.msm")
+    tifffile.imwrite(tmp_path / "swapped.tif", stains[0][::-1], photometric="minisblack", metadata=None)
+    inputs, out = (images / "0.png", tmp_path / "swapped.tif"), tmp_path / "out"
+    said = ("--channel-names", "dapi", "actin", "--pixel-size", "2nm")
+
+    assert command("predict", tmp_path, *inputs, "--out", out, "--objects", *said) == 1
+
+    assert (pd.read_csv(out / "predictions.csv")["status"] == "ok").tolist() == [False, True]
+    assert (pixels(out / "masks/swapped.png") == truth[0]).mean() > 0.95
+    objects = pd.read_csv(out / "objects.csv")
+    assert (objects["area"] == 4 * objects["pixels"]).all()
+
+
+@pytest.mark.parametrize(("repeats", "reason"), [(8, "One label cannot"), (2, "takes at most")])
+def test_an_image_too_large_to_classify_stops_only_itself(repeats, reason, classifier, tmp_path, monkeypatch):
+    usual = pixels(write_stripes(tmp_path / "in", [7]) / "wide/7.png")
+    Image.fromarray(np.tile(usual, (repeats, repeats))).save(tmp_path / "in/mosaic.png")
+    monkeypatch.setattr(limits, "MAX_DESCRIBED_PIXELS", usual.size)
+    assert command("predict", classifier, tmp_path / "in", "--out", tmp_path / "out") == 1
+    refusal, *others = pd.read_csv(tmp_path / "out/predictions.csv")["status"]
+    assert reason in refusal
+    assert others == ["ok", "ok"]
+
+
+def test_a_result_that_is_open_in_another_program_is_named(segmenter, tmp_path, monkeypatch, capsys):
+    def replace(source, target, replace=os.replace):
+        if out / "masks/7.png" in (source, target):
+            raise PermissionError(errno.EACCES, "Access is denied", str(source), None, str(target))
+        replace(source, target)
+
+    (images, _), out = write_discs(tmp_path, [7, 8]), tmp_path / "out"
+    assert command("predict", segmenter, images, "--out", out) == 0
+    before = results(out)
+    monkeypatch.setattr(os, "replace", replace)
+    assert command("predict", segmenter, images, "--out", out, "--overlays") == 1
+    assert f"open in another program): {out / 'masks/7.png'}" in capsys.readouterr().err
+    assert results(out) == before
+
+
+def test_a_map_keeps_its_place_and_has_no_objects_where_it_has_no_data(segmenter, tmp_path):
+    (images, masks), out = write_discs(tmp_path, [7]), tmp_path / "out"
+    image, disc = pixels(images / "7.png").clip(0, 254), pixels(masks / "7.png") > 0
+    missing = disc & (np.arange(32) < np.nonzero(disc)[1].mean())
+    place = (33922, "d", 6, (0.0, 0.0, 0.0, 500.0, 700.0, 0.0))
+    tags = [place, (33550, "d", 3, (2.0, 2.0, 0.0)), (42113, "s", 0, "255")]
+    tifffile.imwrite(tmp_path / "map.tif", np.where(missing, np.uint8(255), image), extratags=tags)
+
+    extras = ("--objects", "--probabilities", "--uncertainty", "--overlays")
+    assert command("predict", segmenter, tmp_path / "map.tif", "--out", out, *extras) == 0
+
+    for folder in ("masks", "probabilities", "uncertainty"):
+        with tifffile.TiffFile(out / folder / "map.tif") as written:
+            assert [page.tags[place[0]].value for page in written.pages] == [place[3]]
+    mask = tifffile.imread(out / "masks/map.tif")
+    assert not mask[missing].any()
+    assert pd.read_csv(out / "objects.csv")["pixels"].sum() == np.count_nonzero(mask) > 0
+    np.testing.assert_array_equal(np.isnan(tifffile.imread(out / "probabilities/map.tif")), [missing] * 2)
 
 
 @pytest.mark.parametrize("background", ["255", "rest"])

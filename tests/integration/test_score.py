@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -64,3 +65,19 @@ def test_a_killed_run_and_overlapping_runs_record_each_image_once(machine, undis
     for run in [machine.start(*score) for _ in range(2)]:
         machine.finish(run)
     assert sorted(history(machine.folder / "scores")["path"]) == sorted(map(str, inbox.glob("*/*.png")))
+
+
+def test_archiving_the_history_loses_no_batch_and_a_restored_inbox_is_not_new(command, undisturbed, inbox):
+    out = inbox.with_name("scores")
+    score = ("score", undisturbed["classifier"], inbox, "--out", out, "--settle", 0)
+    for name in ("a\rb.png", "e\u0301.png", "\u00e9.png", os.fsdecode(b"\xff.png")):
+        shutil.copy(inbox / "wide/100.png", inbox / name)
+    assert "Scored 12 of 12" in command(*score)
+    shutil.copytree(inbox.rename(inbox.with_name("backup")), inbox, copy_function=shutil.copy)
+    assert "no new images" in command(*score)
+
+    first = (out / "batches/000001/predictions.csv").read_bytes()
+    (out / "history.csv").rename(out / "archived.csv")
+    command(*score)
+    assert history(out)["batch"].tolist() == [2] * 12
+    assert (out / "batches/000001/predictions.csv").read_bytes() == first

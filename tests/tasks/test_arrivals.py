@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from functools import partial
 
@@ -9,6 +10,7 @@ from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import find_images
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
+from msmodels.tasks import content_digests
 from msmodels.tasks.arrivals import arrivals, labelled_arrivals
 from tests.toy_data import write_discs, write_stripes
 
@@ -39,7 +41,7 @@ def test_a_fresh_copy_that_keeps_an_old_date_waits_too(tmp_path):
 def test_a_stamp_follows_the_mask_as_well(tmp_path):
     images, masks = write_discs(tmp_path, range(2))
     before = arrivals(list_masked(images, masks, MaskReading()), settle=0).ready
-    os.utime(masks / "1.png", (0, 0))
+    shutil.copyfile(masks / "0.png", masks / "1.png")
     after = arrivals(list_masked(images, masks, MaskReading()), settle=0).ready
     assert [before[entry] == after[entry] for entry in before] == [True, False]
 
@@ -69,3 +71,24 @@ def test_all_images_wait_for_a_class_that_is_arriving(tmp_path, clock):
     assert len(labelled_arrivals(listing, [tmp_path], settle=30).ready) == 3
     clock(tmp_path / "wide/1.png")
     assert labelled_arrivals(listing, [tmp_path], settle=30).ready == {}
+
+
+def test_a_stamp_follows_content_alone_and_an_idle_run_reads_no_file(tmp_path, monkeypatch):
+    def stamps():
+        return list(arrivals(find_images(tmp_path), settle=0).ready.values())
+
+    (path := tmp_path / "a.png").write_bytes(b"first")
+    time.sleep(0.06)
+    before, status = stamps(), path.stat()
+    with monkeypatch.context() as patch:
+        patch.delattr(content_digests, "file_digest")
+        assert stamps() == before
+
+    path.write_bytes(b"other")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert stamps() != before
+
+    path.unlink()
+    path.write_bytes(b"first")
+    path.chmod(0o400)
+    assert stamps() == before
