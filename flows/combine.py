@@ -19,5 +19,7 @@ def combine(settings: CombineSettings) -> RunSummary:
         range(settings.seed, settings.seed + settings.repeats), study, learner, survey
     )
     scales = ", ".join(f"{scale:g}" for scale in study.scales)
-    heading = Heading("Combined dissimilarities", f"Matrices at the scales {scales}.")
+    heading = Heading(
+        "Combined dissimilarities", " ".join([f"Matrices at the scales {scales}.", *study.notes])
+    )
     return report_curves(heading, study, survey, curves, [], settings.output, settings.as_json())

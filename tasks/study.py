@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,7 @@ class StoredStudy:
     scales: tuple[float, ...]
     sizes: list[int]
     features: Ref | None = None
+    notes: tuple[str, ...] = ()
 
     def load(self, learner: Learner) -> Study:
         objects = self.objects.table()
@@ -76,7 +77,8 @@ def ingest_matrices(
     copies = connected_components(~stack.any(axis=-1), directed=False)[1]
     objects = pd.DataFrame({"name": found.rows or map(str, range(1, len(stack) + 1)), "label": found.labels})
     objects = objects.assign(group=copies, within_image=False, given_test=False)
-    return _stored(stack[..., order], objects, sources, _sizes(objects, sources), None)
+    study = _stored(stack[..., order], objects, sources, _sizes(objects, sources), None)
+    return replace(study, notes=found.notes)
 
 
 def scales_in_names(paths: Sequence[Path]) -> list[float] | None:

@@ -18,13 +18,12 @@ from msmodels.reading.listing import (
     with_unique_names,
 )
 from msmodels.reading.settings import LabelReading
-from msmodels.reading.tables import Rows, read_table
+from msmodels.reading.tables import SPREADSHEET_ERROR, Rows, read_table
 
 # Headers in order of preference, as `_plain` spells them.
 _PATH_HEADERS = "path filepath imagepath imgpath filename file imagefile imagename image img imageid id name"
 _LABEL_HEADERS = "label class classname labelname classlabel category target labels classid"
 _GROUP_HEADERS = "group groups groupid"
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
 
 
 class NoLabelColumnsError(InputError):
@@ -57,7 +56,7 @@ def list_table(table: Path, reading: LabelReading, images: Callable[[], Sequence
         rows_of_images += bool(paths) or has_image_ending(name)
         if any(row[len(header) :]):
             problems.append(f"{place} has more cells than the header. Put quotes around cells with commas.")
-        elif not name or not label or _SPREADSHEET_ERROR.fullmatch(label):
+        elif not name or not label or SPREADSHEET_ERROR.fullmatch(label):
             problems.append(f"{place} has no {'label' if name else 'path'}: {some([c for c in row if c])}.")
         elif len(paths) == 1:
             entries.append(Entry(paths[0], name, label, group or None))

@@ -1,6 +1,7 @@
 """Dissimilarity matrices that were computed elsewhere."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,8 @@ from msmodels.reading.matrix_formats import (
     from_parquet,
     has_numbers,
 )
-from msmodels.reading.spellings import one_spelling
-from msmodels.reading.tables import PARQUET_ENDINGS, read_table
+from msmodels.reading.spellings import one_spelling, spelling_notes
+from msmodels.reading.tables import PARQUET_ENDINGS, SPREADSHEET_ERROR, Table, read_table
 
 
 def read_matrix(path: str | Path) -> Matrix:
@@ -29,7 +30,7 @@ def read_matrix(path: str | Path) -> Matrix:
     table = None if suffix in {".npy", ".mat", *PARQUET_ENDINGS} else read_table(path, wanted=has_numbers)
     with blaming(path):
         if table is not None:
-            matrix = from_cells(table)
+            matrix = replace(from_cells(table), notes=table.notes)
         elif suffix == ".npy":
             matrix = Matrix(np.load(path, mmap_mode="r"))
         else:
@@ -72,10 +73,21 @@ def read_stack(paths: Sequence[str | Path], labels: str | Path | None = None) ->
         problems.append(f"{first_path} carries no labels. Give a table with a label for each object.")
     if problems:
         raise InputError(*problems)
-    found = own_labels.pop() if labels is None else _read_labels(Path(labels), first.rows, len(first.values))
+    notes = [note for matrix in matrices.values() for note in matrix.notes]
+    if labels is None:
+        found = own_labels.pop()
+    else:
+        count = len(first.values)
+        table = read_table(
+            Path(labels), spaced=False, wanted=lambda rows: len(rows) >= count and not has_numbers(rows)
+        )
+        found = _labels_in(table, Path(labels), first.rows, count)
+        notes += table.notes
     spelling = one_spelling(found)
     found = tuple(spelling[label] for label in found)
-    return Matrix(np.concatenate(layers, axis=2), first.rows, first.rows, found)
+    return Matrix(
+        np.concatenate(layers, axis=2), first.rows, first.rows, found, (*notes, *spelling_notes(spelling))
+    )
 
 
 def _square(path: Path) -> Matrix:
@@ -90,10 +102,12 @@ def _square(path: Path) -> Matrix:
     if names and len(set(names)) < len(names):
         if matrix.rows and matrix.columns and matrix.rows != matrix.columns:
             raise InputError(f"{path} repeats names, and its rows and columns are not in the same order.")
-        return Matrix(matrix.values, labels=matrix.labels)
+        return replace(matrix, rows=None, columns=None)
     if matrix.rows and matrix.columns and (odd := set(matrix.rows) ^ set(matrix.columns)):
         raise InputError(f"{path} has rows and columns for different objects: {some(sorted(odd))}.")
-    return Matrix(matrix.values[:, _order(matrix.columns, names, rows)], names, names, matrix.labels)
+    return replace(
+        matrix, values=matrix.values[:, _order(matrix.columns, names, rows)], rows=names, columns=names
+    )
 
 
 def _order(names: Names, wanted: Names, count: int) -> list[int]:
@@ -120,12 +134,11 @@ def _checked(matrix: Matrix) -> Matrix:
             )
     if problems:
         raise InputError(*problems)
-    return Matrix(values, matrix.rows, matrix.columns, matrix.labels)
+    return replace(matrix, values=values)
 
 
-def _read_labels(path: Path, names: Names, count: int) -> tuple[str, ...]:
+def _labels_in(table: Table, path: Path, names: Names, count: int) -> tuple[str, ...]:
     """A label for each object: by name if the table and the matrices both have names, or else in order."""
-    table = read_table(path, spaced=False, wanted=lambda rows: len(rows) >= count and not has_numbers(rows))
     rows = list(table.values())
     start = next((at for at, row in enumerate(rows) if any(map(LABEL_HEADER.fullmatch, row))), None)
     if start is None:
@@ -140,10 +153,15 @@ def _read_labels(path: Path, names: Names, count: int) -> tuple[str, ...]:
     if len(rows) != count:
         raise InputError(f"{path} has {len(rows)} labels, but the matrices have {count} objects.")
     labels = [row[column] if column < len(row) else "" for row in rows]
-    if "" in labels:
-        raise InputError(f"{path} has no label for object {labels.index('') + 1}.")
+    for number, label in enumerate(labels, 1):
+        if not label or SPREADSHEET_ERROR.fullmatch(label):
+            raise InputError(f"{path} has no label for object {number}.")
+    # A column of names still counts when one of them is repeated or blank, or the order would decide.
     others = [
-        cells for cells in zip(*rows, strict=False) if list(cells) != labels and len(set(cells)) == count
+        cells
+        for cells in zip(*rows, strict=False)
+        if list(cells) != labels
+        and (len(set(cells)) == count or 2 * len(set(cells) & set(names or ())) > count)
     ]
     if not names or not others:
         return tuple(labels)

@@ -13,13 +13,12 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.reading.limits import MAX_MATRIX_CELLS
 from msmodels.reading.listing import some
+from msmodels.reading.tables import SPREADSHEET_ERROR
 
 Names = tuple[str, ...] | None
 LABEL_HEADER = re.compile(r"labels?|class(es)?|category|target", re.IGNORECASE)
 
-_NUMBER = re.compile(
-    r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf(inity)?|nan)|#?n/?a|", re.IGNORECASE
-)
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)|#?n/?a|", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -31,6 +30,7 @@ class Matrix:
     rows: Names = None
     columns: Names = None
     labels: Names = None
+    notes: tuple[str, ...] = ()
 
 
 def check_cells(shape: Sequence[int]) -> None:
@@ -55,11 +55,13 @@ def from_cells(table: dict[int, list[str]]) -> Matrix:
         if len(row) != len(first):
             raise InputError(f"Row {number} has {len(row)} cells, but the first has {len(first)}.")
 
+    first, *body = _with_names_first([first, *body])
     side = [row[0] for row in body]
     named_rows = _is_text(side)
     # Numbers can be names too, but a blank first cell alone may only be a missing value.
     numbered = set(side) == set(first[1:]) or _is_counting(first[1:])
-    has_corner = (not first[0] or _is_text(first[:1])) and (numbered or (named_rows and not first[0]))
+    heading = _is_text(first[:1]) and not SPREADSHEET_ERROR.fullmatch(first[0])
+    has_corner = (not first[0] or heading) and (numbered or (named_rows and not first[0]))
     counted = _is_counting(first[named_rows:]) and len(body) == width - named_rows
     if not body or not (has_corner or counted or _is_text(first[1:])):
         return _from_columns(None, list(zip(first, *body, strict=True)), named_rows)
@@ -132,6 +134,15 @@ def _without_margins(table: dict[int, list[str]]) -> dict[int, list[str]]:
     return {number: row[start:end] for number, row in rows.items()}
 
 
+def _with_names_first(rows: list[list[str]]) -> list[list[str]]:
+    """A column that repeats the words of the header holds the names, wherever it stands."""
+    header = set(rows[0])
+    for at, (top, *cells) in enumerate(zip(*rows, strict=True)):
+        if header.issuperset(cells) and _is_text(cells) and not LABEL_HEADER.fullmatch(top):
+            return [[row[at], *row[:at], *row[at + 1 :]] for row in rows]
+    return rows
+
+
 def _from_columns(header: list[str] | None, columns: list[tuple[str, ...]], named_rows: bool) -> Matrix:
     labels = None
     if header and (label := next(filter(LABEL_HEADER.fullmatch, header), None)):
@@ -148,7 +159,10 @@ def _numbers(columns: list[tuple[str, ...]]) -> np.ndarray:
     except ValueError:
         cells = [cell for column in columns for cell in column]
     if words := [repr(cell[:40]) for cell in cells if not _NUMBER.fullmatch(cell)]:
-        raise InputError(f"Some cells are not plain numbers: {some(words)}.")
+        raise InputError(
+            f"Some cells are not plain numbers: {some(list(dict.fromkeys(words)))}. Write numbers without "
+            "units or thousands separators, and keep only a header, a column of names and one named 'label'."
+        )
     commas = [cell for cell in cells if "," in cell]
     if commas and (all(map(_THOUSANDS.fullmatch, commas)) or any("." in cell for cell in cells)):
         raise InputError(

@@ -17,11 +17,7 @@ def with_one_spelling(entries: Listing) -> Listing:
     """The same entries with one spelling for each class and each group, and notes that name the others."""
     labels = one_spelling(entry.label for entry in entries if entry.label)
     groups = one_spelling(entry.group for entry in entries if entry.group)
-    notes = [
-        f"These spellings are read as the one {kind} {spelling[alike[0]]!r}: {some(list(map(repr, alike)))}."
-        for kind, spelling in (("class", labels), ("group", groups))
-        for alike in _sets(spelling, spelling.__getitem__)
-    ]
+    notes = spelling_notes(labels) + spelling_notes(groups, "group")
     if not notes:
         return entries
     merged = [
@@ -29,6 +25,24 @@ def with_one_spelling(entries: Listing) -> Listing:
         for entry in entries
     ]
     return Listing(merged, [*entries.notes, *notes])
+
+
+def spelled_like(entries: Listing, classes: Iterable[str]) -> Listing:
+    """Test images with their labels spelled as a model's ``classes`` are."""
+    known = set(classes)
+    by_meaning = {_meaning(name): name for name in sorted(known)}
+    labels = {entry.label for entry in entries if entry.label} - known
+    spelling = {label: by_meaning[_meaning(label)] for label in labels if _meaning(label) in by_meaning}
+    notes = spelling_notes(spelling | {name: name for name in spelling.values()})
+    respelled = [replace(entry, label=spelling.get(entry.label or "", entry.label)) for entry in entries]
+    return Listing(respelled, [*entries.notes, *notes])
+
+
+def spelling_notes(spelling: dict[str, str], kind: str = "class") -> list[str]:
+    return [
+        f"These spellings are read as the one {kind} {spelling[alike[0]]!r}: {some(list(map(repr, alike)))}."
+        for alike in _sets(spelling, spelling.__getitem__)
+    ]
 
 
 def one_spelling(labels: Iterable[str]) -> dict[str, str]:
@@ -59,8 +73,9 @@ def _meaning(label: str) -> str:
     text = " ".join(visible.split())
     if number := _WHOLE_NUMBER.fullmatch(text):
         return number[1]
-    # Capitals tell letters (a, A), genotypes (aa, Aa) and symbols (AaBb, mM) apart, but not words.
-    is_word = len({c for c in text.casefold() if c.isalpha()}) > 1
+    # Capitals tell letters (a, A), genotypes (Ab, AB, AaBb) and symbols (Co, CO) apart, but not words.
+    letters = [c for c in text.casefold() if c.isalpha()]
+    is_word = (len(letters) > 2 and len(set(letters)) > 1) or text.casefold() in ("ok", "no")
     if is_word and text in (text.lower(), text.upper(), text.capitalize(), text.title()):
         text = text.casefold()
     return _WORD_BREAK.sub("", text)

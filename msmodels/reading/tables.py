@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -13,6 +14,7 @@ from msmodels.reading.formats import blaming, printable
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET_ENDINGS = {".parquet", ".pq"}
 TABLE_ENDINGS = {".csv", ".tsv", ".txt"} | _WORKBOOKS | PARQUET_ENDINGS
+SPREADSHEET_ERROR = re.compile(r"#(N/?A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
 
 # Commas come late because they are also decimal marks, and spaces last because they are everywhere.
 _DELIMITERS = "\t;,| "

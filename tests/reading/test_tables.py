@@ -8,6 +8,7 @@ from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.matrices import read_matrix, read_stack
 from msmodels.reading.settings import LabelReading
+from msmodels.reading.spellings import spelled_like
 from msmodels.reading.tables import read_table
 from tests.reading.workbooks import write_workbook
 
@@ -68,8 +69,27 @@ def test_a_matrix_and_its_labels_come_from_their_visible_sheets(tmp_path):
     stack = read_stack([book := write_workbook(tmp_path / "a.xlsx", sheets, hidden=["old"])], book)
     assert_array_equal(stack.values[..., 0], values)
     assert stack.labels == ("1", "2", "1")
+    expected = ["sheet 'new' is read", "sheet 'labels' is read", "'1', '1.0'"]
+    assert all(words in note for words, note in zip(expected, stack.notes, strict=True))
     with pytest.raises(InputError, match="'old', 'new' each hold a table"):
         read_matrix(write_workbook(tmp_path / "b.xlsx", sheets))
+
+
+@pytest.mark.parametrize("content", ["a,b,name\n0,2,a\n3,0,b", "０,２\n３,０"])  # noqa: RUF001
+def test_a_matrix_may_have_its_names_last_or_full_width_digits(save, content):
+    assert_array_equal(read_matrix(save("m.csv", content)).values, [[0, 2], [3, 0]])
+
+
+def test_a_spreadsheet_error_in_the_first_cell_does_not_make_a_header(save):
+    with pytest.raises(InputError, match="not plain numbers: '#DIV/0!'"):
+        read_matrix(save("m.csv", "#DIV/0!,2,5\n2,0,4\n5,4,0"))
+
+
+@pytest.mark.parametrize(("rows", "lacking"), [("c,x\nb,y\nb,y", "a"), ("c,x\nb,#N/A\na,y", "object 2")])
+def test_faulty_labels_of_objects_are_refused_and_not_taken_in_order(save, rows, lacking):
+    matrix = save("m.csv", ",a,b,c\na,0,2,5\nb,2,0,4\nc,5,4,0")
+    with pytest.raises(InputError, match=f"no label for {lacking}"):
+        read_stack([matrix], save("l.csv", f"name,label\n{rows}"))
 
 
 @pytest.mark.parametrize(
@@ -150,13 +170,22 @@ def test_spellings_of_one_class_are_merged_and_named(days, save, usual, other):
     assert repr(other) in entries.notes[0]
 
 
+def test_test_labels_take_the_spelling_of_the_model(days, save):
+    save("t.csv", text([ROWS[0], *zip(DAYS, ["1.0", "Cracked", "a", "new"], strict=True)]))
+    entries = spelled_like(days("t.csv"), ["1", "cracked", "A"])
+    assert list(labels(entries).values()) == ["1", "cracked", "a", "new"]
+    assert "one class '1': '1', '1.0'" in entries.notes[0]
+
+
 def test_spellings_of_one_group_are_merged(days, save):
     rows = zip(DAYS, "xyxy", ["7", "7.0", "Ann", "ANN"], strict=True)
     save("t.csv", text([["path", "label", "group"], *rows]))
     assert len({entry.group for entry in days()}) == 2
 
 
-@pytest.mark.parametrize("pair", [("007", "7"), ("1.1", "1.10"), ("A", "a"), ("Aa", "aa"), ("1", "1.000")])
+@pytest.mark.parametrize(
+    "pair", [("007", "7"), ("1.1", "1.10"), ("A", "a"), ("Aa", "aa"), ("CO", "Co"), ("1", "1.000")]
+)
 def test_labels_that_may_differ_are_kept_apart_and_named(save, grey, pair):
     save("a.png", grey), save("b.png", 255 - grey)
     table = save("t.csv", text([ROWS[0], ["a.png", pair[0]], ["b.png", pair[1]]]))
