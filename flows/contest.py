@@ -4,17 +4,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from msmodels.errors import InputError
-from msmodels.evaluation.promotion import Decision, decide
-from msmodels.flows.retrain_settings import Delivery, RetrainSettings
+from msmodels.evaluation.promotion import Decision, Evidence, decide, next_baselines
+from msmodels.flows.retrain_settings import Delivery, Promotion, RetrainSettings
+from msmodels.tasks.baselines import Baseline, current_baseline, earlier_baselines, own_score, weigh_up
 from msmodels.tasks.hold_out import Split, keep_apart
+from msmodels.tasks.holdout_scores import Results
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested, ingest_listed
+from msmodels.tasks.known_models import known_version
 from msmodels.tasks.predict_stage import stored_model
-from msmodels.tasks.promote import Candidate, fair_test, hold_out_for_good, promote
-from msmodels.tasks.run_folder import MODEL_FILE
-from msmodels.tasks.shelf import SHELF_FILES, Event, Shelf
+from msmodels.tasks.promote import Candidate, Judgement, fair_test, hold_out_for_good, promote
+from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.store import Ref
+from msmodels.tasks.version_history import Event
+
+Score = Callable[[Ref, ImageSet], Results]
 
 
 @dataclass(frozen=True)
@@ -31,41 +38,57 @@ def take_delivery(settings: RetrainSettings) -> Data:
         raise InputError(f"The data changed as the run began.{delivery.remark}")
     training = ingest_listed(delivery.entries["training"], settings.reading)
     if "test" not in delivery.entries:
-        return Data(delivery, [training], hold_out_for_good(training.images, settings.holdout))
+        split = hold_out_for_good(training.images, settings.holdout, current_baseline(settings.shelf))
+        return Data(delivery, [training], split)
     test = ingest_listed(delivery.entries["test"], settings.reading, "test", training.coding)
     return Data(delivery, [training, test], keep_apart(training.images, test.images))
 
 
-def challenge(
-    model: Ref, metric: str, score: Callable[[Ref, ImageSet], float], data: Data, settings: RetrainSettings
-) -> str:
-    """Score a new model and the one in use on the holdout, keep the new one, and use the winner.
+def challenge(model: Ref, metric: str, score: Score, data: Data, settings: RetrainSettings) -> str:
+    """Score a new model and its baselines on the holdout, keep the new one, and use it if it holds up.
 
     The folder is locked only from here on, so a rollback does not have to wait for a fit.
     """
-    shelf, stamp = Shelf(settings.out), data.delivery.stamp
+    shelf, stamp = settings.shelf, data.delivery.stamp
     with settings.output.lock():
-        settings.output.claim(SHELF_FILES)
-        if known := shelf.known(model.digest):
-            version, reason = known
-            shelf.record(Event("unchanged", version, model.digest, reason, stamp))
+        shelf.repair()
+        if known := known_version(shelf, model.digest, data.inputs, settings.as_json()):
+            same, reason = known
+            shelf.record(Event("unchanged", same.version, same.model, reason, stamp))
             return reason + data.delivery.remark
 
-        models = {"new": model}
-        if current := shelf.in_use():
-            models["current"] = stored_model(shelf.version_folder(current.version) / MODEL_FILE)
-        holdout = fair_test(data.split, shelf)
-        scores = {name: score(rival, holdout) if holdout else math.nan for name, rival in models.items()}
-        if current:
-            groups, rule = holdout.table["group"].nunique() if holdout else 0, settings.promotion
-            decision = decide(
-                scores["new"],
-                scores["current"],
-                groups,
-                tolerance=rule.tolerance,
-                min_groups=rule.min_holdout,
-            )
-        else:
-            decision = Decision(True, "It is the first.")
-        candidate = Candidate(model, stamp, data.split, holdout, metric, scores, decision)
+        holdout = fair_test(data.split, current_baseline(shelf))
+        new = score(model, holdout) if holdout else None
+        decision, evidence, baselines = _judge(new, score, shelf, settings.promotion)
+        own = own_score(new, np.ones(len(new.images), bool)) if new else math.nan
+        judgement = Judgement(decision, metric, own, evidence, baselines)
+        candidate = Candidate(model, stamp, data.split, holdout, judgement)
         return str(promote(candidate, settings.output, settings.as_json(), data.inputs, data.delivery.remark))
+
+
+def _judge(
+    new: Results | None, score: Score, shelf: Shelf, rule: Promotion
+) -> tuple[Decision, list[Evidence], tuple[int, ...]]:
+    """The decision, its evidence, and the baselines that the new model would have."""
+    if (in_use := shelf.in_use()) is None:
+        return Decision(True, "It is the first."), [], ()
+    if (current := current_baseline(shelf)) is None:
+        obstacle = f"{shelf.version_folder(in_use.version)} no longer says what that was trained on."
+        baselines, evidence = [], [Evidence(in_use.version, obstacle=obstacle)]
+    else:
+        baselines = [current, *earlier_baselines(shelf)]
+        evidence = [_against(each, new, score, rule, in_use=each is current) for each in baselines]
+    decision = decide(evidence[0], evidence[1:], tolerance=rule.tolerance, min_groups=rule.min_holdout)
+    return decision, evidence, next_baselines(evidence, {each.version: each.record for each in baselines})
+
+
+def _against(
+    baseline: Baseline, new: Results | None, score: Score, rule: Promotion, *, in_use: bool
+) -> Evidence:
+    if new is None:
+        return Evidence(baseline.version)
+    try:
+        old = score(stored_model(baseline.model), new.images)
+    except InputError as error:  # It does not open, or it refuses today's images.
+        return Evidence(baseline.version, obstacle=error.problems[0])
+    return weigh_up(new, old, baseline, rule.min_holdout, in_use=in_use)

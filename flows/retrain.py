@@ -11,14 +11,16 @@ from msmodels.flows.retrain_settings import RetrainClassifierSettings, RetrainSe
 def retrain_classifier(settings: RetrainClassifierSettings) -> str:
     """Retrain a classifier if its images have changed, and put it in use unless it is worse."""
     from msmodels.flows import classifier, contest
-    from msmodels.tasks.holdout_scores import balanced_accuracy
+    from msmodels.tasks.holdout_scores import ClassifierResults
 
     data = contest.take_delivery(settings)
     model = classifier.fit(data.split.train, classifier.classifier_from(settings)).model
     return contest.challenge(
         model,
         "balanced accuracy",
-        lambda rival, holdout: balanced_accuracy(classifier.score(rival, holdout)),
+        lambda rival, images: ClassifierResults.of(
+            rival.value(), images, classifier.score(rival, images).table()
+        ),
         data,
         settings,
     )
@@ -28,16 +30,19 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
 def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     """Retrain a segmenter if its images or masks have changed, and put it in use unless it is worse."""
     from msmodels.flows import contest, segmenter
-    from msmodels.tasks.holdout_scores import overlap_by_name
+    from msmodels.tasks.holdout_scores import SegmenterResults
 
     data = contest.take_delivery(settings)
     coding = data.inputs[0].coding
+    assert coding is not None
     unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
     model = segmenter.fit(data.split.train, unfitted, coding)
     return contest.challenge(
         model,
         "overlap",
-        lambda rival, holdout: overlap_by_name(segmenter.score(rival, holdout).confusions(), rival, model),
+        lambda rival, images: SegmenterResults(
+            images, rival.value(), coding, segmenter.score(rival, images).confusions()
+        ),
         data,
         settings,
     )

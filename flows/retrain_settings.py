@@ -58,6 +58,10 @@ class RetrainSettings(FlowSettings):
     @abstractmethod
     def entries(self, role: str) -> list[Entry]: ...
 
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.out, self.command)
+
     def check_data(self) -> None:
         """Files may still be arriving, so they are left for `delivery` to check."""
 
@@ -75,10 +79,11 @@ class RetrainSettings(FlowSettings):
         )
 
     def idle(self) -> str | None:
+        self.shelf.repair()
         delivery = self.delivery()
         if not delivery.is_usable:
             return f"There is nothing to train on yet.{delivery.remark}"
-        if Shelf(self.out).has_seen(delivery.stamp):
+        if self.shelf.has_seen(delivery.stamp):
             return f"The data have not changed since the last retraining.{delivery.remark}"
         return None
 

@@ -16,7 +16,8 @@ class RollbackSettings(CommandSettings):
     """The version to use. Without it, the one that the present version replaced."""
 
     def check(self) -> None:
-        if not self.folder.is_dir() or not Shelf(self.folder).history():
+        shelf = Shelf(self.folder)
+        if not self.folder.is_dir() or not (shelf.history() or shelf.versions()):
             raise InputError(f"{self.folder} holds no versions. Give the --out of `msmodels retrain`.")
 
 

@@ -1,34 +1,45 @@
 """The stages of retraining: a holdout that never changes sides, and the choice between two models."""
 
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from msmodels.errors import InputError
-from msmodels.evaluation.promotion import Decision, permanently_held
+from msmodels.evaluation.promotion import Decision, Evidence, in_whole_groups, permanently_held
 from msmodels.reading.listing import some
-from msmodels.tasks.hold_out import Split, keep_apart
+from msmodels.tasks.baselines import OWN_MEASURE, Baseline
+from msmodels.tasks.hold_out import Split, checked
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
 from msmodels.tasks.page import Page, Section, Table
 from msmodels.tasks.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.shelf import Event, Shelf
+from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref
+from msmodels.tasks.version_history import Event
 
 _EVENTS_SHOWN = 20
 
 
-def hold_out_for_good(images: ImageSet, share: float) -> Split:
-    """Hold out by the hash of each image's group, or else of its pixels. Tiles go with their image."""
+def hold_out_for_good(images: ImageSet, share: float, current: Baseline | None = None) -> Split:
+    """Hold out by the hash of each image's given group, or else of its pixels.
+
+    Tiles go with their image, and near copies with the first of them to arrive, which ``current`` remembers.
+    """
     table = images.table
     tiled = (table["source"] != table["name"]) & ~table["within_image"]
     pixels = table.groupby("source")["digest"].transform("min").where(tiled, table["digest"])
-    held = permanently_held(table["given_group"].fillna(pixels), share)
+    sides = (current.trained, current.judged["digest"]) if current else ((), ())
+    held = in_whole_groups(
+        permanently_held(table["given_group"].fillna(pixels), share),
+        table["group"].to_numpy(),
+        *(table["digest"].isin(side).to_numpy() for side in sides),
+    )
     if held.all():
         raise InputError("Every image falls in the permanent holdout. Add images, or lower --holdout.")
     if "label" in table and (lost := sorted(set(table["label"]) - set(table["label"][~held]))):
@@ -36,34 +47,45 @@ def hold_out_for_good(images: ImageSet, share: float) -> Split:
             f"Every image of the class {some(lost)} falls in the permanent holdout, so no model could learn "
             "it. Add images, or lower --holdout."
         )
-    train = images.take(~held)
-    if table["group"][held].isin(train.table["group"]).all():
-        return Split(train, None)
-    return keep_apart(train, images.take(held))
+    return checked(Split(images.take(~held), images.take(held))) if held.any() else Split(images, None)
 
 
-def fair_test(split: Split, shelf: Shelf) -> ImageSet | None:
+def fair_test(split: Split, current: Baseline | None) -> ImageSet | None:
     """The holdout, less what the model in use was trained on before a change of groups or settings."""
-    current = shelf.in_use()
     if split.test is None or current is None:
         return split.test
-    trained = pd.read_parquet(shelf.version_folder(current.version) / "trained.parquet")["digest"]
-    table = split.test.table
-    seen = table["group"].isin(table["group"][table["digest"].isin(trained)]).to_numpy()
-    return None if seen.all() else split.test.take(~seen)
+    unseen = current.unseen(split.test)
+    return split.test.take(unseen) if unseen.any() else None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """``evidence`` begins with the version in use. ``score`` is the new model's, by its own classes."""
+
+    decision: Decision
+    metric: str
+    score: float
+    evidence: Sequence[Evidence] = ()
+    baselines: Sequence[int] = ()
+
+    def scores(self) -> dict[str, float]:
+        """By the ``method`` under which the metrics list them."""
+        scores = {"new": self.score}
+        if self.evidence and (today := self.evidence[0].today):
+            own = {} if math.isclose(today.new, self.score) else {OWN_MEASURE: self.score}
+            scores = {"new": today.new, "current": today.baseline} | own
+        return {method: score for method, score in scores.items() if not math.isnan(score)}
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A retrained model. ``scores`` holds ``metric`` for the "new" one and for any "current" one."""
+    """A retrained model. ``data`` stamps its inputs."""
 
     model: Ref
     data: str
     split: Split
     holdout: ImageSet | None
-    metric: str
-    scores: dict[str, float]
-    decision: Decision
+    judgement: Judgement
 
 
 @stage("promote", cached=False)
@@ -71,36 +93,75 @@ def promote(
     candidate: Candidate, out: OutputFolder, settings: dict[str, Any], inputs: Sequence[Ingested], remark: str
 ) -> RunSummary:
     """Keep the candidate as the next version, with its report, and put it in use if it has won."""
-    shelf = Shelf(out.path)
-    version, decision = shelf.next_version(), candidate.decision
-    split, holdout = candidate.split, candidate.holdout
-    action: Literal["promoted", "set aside"] = "promoted" if decision.promoted else "set aside"
-    event = Event(action, version, candidate.model.digest, decision.reason, candidate.data)
-    events = pd.DataFrame(map(asdict, [*shelf.history(), event][: -_EVENTS_SHOWN - 1 : -1]))
+    shelf, judgement = Shelf(out.path, out.command), candidate.judgement
+    version, decision = shelf.next_version(), judgement.decision
+    event = Event(
+        "promoted" if decision.promoted else "set aside",
+        version,
+        candidate.model.digest,
+        decision.reason,
+        candidate.data,
+        baselines=judgement.baselines if decision.promoted else None,
+    )
+    if not decision.promoted:
+        remark = f" To use it all the same, run `msmodels rollback {out.path} --to {version}`.{remark}"
+    folder = shelf.version_folder(version)
+    findings = _findings(candidate, [*shelf.history(), event], remark)
+    try:
+        summary = write_run(findings, OutputFolder(folder, out.command), settings, inputs)
+        shelf.record(event)
+    except BaseException:
+        if version not in (each.version for each in shelf.history()):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return summary
+
+
+def _findings(candidate: Candidate, history: Sequence[Event], remark: str) -> Findings:
+    split, holdout, judgement, event = candidate.split, candidate.holdout, candidate.judgement, history[-1]
+    events = pd.DataFrame(map(asdict, history[: -_EVENTS_SHOWN - 1 : -1]))
     within_image = holdout is not None and bool(holdout.table["within_image"].any())
-    scores = {name: score for name, score in candidate.scores.items() if not math.isnan(score)}
+    scores = judgement.scores()
     page = Page(
-        f"Version {version}: {action}",
-        f"Version {version} is {action}. {decision.reason}"
+        f"Version {event.version}: {event.action}",
+        f"Version {event.version} is {event.action}. {event.reason}"
         + " The scores are within-image." * within_image
         + remark,
         {
-            **{f"{candidate.metric}, {name} model": score for name, score in scores.items()},
+            **{
+                f"{judgement.metric}, {name} model": scores[name]
+                for name in ("new", "current")
+                if name in scores
+            },
             "training images": len(split.train),
             "held-out images": len(holdout or ()),
         },
-        [Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes])],
+        [
+            *_comparisons(judgement.evidence),
+            Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes]),
+        ],
     )
+    metric = judgement.metric.replace(" ", "_")
     metrics = metrics_table(
-        {
-            "method": name,
-            "metric": candidate.metric.replace(" ", "_"),
-            "value": score,
-            "within_image": within_image,
-        }
+        {"method": name, "metric": metric, "value": score, "within_image": within_image}
         for name, score in scores.items()
     )
-    findings = Findings(page, metrics, {"trained": split.train.table[["name", "digest"]]}, candidate.model)
-    summary = write_run(findings, OutputFolder(shelf.version_folder(version), out.command), settings, inputs)
-    shelf.record(event)
-    return summary
+    return Findings(page, metrics, {"trained": split.train.table[["name", "digest"]]}, candidate.model)
+
+
+def _comparisons(evidence: Sequence[Evidence]) -> list[Section]:
+    tables = [
+        Table(
+            comparison.classes[["new", "baseline"]]
+            .rename(columns={"new": "new model", "baseline": f"version {each.version}"})
+            .reset_index(names="class"),
+            f"Against version {each.version}, on {holdout}.",
+        )
+        for each in evidence
+        for holdout, comparison in (
+            ("the holdout", each.today),
+            ("its established holdout", each.established),
+        )
+        if comparison and len(comparison.classes)
+    ]
+    return [Section("Scores by class", tables)] if tables else []

@@ -40,7 +40,7 @@ def test_a_model_is_replaced_only_by_one_that_holds_up_and_can_be_brought_back(c
     assert "Version 1 is promoted" in outcome()
     assert "have not changed" in outcome()
 
-    (data / "wide/0.png").touch()
+    (data / "wide/0.png").rename(data / "wide/zero.png")
     assert "the same model as version 1, which is in use" in outcome()
 
     write_stripes(data, [8, 9, 10])
@@ -63,6 +63,35 @@ def test_a_model_is_replaced_only_by_one_that_holds_up_and_can_be_brought_back(c
     assert "have not changed" in outcome()
     assert shelf.in_use().version == 1
 
+    first = model_bytes(shelf.folder)
+    (shelf.folder / "history.json").unlink()
+    assert "Version 5 is set aside" in outcome()
+    assert model_bytes(shelf.folder) == model_bytes(shelf.version_folder(1)) == first
+
+
+def test_new_labels_and_lost_classes_unseat_no_model_but_a_new_class_may(command, shelf, tmp_path):
+    data = write_stripes(tmp_path / "data", range(12))
+    retrain = ("retrain", "classifier", data, "--out", shelf.folder, "--settle", 0, "--min-holdout", 2)
+    command(*retrain)
+
+    write_stripes(data, range(100, 160), classes=("wide", "narrow"))
+    assert "set aside. On the established holdout" in command(*retrain)
+    for path in data.glob("*/1??.png"):
+        path.unlink()
+
+    everything = write_stripes(tmp_path / "others", range(20, 32), classes=("wide", "narrow"))
+    assert "The new labels cannot be checked" in command(*retrain[:2], everything, *retrain[3:])
+
+    (data / "noise").mkdir()
+    for number in range(12):
+        noise = np.random.default_rng(number).integers(0, 255, (32, 32), np.uint8)
+        Image.fromarray(noise).save(data / f"noise/{number}.png")
+    assert "Version 4 is promoted" in command(*retrain)
+
+    shutil.rmtree(data / "wide")
+    assert "the class wide, which is lost" in command(*retrain)
+    assert shelf.in_use().version == 4
+
 
 def test_overlapping_runs_make_one_version(command, shelf, tmp_path):
     data = write_stripes(tmp_path / "data", range(8))
@@ -74,7 +103,7 @@ def test_overlapping_runs_make_one_version(command, shelf, tmp_path):
     assert model_bytes(shelf.folder) == model_bytes(shelf.version_folder(1))
 
 
-def test_segmenters_are_compared_by_the_names_of_their_classes(command, shelf, tmp_path):
+def test_segmenters_are_compared_on_the_same_classes(command, shelf, tmp_path):
     images, masks = write_discs(tmp_path / "data", range(12))
     retrain = ("retrain", "segmenter", images, masks, "--out", shelf.folder, "--settle", 0, "--stages", 1)
     command(*retrain, "--classes", "ground=0", "disc=255")
@@ -95,3 +124,19 @@ def test_segmenters_are_compared_by_the_names_of_their_classes(command, shelf, t
     history = pd.read_csv(tmp_path / "scores/history.csv")
     assert set(history["version"]) == {2}
     assert all((tmp_path / "scores" / mask).is_file() for mask in history["mask"])
+
+
+def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, shelf, tmp_path):
+    images, masks = write_discs(tmp_path / "data", range(16))
+    retrain = ("retrain", "segmenter", images, masks, "--out", shelf.folder, "--settle", 0, "--stages", 1)
+    command(*retrain)
+
+    for name in trained_and_held(shelf, 1)[0]:
+        path = masks / name
+        mask = np.roll(np.array(Image.open(path)), 9, axis=1)
+        mask[0, 0] = 2
+        Image.fromarray(mask).save(path)
+    printed = command(*retrain, "--min-holdout", 1, "--classes", "0=0", "2=2", "255=255")
+    assert "Version 2 is set aside" in printed
+    scores = pd.read_parquet(shelf.version_folder(2) / "metrics.parquet").set_index("method")["value"]
+    assert scores["current"] > 0.9 > scores["new"]
