@@ -40,7 +40,9 @@ def take_delivery(settings: RetrainSettings) -> Data:
     if "test" not in delivery.entries:
         split = hold_out_for_good(training.images, settings.holdout, current_baseline(settings.shelf))
         return Data(delivery, [training], split)
-    test = ingest_listed(delivery.entries["test"], settings.reading, "test", training.coding)
+    test = ingest_listed(
+        delivery.entries["test"], settings.reading, "test", training.coding, training.images.spec
+    )
     return Data(delivery, [training, test], keep_apart(training.images, test.images))
 
 
@@ -57,13 +59,14 @@ def challenge(model: Ref, metric: str, score: Score, data: Data, settings: Retra
             shelf.record(Event("unchanged", same.version, same.model, reason, stamp))
             return reason + data.delivery.remark
 
-        holdout = fair_test(data.split, current_baseline(shelf))
+        holdout, left_out = fair_test(data.split, current_baseline(shelf), model.value().input_)
         new = score(model, holdout) if holdout else None
         decision, evidence, baselines = _judge(new, score, shelf, settings.promotion)
         own = own_score(new, np.ones(len(new.images), bool)) if new else math.nan
         judgement = Judgement(decision, metric, own, evidence, baselines)
         candidate = Candidate(model, stamp, data.split, holdout, judgement)
-        return str(promote(candidate, settings.output, settings.as_json(), data.inputs, data.delivery.remark))
+        remark = left_out + data.delivery.remark
+        return str(promote(candidate, settings.output, settings.as_json(), data.inputs, remark))
 
 
 def _judge(

@@ -19,7 +19,7 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
         model,
         "balanced accuracy",
         lambda rival, images: ClassifierResults.of(
-            rival.value(), images, classifier.score(rival, images).table()
+            rival.value(), images, classifier.score(rival, images.conformed(rival.value().input_)).table()
         ),
         data,
         settings,
@@ -41,7 +41,10 @@ def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
         model,
         "overlap",
         lambda rival, images: SegmenterResults(
-            images, rival.value(), coding, segmenter.score(rival, images).confusions()
+            images,
+            rival.value(),
+            coding,
+            segmenter.score(rival, images.conformed(rival.value().input_)).confusions(),
         ),
         data,
         settings,

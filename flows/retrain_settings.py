@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.flows.settings import FlowSettings, Options, Settle
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Entry
+from msmodels.reading.listing import Listing
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.tasks.arrivals import Arrivals, labelled_arrivals
@@ -24,7 +24,7 @@ from msmodels.tasks.shelf import SHELF_FILES, Shelf
 class Delivery:
     """The files that have finished arriving, by role. ``stamp`` changes with them and with the settings."""
 
-    entries: dict[str, list[Entry]]
+    entries: dict[str, Listing]
     stamp: str
     remark: str
 
@@ -56,7 +56,7 @@ class RetrainSettings(FlowSettings):
         """Where the "training" data lie, and any "test" data."""
 
     @abstractmethod
-    def entries(self, role: str) -> list[Entry]: ...
+    def entries(self, role: str) -> Listing: ...
 
     @property
     def shelf(self) -> Shelf:
@@ -66,14 +66,18 @@ class RetrainSettings(FlowSettings):
         """Files may still be arriving, so they are left for `delivery` to check."""
 
     def delivery(self) -> Delivery:
+        listed = cache(self.entries)
         found = {
-            role: labelled_arrivals(partial(self.entries, role), paths, self.settle)
+            role: labelled_arrivals(partial(listed, role), paths, self.settle)
             for role, paths in self.sources().items()
         }
         settings = self.model_dump_json(exclude={"dask", "out", "settle"})
         state = settings, [each.ready for each in found.values()]
         return Delivery(
-            {role: list(each.ready) for role, each in found.items()},
+            {
+                role: Listing(list(each.ready), listed(role).notes if each.ready else ())
+                for role, each in found.items()
+            },
             hashlib.sha256(ascii(state).encode()).hexdigest(),
             Arrivals({}, sum(each.waiting for each in found.values())).remark(),
         )
@@ -97,7 +101,7 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.data,)} | ({"test": (self.test,)} if self.test else {})
 
-    def entries(self, role: str) -> list[Entry]:
+    def entries(self, role: str) -> Listing:
         (data,) = self.sources()[role]
         return list_labelled(data, self.reading)
 
@@ -111,6 +115,6 @@ class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     def sources(self) -> dict[str, tuple[Path, ...]]:
         return {"training": (self.images, self.masks)} | ({"test": self.test} if self.test else {})
 
-    def entries(self, role: str) -> list[Entry]:
+    def entries(self, role: str) -> Listing:
         images, masks = self.sources()[role]
         return list_masked(images, masks, self.reading)

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from msmodels.errors import InputError
 from msmodels.evaluation.promotion import Decision, Evidence, in_whole_groups, permanently_held
+from msmodels.reading.input_spec import InputSpec
 from msmodels.reading.listing import some
+from msmodels.reading.picture import Picture
 from msmodels.tasks.baselines import OWN_MEASURE, Baseline
 from msmodels.tasks.hold_out import Split, checked
 from msmodels.tasks.image_set import ImageSet
@@ -50,12 +53,26 @@ def hold_out_for_good(images: ImageSet, share: float, current: Baseline | None =
     return checked(Split(images.take(~held), images.take(held))) if held.any() else Split(images, None)
 
 
-def fair_test(split: Split, current: Baseline | None) -> ImageSet | None:
-    """The holdout, less what the model in use was trained on before a change of groups or settings."""
-    if split.test is None or current is None:
-        return split.test
-    unseen = current.unseen(split.test)
-    return split.test.take(unseen) if unseen.any() else None
+def fair_test(split: Split, current: Baseline | None, new: InputSpec) -> tuple[ImageSet | None, str]:
+    """The held-out images on which two models can be compared, and a remark on those that the new refuses.
+
+    The model in use may have been trained on some, before a change of groups or settings.
+    """
+    if (test := split.test) is None:
+        return None, ""
+    accepted = np.array([_accepts(new, test.picture(row)) for row in range(len(test))])
+    refused = sorted(test.table["name"][~accepted])
+    remark = f" Not scored, for being unlike the training images: {some(refused)}." if refused else ""
+    usable = accepted & current.unseen(test) if current else accepted
+    return test.take(usable) if usable.any() else None, remark
+
+
+def _accepts(spec: InputSpec, picture: Picture) -> bool:
+    try:
+        spec.conform(picture)
+    except InputError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)

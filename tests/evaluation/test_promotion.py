@@ -95,10 +95,10 @@ def test_a_class_may_not_collapse_while_the_mean_holds(comparison, promoted):
 def test_small_losses_do_not_add_up():
     scores, baselines = {1: 0.995}, (1,)
     for version, score in enumerate([0.99, 0.984, 0.977, 0.97, 0.963], 2):
-        evidence = [Evidence(old, compared(score, scores[old]), 50) for old in reversed(baselines)]
+        evidence = [Evidence(old, compared(score, scores[old]), 50) for old in baselines]
         if outcome(*evidence)[0]:
             scores[version] = score
-            baselines = (*next_baselines(evidence, {}), version)
+            baselines = (version, *next_baselines(evidence, {}))
     assert min(scores.values()) == 0.977
     assert "the earlier version 1 0.995" in outcome(*evidence)[1]
 
