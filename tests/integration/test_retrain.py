@@ -40,8 +40,10 @@ def test_a_model_is_replaced_only_by_one_that_holds_up_and_can_be_brought_back(c
     assert "Version 1 is promoted" in outcome()
     assert "have not changed" in outcome()
 
-    (data / "wide/0.png").rename(data / "wide/zero.png")
-    assert "the same model as version 1, which is in use" in outcome()
+    copy = shutil.copytree(data, tmp_path / "copy")
+    assert "same model as version 1, which is in use" in command(
+        *retrain[:2], copy, *retrain[3:], "--settle", 0
+    )
 
     write_stripes(data, [8, 9, 10])
     assert "Version 2 is set aside. The holdout is too small to tell" in outcome()
@@ -140,3 +142,22 @@ def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, shelf, tmp_
     assert "Version 2 is set aside" in printed
     scores = pd.read_parquet(shelf.version_folder(2) / "metrics.parquet").set_index("method")["value"]
     assert scores["current"] > 0.9 > scores["new"]
+
+
+def test_a_model_stays_if_it_refuses_the_holdout(command, shelf, tmp_path):
+    data = write_stripes(tmp_path / "data", range(12))
+    retrain = ("retrain", "classifier", data, "--out", shelf.folder, "--settle", 0, "--min-holdout", 1)
+    command(*retrain)
+
+    for path in data.glob("*/*"):
+        Image.fromarray(np.array(Image.open(path), np.uint16) * 16).save(path)
+    printed = command(*retrain)
+    assert "Version 2 is set aside. The new model cannot be compared with the current one" in printed
+    assert "(uint16)" in printed
+
+
+def test_the_report_lists_files_that_were_left_out(command, shelf, tmp_path):
+    data = write_stripes(tmp_path / "data", range(6))
+    (data / "wide/export.xyz").write_text("Not an image.")
+    command("retrain", "classifier", data, "--out", shelf.folder, "--settle", 0)
+    assert "export.xyz" in (shelf.folder / "report.html").read_text(encoding="utf-8")

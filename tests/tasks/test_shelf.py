@@ -187,6 +187,23 @@ def test_a_failed_rollback_changes_nothing(shelf, monkeypatch, name, error):
 
 
 @pytest.mark.parametrize("name", IN_USE)
+def test_a_disk_that_fills_up_leaves_model_history_and_report_together(shelf, monkeypatch, name):
+    copy = shutil.copyfile
+
+    def filling(source, target, **options):
+        if Path(target).name == name:
+            Path(target).touch()
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return copy(source, target, **options)
+
+    event = new_version(shelf, "promoted")
+    monkeypatch.setattr(shutil, "copyfile", filling)
+    with pytest.raises((InputError, OSError), match="space"):
+        shelf.record(event)
+    assert in_use(shelf) == 4
+
+
+@pytest.mark.parametrize("name", IN_USE)
 def test_a_killed_rollback_is_finished_by_the_next(shelf, monkeypatch, tmp_path_factory, name):
     killed, move = Shelf(tmp_path_factory.mktemp("killed")), Path.replace
 

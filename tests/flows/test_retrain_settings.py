@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from msmodels.flows.retrain_settings import RetrainClassifierSettings
+
+
+@pytest.mark.parametrize("other", ["a/1.png", "b/0.png"])
+def test_exchanged_images_of_one_size_and_time_are_noticed(tmp_path, other):
+    def write(name, content):
+        path = tmp_path / "data" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+        os.utime(path, (1e9, 1e9))
+
+    for name in ("a/0.png", "a/1.png", "b/0.png", "b/1.png"):
+        write(name, name)
+    settings = RetrainClassifierSettings(data=tmp_path / "data", out=tmp_path / "model", settle=0)
+    before = settings.delivery().stamp
+    assert settings.delivery().stamp == before
+
+    write("a/0.png", other)
+    write(other, "a/0.png")
+    assert settings.delivery().stamp != before
