@@ -44,13 +44,13 @@ def test_a_classifiers_folder_keeps_its_rollback_its_numbers_and_its_holdout(com
 
 
 def test_a_segmenters_folder_keeps_its_holdout_and_its_earlier_version(command, tmp_path):
-    folder, (images, masks) = tmp_path / "segmenter", write_discs(tmp_path / "data", range(90))
+    folder, (images, masks) = tmp_path / "segmenter", write_discs(tmp_path / "data", range(150))
     retrain = ("retrain", "segmenter", images, masks, "--out", folder, *OPTIONS, "--stages", 1, "--trees", 10)
-    for number in range(30, 90):
+    for number in range(30, 150):
         Image.fromarray(~np.array(Image.open(masks / f"{number}.png"))).save(masks / f"{number}.png")
     assert "Version 3 is set aside. On the established holdout" in command(*retrain)
 
-    write_discs(tmp_path / "data", range(30, 90))
+    write_discs(tmp_path / "data", range(30, 150))
     assert "Version 4 is promoted" in command(*retrain)
 
     command("rollback", folder, "--to", 1)

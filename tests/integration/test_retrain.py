@@ -129,8 +129,10 @@ def test_segmenters_are_compared_on_the_same_classes(command, shelf, tmp_path):
 
 
 def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, shelf, tmp_path):
-    images, masks = write_discs(tmp_path / "data", range(16))
+    images, masks = write_discs(tmp_path / "data", range(24))
     retrain = ("retrain", "segmenter", images, masks, "--out", shelf.folder, "--settle", 0, "--stages", 1)
+    for path in masks.iterdir():
+        Image.fromarray(np.array(Image.open(path)) // 255).save(path)
     command(*retrain)
 
     for name in trained_and_held(shelf, 1)[0]:
@@ -138,8 +140,7 @@ def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, shelf, tmp_
         mask = np.roll(np.array(Image.open(path)), 9, axis=1)
         mask[0, 0] = 2
         Image.fromarray(mask).save(path)
-    printed = command(*retrain, "--min-holdout", 1, "--classes", "0=0", "2=2", "255=255")
-    assert "Version 2 is set aside" in printed
+    assert "Version 2 is set aside" in command(*retrain, "--min-holdout", 1)
     scores = pd.read_parquet(shelf.version_folder(2) / "metrics.parquet").set_index("method")["value"]
     assert scores["current"] > 0.9 > scores["new"]
 
