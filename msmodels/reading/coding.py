@@ -78,8 +78,11 @@ class MaskCoding:
 
         The same mask may be saved with a palette, with the palette in another order or in RGB, and a
         two-level one with any white. The spelling that leaves the fewest pixels unexplained is taken.
+        Numbers that come with a list of names are matched to the classes by those.
         """
         values, colours = inventory.values, inventory.colours
+        if inventory.names:
+            return self._with_own_white(tuple(self._by_name(value, inventory.names) for value in values))
         spellings = [colours, values]
         if self.palette is not None:
             if inventory.palette and tuple(map(self._colour, values)) == colours:
@@ -129,12 +132,20 @@ class MaskCoding:
             return np.array([value_colour(value) for value in written]).clip(0, 255).astype(np.uint8)
         return np.array(numbers, np.result_type(*map(np.min_scalar_type, numbers)))
 
+    def _by_name(self, value: Value, names: Mapping[Value, str]) -> Value:
+        if names.get(value) not in self.classes or value in self.ignored:
+            return value
+        own = self.values[self.classes.index(names[value])]
+        return value if value in own else own[0]
+
     def _colour(self, value: Value) -> Value | None:
         palette = self.palette or ()
         return palette[value] if isinstance(value, int) and 0 <= value < len(palette) else None
 
     def _with_own_white(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
-        ours, theirs = self._labels.keys() - {0}, set(values) - {0}
-        if len(theirs) == 1 and ours and theirs | ours <= WHITES and not theirs <= ours and not self.ignored:
-            return tuple(value and min(ours) for value in values)
+        blank = {0, *self.ignored}
+        ours, theirs = self._labels.keys() - blank, set(values) - blank
+        two_level = len(theirs) == 1 and ours and theirs | ours <= WHITES
+        if two_level and not theirs <= ours and {0, *WHITES}.isdisjoint(self.ignored):
+            return tuple(value if value in blank else min(ours) for value in values)
         return values

@@ -10,7 +10,7 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError, naming
-from msmodels.reading.census import background_value, find_coding, with_ignored
+from msmodels.reading.census import background_value, find_coding
 from msmodels.reading.coding import UNLABELLED, MaskCoding
 from msmodels.reading.images import TURNED, Picture, read_entry
 from msmodels.reading.input_spec import ImageSummary, InputSpec
@@ -52,7 +52,7 @@ def read_dataset(
     problems: list[str] = []
     if isinstance(reading, MaskReading):
         try:
-            coding = with_ignored(coding, reading) if coding else find_coding(entries, reading)
+            coding = find_coding(entries, reading, coding)
         except InputError as error:
             # The images are still read, so that their problems are reported too.
             problems += error.problems

@@ -1,13 +1,18 @@
 """The values that masks hold, and how users spell them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 Value = int | str
 """A number, or a colour as ``#rrggbb``. A grey is always its number, however the file stores it."""
 
 REST = "rest"
 _LONGEST_RANGE = 65_536
+_VALUE = r"(?:#[0-9a-f]{6}|-?[0-9]+(?:-[0-9]+)?)"
+_FIRST_OF_SEVERAL = re.compile(
+    rf"""(?P<item>.+?(?<![<>])=\s*["']?(?P<values>{REST}|{_VALUE}(?:[\s,]+{_VALUE})*)["']?)[\s,;]+(?=.+=)""",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def colour_value(red: int, green: int, blue: int) -> Value:
@@ -54,8 +59,8 @@ def parse_classes(items: Sequence[str]) -> dict[str, tuple[Value, ...]]:
     """The values of each class in ``name=values`` items. The class that takes the rest has ``(REST,)``."""
     classes: dict[str, tuple[Value, ...]] = {}
     owners: dict[Value, str] = {}
-    for item in items:
-        name, _, text = (part.strip() for part in item.rpartition("="))
+    for item in (item for line in items for item in _split_classes(line)):
+        name, _, text = (_unquoted(part) for part in _unquoted(item).rpartition("="))
         values = (REST,) if text.lower() == REST else parse_values(text)
         if not name or not values:
             raise ValueError(f"{item!r} is not of the form name=values, such as background=2,3,4")
@@ -68,3 +73,21 @@ def parse_classes(items: Sequence[str]) -> dict[str, tuple[Value, ...]]:
     if len(classes) == 1:
         raise ValueError("one class is not enough; add another, such as background=0 or background=rest")
     return classes
+
+
+def _split_classes(line: str) -> Iterator[str]:
+    """A form's field may hold several classes. A class ends with its values, so names may have spaces."""
+    while first := _FIRST_OF_SEVERAL.match(line):
+        if re.search(r"\w\s+[\w#]", first["values"]):
+            raise ValueError(
+                f"it is unclear where the values in {first['item']!r} end and the next name begins; "
+                "put commas between values, or give each class as an item of its own"
+            )
+        yield first["item"]
+        line = line[first.end() :]
+    yield line
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotes that a shell would have removed."""
+    return re.sub(r"""^(["'])([^"']*)\1$""", r"\2", text.strip())

@@ -1,7 +1,8 @@
 """Mask files, read as the few values that they hold and where each lies."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -10,10 +11,13 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.reading.decoding import decode
 from msmodels.reading.formats import blaming
-from msmodels.reading.mask_values import Value, colour_value
-from msmodels.reading.pixels import full_scale, holds, is_grey_as_rgb, is_opaque, mapped, slabs
+from msmodels.reading.label_names import read_label_names
+from msmodels.reading.mask_values import Value, colour_value, value_colour
+from msmodels.reading.pixels import holds, is_grey_as_rgb, is_opaque, mapped, slabs
+from msmodels.reading.raster import Raster
+from msmodels.reading.soft_edges import DIMMEST, harden, rounded_colour
 
-THRESHOLDED = "mask with soft or compressed edges read as two levels"
+THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 
 _MOST_VALUES = 1 << 16
 _PROPORTION_TOLERANCE = 0.01
@@ -21,11 +25,15 @@ _PROPORTION_TOLERANCE = 0.01
 
 @dataclass(frozen=True)
 class Inventory:
-    """The values in a mask, the pixels of each and, if it has a palette, the palette."""
+    """The values in a mask, the pixels of each, and what its file says about them."""
 
     values: tuple[Value, ...]
     counts: tuple[int, ...]
     palette: tuple[Value, ...] | None = None
+    nodata: Value | None = None
+    """The value that the file declares to be no data, if any pixel has it."""
+    names: Mapping[Value, str] = field(default_factory=dict)
+    """The class of each number, where a list beside the file gives them."""
 
     @property
     def colours(self) -> tuple[Value, ...]:
@@ -43,29 +51,75 @@ class RawMask:
 
 
 def read_mask(path: str | Path) -> RawMask:
-    """A mask file, upright. Its pages are always depth."""
+    """A mask file's stored values, however a viewer would show them, upright. Its pages are always depth."""
     path = Path(path)
     with blaming(path):
         raster = decode(path, "depth")
-        values = raster.upright()[0]
-        if raster.palette is not None:
-            mask = raw_mask(values[..., 0].astype(np.uint8) if values.dtype == bool else values[..., 0])
-            palette = tuple(colour_value(*colour[:3]) for colour in raster.palette.tolist())
-            return replace(mask, inventory=replace(mask.inventory, palette=palette))
-        if raster.ink == "black":
-            values = ~values if raster.bits is None else 2**raster.bits - 1 - values
-        if raster.alpha or values.shape[-1] == 4:
-            values = _painted(values)
-        if raster.ink == "cmyk" or values.shape[-1] not in (1, 3):
-            raise InputError(
-                f"A mask has one value or colour a pixel, but this has {values.shape[-1]} channels."
-            )
-        if is_grey_as_rgb(values):
-            values = values[..., :1]
-        if raster.lossy:
-            return _two_levels(values)
-        mask = raw_mask(values[..., 0]) if values.shape[-1] == 1 else raw_mask(values, colour=True)
-        return _two_levels(values) if _has_soft_edges(values, mask.inventory) else mask
+        values, nodata = raster.upright()[0], raster.nodata
+        if values.dtype.kind == "f" and (nodata is not None or not holds(np.isfinite, values)):
+            values, nodata = _without_nan(values, nodata)
+        mask = _plain(values, raster) if raster.palette is None else _indexed(values, raster.palette)
+        declared = next((value for value in mask.inventory.values if value == nodata), None)
+        names = read_label_names(path, mask.inventory.values)
+        return replace(mask, inventory=replace(mask.inventory, nodata=declared, names=names))
+
+
+def _without_nan(values: np.ndarray, nodata: float | None) -> tuple[np.ndarray, float | None]:
+    """NaN, and a nodata value that is no mask value, such as the lowest float, become -1."""
+    if nodata is not None and abs(nodata) <= _MOST_VALUES and nodata == round(nodata):
+        return mapped(lambda part: np.where(np.isnan(part), nodata, part), values, values.dtype), nodata
+    with np.errstate(over="ignore"):
+        missing = values.dtype.type(np.nan if nodata is None else nodata)
+    return mapped(
+        lambda part: np.where(np.isnan(part) | (part == missing), -1, part), values, values.dtype
+    ), -1
+
+
+def _indexed(values: np.ndarray, colours: np.ndarray) -> RawMask:
+    mask = raw_mask(values[..., 0].astype(np.uint8) if values.dtype == bool else values[..., 0])
+    palette = tuple(colour_value(*colour[:3]) for colour in colours.tolist())
+    # An inverting lookup table only changes how the numbers are shown.
+    inverting = len(palette) == 256 and all(
+        palette[int(v)] == 255 - int(v) for v in (*mask.inventory.values, 255)
+    )
+    return _hardened(mask if inverting else replace(mask, inventory=replace(mask.inventory, palette=palette)))
+
+
+def _plain(values: np.ndarray, raster: Raster) -> RawMask:
+    soft_alpha = False
+    if raster.alpha or values.shape[-1] == 4:
+        soft_alpha = len(tally(values[..., -1])[0]) > 2
+        values = _painted(values)
+    if raster.ink == "cmyk" or values.shape[-1] not in (1, 3):
+        raise InputError(f"A mask has one value or colour a pixel, but this has {values.shape[-1]} channels.")
+    if is_grey_as_rgb(values):
+        values = values[..., :1]
+    if raster.lossy:
+        return _two_levels(values)
+    mask = raw_mask(values[..., 0]) if values.shape[-1] == 1 else raw_mask(values, colour=True)
+    return _hardened(mask, soft_alpha=soft_alpha)
+
+
+def _hardened(mask: RawMask, *, soft_alpha: bool = False) -> RawMask:
+    """The mask without the blends that a soft brush or resizing leaves between its colours."""
+    shown = mask.inventory.colours
+    numbers = [value for value in shown if isinstance(value, int)]
+    white = 65535 if 65535 in numbers else 255
+    if len(shown) < 3 or not all(0 <= number <= white for number in numbers):
+        return mask
+    colours = np.array([value_colour(value) for value in shown]) * (255 / white)
+    hard = harden(mask.positions, colours, np.array(mask.inventory.counts), soft_alpha=soft_alpha)
+    if hard is None:
+        return mask
+    labels, pure = hard
+    values = [colour_value(*colour) for colour in np.rint(pure * (white / 255)).astype(int).tolist()]
+    return _thresholded(labels, dict(enumerate(values)))
+
+
+def _thresholded(labels: np.ndarray, values: Mapping[int, Value]) -> RawMask:
+    mask = raw_mask(labels)
+    inventory = Inventory(tuple(values[int(label)] for label in mask.inventory.values), mask.inventory.counts)
+    return RawMask(mask.positions, inventory, (THRESHOLDED,))
 
 
 def raw_mask(array: np.ndarray, *, colour: bool = False) -> RawMask:
@@ -81,7 +135,9 @@ def raw_mask(array: np.ndarray, *, colour: bool = False) -> RawMask:
     elif array.dtype.kind == "f" and not holds(
         lambda part: (np.rint(part) == part) & np.isfinite(part), array
     ):
-        raise InputError("A mask holds whole numbers, but this one has fractions or NaN.")
+        raise InputError(
+            "A mask holds whole numbers, but this one has fractions. Resize masks by nearest neighbour."
+        )
 
     found, counts = tally(array)
     dtype = np.uint8 if len(found) <= 256 else np.uint16
@@ -137,7 +193,7 @@ def _painted(values: np.ndarray) -> np.ndarray:
     colour, alpha = values[..., :-1], values[..., -1:]
     if is_opaque(alpha):
         return colour
-    painted = alpha > full_scale(alpha.dtype) // 2
+    painted = alpha > alpha.max() / 2
     lit = colour.any(axis=-1, keepdims=True)
     if not (painted & lit).any():
         return painted
@@ -148,23 +204,8 @@ def _painted(values: np.ndarray) -> np.ndarray:
     return colour * painted
 
 
-def _has_soft_edges(values: np.ndarray, inventory: Inventory) -> bool:
-    """Whether a mask is black and white but for anti-aliasing, or the traces of having been a JPEG."""
-    greys = dict(zip(inventory.values, inventory.counts, strict=True))
-    if values.dtype != np.uint8 or values.shape[-1] != 1 or len(greys) < 6:
-        return False
-    if 0 not in greys or 255 not in greys or greys[0] + greys[255] < values.size / 2:
-        return False
-    # Classes and objects fill regions with one value, and blur does not.
-    grey = values[..., 0]
-    inner = grey[..., :-1, :-1]
-    between = (inner != 0) & (inner != 255)
-    level = between & (inner == grey[..., 1:, :-1]) & (inner == grey[..., :-1, 1:])
-    return bool(4 * np.count_nonzero(level) < np.count_nonzero(between))
-
-
 def _two_levels(values: np.ndarray) -> RawMask:
-    """Black and one other colour, recovered from blur. The colour is rounded, so that files agree on it."""
+    """Black and one other colour, recovered from lossy compression."""
     flat = np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]))
     brightness = flat.max(axis=-1)
     brightest = int(brightness.max())
@@ -177,13 +218,14 @@ def _two_levels(values: np.ndarray) -> RawMask:
         )
 
     stray = far_from(level.astype(np.float32)) & (brightness > brightest / 5)
-    if values.dtype != np.uint8 or 0 < brightest < 48 or cv2.erode(stray, np.ones((5, 5), np.uint8)).any():
+    if (
+        values.dtype != np.uint8
+        or 0 < brightest < DIMMEST
+        or cv2.erode(stray, np.ones((5, 5), np.uint8)).any()
+    ):
         raise InputError(
             "The mask is blurred or compressed, and is not just black and one bright colour, so its classes "
             "cannot be told apart. Save masks as PNG. If it is a photograph, give the images first."
         )
-    rounded = np.where(level > 200, 255, np.rint(level / 64) * 64).astype(int)
-    mask = raw_mask(on.reshape(values.shape[:-1]))
-    names = {0: 0, 255: colour_value(*np.broadcast_to(rounded, 3).tolist())}
-    inventory = Inventory(tuple(names[int(value)] for value in mask.inventory.values), mask.inventory.counts)
-    return RawMask(mask.positions, inventory, (THRESHOLDED,))
+    colour = colour_value(*np.broadcast_to(rounded_colour(level), 3).tolist())
+    return _thresholded(on.reshape(values.shape[:-1]), {0: 0, 255: colour})

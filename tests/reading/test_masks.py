@@ -12,12 +12,15 @@ from msmodels.errors import InputError
 from msmodels.model_file.records import flatten, rebuild
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.images import read_image
+from msmodels.reading.mask_values import parse_classes
 from msmodels.reading.mask_writing import mask_suffix, write_mask
 from msmodels.reading.masks import tally
 from msmodels.reading.settings import MaskReading
 
 COLOURS = np.array([[0, 0, 0], [128, 0, 0], [0, 128, 0], [128, 128, 128]], np.uint8)
 DISC = (np.hypot(*np.ogrid[-20:20, -30:30]) < 14).astype(np.uint8)
+INVERTING = np.arange(255, -1, -1).repeat(3).reshape(256, 3)
+WHITE_FIRST = [[255] * 3, [0] * 3]
 BANDS = np.arange(4, dtype=np.uint8).repeat(15) * np.ones((40, 1), np.uint8)
 
 
@@ -38,7 +41,7 @@ TWO_LEVELS = {
     "lossy.jpg": DISC * 255,
     "grey.gif": DISC * 255,
     "palette.png": indexed(DISC, [[0] * 3, [255] * 3]),
-    "reversed.png": indexed(1 - DISC, [[255] * 3, [0] * 3]),
+    "inverted.png": indexed(DISC * 255, INVERTING),
     "alpha.png": np.dstack([DISC * 0] * 3 + [DISC * 255]),
     "soft.png": cv2.GaussianBlur(DISC * 255, (3, 3), 0.5),
 }
@@ -149,11 +152,126 @@ def test_many_classes_in_many_pieces_are_not_taken_for_objects(read_masks, rng):
     assert_array_equal(read_masks({"a.png": regions}).masks[0], regions)
 
 
-def test_test_masks_are_matched_by_value_and_new_ones_reported(read_masks):
+def test_test_masks_are_matched_by_value_and_stray_ones_reported(read_masks):
     coding = read_masks({"a.png": BANDS, "b.png": BANDS * 0}).coding
-    dataset = read_masks({"a.png": np.array([3, 3, 1, 9], np.uint8)[BANDS]}, folder="test", coding=coding)
-    assert_array_equal(dataset.masks[0], np.array([3, 3, 1, -1])[BANDS])
+    mask = np.array([3, 3, 1, 1], np.uint8)[BANDS]
+    mask[0, :3] = 9
+    dataset = read_masks({"a.png": mask}, folder="test", coding=coding)
+    assert_array_equal(dataset.masks[0], np.where(mask == 9, -1, mask.astype(int)))
     assert dataset.notes[-1].endswith("not scored: 9.")
+
+
+@pytest.mark.parametrize(
+    ("coding", "mask"),
+    [
+        (MaskCoding(("a", "b"), ((0,), (1,))), DISC + 1),
+        (MaskCoding(("a", "b"), ((1,), (2,))), DISC),
+        (MaskCoding(("a", "b"), ((0,), (255,))), COLOURS[DISC]),
+        (MaskCoding(("a", "b"), ((0,), (1,))), BANDS),
+        (MaskCoding(("a", "b"), ((1,), (2,)), ignored=(0,)), DISC),
+        (MaskCoding(("a", "b"), ((0,), (1,)), ignored=(255,)), DISC * 255),
+        (MaskCoding(("a", "b"), ((0,), (1,)), rest=1), DISC + 1),
+    ],
+)
+def test_test_masks_that_write_the_classes_differently_are_refused(read_masks, coding, mask):
+    with pytest.raises(InputError, match=r"Its classes are a=. b=.*--classes"):
+        read_masks({"a.png": mask}, coding=coding)
+
+
+def test_new_values_in_test_masks_can_be_ignored(read_masks):
+    dataset = read_masks({"a.png": BANDS}, coding=MaskCoding(("a", "b"), ((0,), (1,))), ignore="2,3")
+    assert_array_equal(dataset.masks[0], np.array([0, 1, -1, -1])[BANDS])
+
+
+@pytest.mark.parametrize("mask", [DISC > 0, DISC, DISC * 255, DISC * np.uint16(65535), DISC.astype("f4")])
+def test_a_white_is_zero_tiff_holds_its_stored_values(read_masks, save, mask):
+    read_masks({"a.tif": DISC, "b.tif": DISC})
+    save("set/masks/a.tif", mask, photometric="miniswhite")
+    assert_array_equal(read_masks({}).masks, [DISC, DISC])
+
+
+@pytest.mark.parametrize(
+    "masks",
+    [
+        [indexed(DISC, WHITE_FIRST)],
+        [indexed(DISC * 255, INVERTING), DISC * 255],
+        [indexed(DISC * 255, INVERTING[::-1] * colour) for colour in ([1, 0, 0], [0, 1, 0])],
+    ],
+)
+def test_a_palette_does_not_change_which_level_is_the_foreground(read_masks, masks):
+    dataset = read_masks({f"{n}.png": mask for n, mask in enumerate(masks)})
+    assert_array_equal(dataset.masks, [DISC] * len(masks))
+
+
+def test_a_palette_that_swaps_black_and_white_is_followed_or_asked_about(read_masks):
+    reordered = read_masks({"a.png": DISC * 255, "b.png": indexed(1 - DISC, WHITE_FIRST)})
+    assert_array_equal(reordered.masks, [DISC, DISC])
+    with pytest.raises(InputError, match=r"b.png swaps black and white"):
+        read_masks({"b.png": indexed(DISC, WHITE_FIRST)})
+    assert_array_equal(read_masks({}, classes=["black=0", "white=255"]).masks, [DISC, 1 - DISC])
+
+
+def test_a_pgm_mask_is_not_scaled_by_its_maxval(read_masks, save, tmp_path):
+    read_masks({"a.pgm": BANDS})
+    save("set/masks/a.pgm", b"P5 60 40 3\n" + BANDS.tobytes())
+    assert read_masks({}).coding.values == ((0,), (1,), (2,), (3,))
+
+
+@pytest.fixture
+def read_nodata(read_masks, save):
+    def read_nodata(mask, nodata, **settings):
+        read_masks({"a.tif": DISC})
+        save("set/masks/a.tif", mask, extratags=[(42113, "s", 0, str(nodata), True)])
+        return read_masks({}, **settings)
+
+    return read_nodata
+
+
+@pytest.mark.parametrize("settings", [{}, {"ignore": "none"}, {"classes": ["background=0", "disc=rest"]}])
+@pytest.mark.parametrize("nodata", [np.uint8(255), np.int16(-9999), np.float32("nan"), np.finfo("f4").min])
+def test_declared_nodata_is_not_labelled(read_nodata, nodata, settings):
+    mask, labels = np.where(BANDS == 0, nodata, DISC), np.where(BANDS == 0, -1, DISC.astype(int))
+    assert_array_equal(read_nodata(mask, nodata, **settings).masks[0], labels)
+    assert_array_equal(
+        read_nodata(mask, nodata, coding=MaskCoding(("a", "b"), ((0,), (1,)))).masks[0], labels
+    )
+
+
+@pytest.mark.parametrize("nodata", [0, 255])
+def test_nodata_that_would_leave_one_class_is_asked_about(read_nodata, nodata):
+    with pytest.raises(InputError, match=f"{nodata} is no data.*--ignore none"):
+        read_nodata(DISC * 255, nodata)
+    assert_array_equal(read_nodata(DISC * 255, nodata, ignore="none").masks[0], DISC)
+
+
+@pytest.mark.parametrize(
+    "mask", [DISC + 1, COLOURS[DISC + 1], np.pad(np.uint8([[0]]), 9, constant_values=255)]
+)
+def test_a_background_is_not_made_up_for_images_without_a_mask(read_masks, save, grey, mask):
+    save("set/images/good.png", grey)
+    with pytest.raises(InputError, match=r"Which of the mask values .* is the background.*--classes"):
+        read_masks({"bad.png": mask}, missing_masks="background")
+
+
+def test_images_without_a_mask_take_the_named_background(read_masks, save, grey):
+    save("set/images/good.png", grey)
+    dataset = read_masks({"bad.png": 2 - DISC}, missing_masks="background", classes="cell=1 background=rest")
+    assert dataset.coding.values == ((1,), (2,))
+    assert_array_equal(dataset.masks[1], np.ones(grey.shape))
+
+
+@pytest.mark.parametrize(
+    ("line", "classes"),
+    [
+        ("flower=1 background=2,3,4", {"flower": (1,), "background": (2, 3, 4)}),
+        ("red cell = 1, 2; type 2 cell=3-4", {"red cell": (1, 2), "type 2 cell": (3, 4)}),
+        ("'road=#804080' \"all else\"=rest", {"road": ("#804080",), "all else": ("rest",)}),
+        ("size>=5 mm=1,small=0", {"size>=5 mm": (1,), "small": (0,)}),
+        ("1=5 2=6", {"1": (5,), "2": (6,)}),
+    ],
+)
+def test_one_item_may_hold_several_classes(line, classes):
+    assert parse_classes([line]) == classes
 
 
 def test_an_image_without_a_mask_can_be_all_background(read_masks, save, grey):
@@ -196,6 +314,7 @@ def test_masks_that_cannot_be_trained_on_are_refused(read_masks, mask, settings,
     [
         {"classes": ["a=1"]},
         {"classes": ["a=1", "b"]},
+        {"classes": ["a=1 2 b=3"]},
         {"classes": ["a=1", "a=2"]},
         {"classes": ["a=1", "b=0-3"]},
         {"classes": ["a=rest", "b=rest"]},
