@@ -10,35 +10,31 @@ from msmodels.reading.coding import TWO_LEVELS, WHITES, MaskCoding
 from msmodels.reading.label_names import number_names
 from msmodels.reading.limits import MAX_MASK_CLASSES
 from msmodels.reading.listing import Entry
+from msmodels.reading.mask_cache import MaskCache
 from msmodels.reading.mask_checks import check_spellings, fitted_to_test
 from msmodels.reading.mask_questions import ask_if_ambiguous
 from msmodels.reading.mask_values import REST, Value, in_order, parse_classes, spell
-from msmodels.reading.masks import Inventory, read_mask
+from msmodels.reading.masks import Inventory
 from msmodels.reading.settings import MaskReading
 from msmodels.threads import thread_imap
 
 
 def find_coding(
-    entries: Sequence[Entry], reading: MaskReading, known: MaskCoding | None = None
+    entries: Sequence[Entry], reading: MaskReading, masks: MaskCache, known: MaskCoding | None = None
 ) -> MaskCoding:
     """The coding that the settings describe or, where they are silent, the only one that the masks allow.
 
     Test masks are held against the ``known`` coding of a model instead.
     """
-    inventories = _inventories(entries, required=known is None)
+    inventories = _inventories(entries, masks, required=known is None)
     if known:
         coding = fitted_to_test(known, inventories.values(), reading)
     else:
-        coding = _training_coding(inventories, reading)
+        coding = _training_coding(inventories, reading, masks)
     check_spellings(coding, inventories, reading)
     if any(entry.mask is None for entry in entries):
         background_value(coding)
     return coding
-
-
-def with_ignored(coding: MaskCoding, reading: MaskReading) -> MaskCoding:
-    """Test masks may mark unlabelled pixels with a value that the training masks lacked."""
-    return fitted_to_test(coding, (), reading)
 
 
 def background_value(coding: MaskCoding) -> Value:
@@ -57,13 +53,12 @@ def _which_background(values: Sequence[Value]) -> InputError:
     )
 
 
-def _inventories(entries: Sequence[Entry], *, required: bool) -> dict[Entry, Inventory]:
-    """Masks are decoded twice, first for their values alone, since all of them might not fit in memory."""
+def _inventories(entries: Sequence[Entry], masks: MaskCache, *, required: bool) -> dict[Entry, Inventory]:
     problems: list[str] = []
 
     def inventory(path: Path | None) -> Inventory | None:
         try:
-            return read_mask(path).inventory if path else None
+            return masks.read(path).inventory if path else None
         except InputError as error:
             problems.extend(error.problems)
             return None
@@ -75,7 +70,9 @@ def _inventories(entries: Sequence[Entry], *, required: bool) -> dict[Entry, Inv
     return inventories
 
 
-def _training_coding(inventories: dict[Entry, Inventory], reading: MaskReading) -> MaskCoding:
+def _training_coding(
+    inventories: dict[Entry, Inventory], reading: MaskReading, masks: MaskCache
+) -> MaskCoding:
     census = _Census.take(inventories.values(), reading)
     if reading.classes:
         coding = _named_coding(census, reading)
@@ -84,7 +81,7 @@ def _training_coding(inventories: dict[Entry, Inventory], reading: MaskReading) 
     else:
         coding = _evident_coding(census, reading)
         if len(coding.classes) > 2 and not reading.ignores_nothing:
-            ask_if_ambiguous(coding, inventories, census.pixels, reading)
+            ask_if_ambiguous(coding, inventories, census.pixels, reading, masks)
         # Masks of black objects on white have a 0 too, but it is not their background.
         if reading.missing_masks == "background" and 0 < 4 * census.pixels[0] < max(census.pixels.values()):
             raise _which_background([values[0] for values in coding.values])
@@ -156,10 +153,14 @@ def _common_palette(inventories: Collection[Inventory]) -> tuple[Value, ...] | N
     colours = dict(shown)
     palettes = {inventory.palette or () for inventory in indexed}
     reordered = len(palettes) > 1 and not len(shown) == len(colours) == len(set(colours.values()))
+    # Saving a white object on black with a palette may put white first, but an inverting lookup table
+    # leaves the background, which is the larger part, at 0.
+    at_zero = sum(each.counts[0] for each in indexed if each.values[0] == 0)
+    white_first = shown == {(0, 255), (1, 0)} and 2 * at_zero < sum(sum(each.counts) for each in indexed)
     plain = {value for inventory in inventories if not inventory.palette for value in inventory.values} - {0}
     beside_colours = any(isinstance(value, str) or value in colours.values() for value in plain)
     # An editor numbers a palette from 0 up, so 0 and 255 alone are a two-level mask under a lookup table.
-    if (reordered and colours.keys() != {0, 255}) or beside_colours:
+    if (reordered and colours.keys() != {0, 255}) or white_first or beside_colours:
         return None
     longest = max(palettes, key=lambda palette: (len(palette), str(palette)))
     return tuple(colours.get(index, colour) for index, colour in enumerate(longest))

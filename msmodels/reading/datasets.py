@@ -15,8 +15,9 @@ from msmodels.reading.coding import UNLABELLED, MaskCoding
 from msmodels.reading.images import TURNED, Picture, read_entry
 from msmodels.reading.input_spec import ImageSummary, InputSpec
 from msmodels.reading.listing import Entry, Listing
+from msmodels.reading.mask_cache import MaskCache
 from msmodels.reading.mask_values import Value, spell
-from msmodels.reading.masks import fitted_to, read_mask, tally
+from msmodels.reading.masks import fitted_to, tally
 from msmodels.reading.pixels import as_pixels, digest, mapped
 from msmodels.reading.remarks import mask_values, remarks
 from msmodels.reading.runs import runs
@@ -50,14 +51,17 @@ def read_dataset(
     stores them keeps memory bounded.
     """
     problems: list[str] = []
+    masks = MaskCache(len(entries))
     if isinstance(reading, MaskReading):
         try:
-            coding = find_coding(entries, reading, coding)
+            coding = find_coding(entries, reading, masks, coding)
         except InputError as error:
             # The images are still read, so that their problems are reported too.
             problems += error.problems
             coding = None
-    reader = _Reader(reading, coding, expected, (lambda arrays: [None] * len(arrays)) if problems else keep)
+    reader = _Reader(
+        reading, coding, expected, masks, (lambda arrays: [None] * len(arrays)) if problems else keep
+    )
 
     samples: list[Sample] = []
     skipped: list[Skipped] = []
@@ -112,6 +116,7 @@ class _Reader:
     reading: ImageReading
     coding: MaskCoding | None
     expected: InputSpec | None
+    masks: MaskCache
     keep: Keep
 
     def read_run(self, run: Sequence[Entry]) -> list[_Outcome]:
@@ -125,7 +130,7 @@ class _Reader:
     def read(self, entry: Entry) -> _Outcome:
         problems: list[str] = []
         picture = _attempt(problems, self._picture, entry)
-        mask = _attempt(problems, read_mask, entry.mask) if entry.mask else None
+        mask = _attempt(problems, self.masks.read, entry.mask) if entry.mask else None
         if picture is None or problems:
             return _Outcome(problems=problems)
         grid = picture.pixels.shape[:-1]

@@ -1,55 +1,70 @@
 """Asking what masks mean, where their values might not be one class each."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.reading.coding import MaskCoding
+from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
-from msmodels.reading.mask_regions import looks_like_objects, looks_like_strokes
+from msmodels.reading.mask_cache import MaskCache
+from msmodels.reading.mask_regions import blank_similarity, look_like_objects, seldom_touch
 from msmodels.reading.mask_values import Value, spell
-from msmodels.reading.masks import Inventory
+from msmodels.reading.masks import Inventory, RawMask, fitted_to
+from msmodels.reading.pixels import mapped
 from msmodels.reading.settings import MaskReading
 
 _NEARLY_BLANK = 0.9
 _PARTLY_BLANK = 0.2
+_SIMILAR = 0.6
 _SMALL_ID = 64
 _EXAMINED_MASKS = 8
+_EXAMINED_IMAGES = 3
 
-_MERGE = "merge them with --classes background=0 object=rest"
 _OTHERWISE = "If every value is a class, pass --ignore none."
 
 
 def ask_if_ambiguous(
-    coding: MaskCoding, inventories: Mapping[Entry, Inventory], pixels: Counter[Value], reading: MaskReading
+    coding: MaskCoding,
+    inventories: Mapping[Entry, Inventory],
+    pixels: Counter[Value],
+    reading: MaskReading,
+    masks: MaskCache,
 ) -> None:
     """``coding`` makes a class of each of three or more values, of which the masks have ``pixels``."""
     values = [own[0] for own in coding.values]
-    held = {entry: set(coding.translate(each)) - {0, *coding.ignored} for entry, each in inventories.items()}
+    on_white = 255 in values and pixels[255] > pixels[0] and any(isinstance(value, str) for value in values)
+    blank = 255 if on_white else 0
+    drawn = [value for value in values if value != blank]
+    held = {entry: set(coding.translate(each)).intersection(drawn) for entry, each in inventories.items()}
     # Chosen by content, so that neither the names nor the order of the files decide.
     fullest = sorted(held, key=lambda entry: (len(held[entry]), inventories[entry].counts), reverse=True)
-    examined = [entry for entry in fullest[:_EXAMINED_MASKS] if held[entry]]
+    examined = _Examined([entry for entry in fullest if held[entry]], coding, blank, masks)
+    merge = f"merge them with --classes background={blank} object=rest"
     otherwise = "If they are all classes, name them with --classes." if reading.ignore else _OTHERWISE
 
-    recur = sum(map(len, held.values())) > len(values) - 1
-    if 0 in values and looks_like_objects(examined, coding, values_recur=recur):
+    if blank in values and examined.are_objects(values_recur=sum(map(len, held.values())) > len(drawn)):
         raise InputError(
             f"The masks hold {spell(values)}, and nearly each is one object. If they number the objects, "
-            f"{_MERGE}. If they are strokes, pass --ignore 0. {otherwise}"
+            f"{merge}. If they are strokes, pass {_ignoring(blank, reading)}. {otherwise}"
         )
     others = [value for value in values if value != 255]
     if 255 in values and all(isinstance(value, int) and value < _SMALL_ID for value in others):
         raise InputError(
             f"The masks hold 255 beside {spell(others)}. If it marks pixels that are not labelled, pass "
-            f"--ignore {','.join(map(str, [*reading.ignored_values, 255]))}. {otherwise}"
+            f"{_ignoring(255, reading)}. {otherwise}"
         )
     if reading.ignore:
         return
-    blank = pixels[0] / pixels.total() if 0 in values else 0
-    if blank >= _NEARLY_BLANK or (blank >= _PARTLY_BLANK and looks_like_strokes(examined, coding, reading)):
+    share = pixels[blank] / pixels.total() if blank in values else 0
+    if share >= _NEARLY_BLANK or (share >= _PARTLY_BLANK and examined.are_strokes(reading)):
         raise InputError(
-            f"The masks are {blank:.1%} 0, beside {spell(values[1:])}. If they are scribbles and 0 is not "
-            f"labelled, pass --ignore 0. If the values number objects, {_MERGE}. {_OTHERWISE}"
+            f"The masks are {share:.1%} {blank}, beside {spell(drawn)}. If they are scribbles and {blank} is "
+            f"not labelled, pass --ignore {blank}. If the values number objects, {merge}. {_OTHERWISE}"
         )
     groups = _groups(held.values())
     if len(groups) > 1 and len(groups[0]) > 1 and len(set(map(len, groups))) == 1:
@@ -58,6 +73,47 @@ def ask_if_ambiguous(
             f"Some masks hold {first} and others {second}, but none holds values of both. If they are the "
             f"same classes, give each class all its values with --classes NAME=VALUE,VALUE. {_OTHERWISE}"
         )
+
+
+@dataclass(frozen=True)
+class _Examined:
+    """Entries with masks, of which the first few are looked at closely."""
+
+    entries: Sequence[Entry]
+    coding: MaskCoding
+    blank: Value
+    masks: MaskCache
+
+    def are_objects(self, *, values_recur: bool) -> bool:
+        masks = (self.masks.read(entry.mask) for entry in self.entries[:_EXAMINED_MASKS] if entry.mask)
+        regions = (self._regions(mask, mask.positions) for mask in masks)
+        return look_like_objects(regions, values_recur=values_recur)
+
+    def are_strokes(self, reading: MaskReading) -> bool:
+        verdicts = []
+        for entry in self.entries[:_EXAMINED_IMAGES]:
+            with suppress(InputError):  # An image's problems are reported when the data set is read.
+                verdicts.append(self._is_strokes(entry, reading))
+        return 2 * sum(verdicts) >= len(verdicts) > 0
+
+    def _is_strokes(self, entry: Entry, reading: MaskReading) -> bool:
+        assert entry.mask
+        mask = self.masks.read(entry.mask)
+        if not seldom_touch(self._regions(mask, mask.positions)):
+            return False
+        pixels = read_entry(entry, reading).pixels
+        fitted = fitted_to(mask, pixels.shape[:-1])
+        return fitted is not None and blank_similarity(pixels, self._regions(mask, fitted)) >= _SIMILAR
+
+    def _regions(self, mask: RawMask, positions: np.ndarray) -> np.ndarray:
+        values = self.coding.translate(mask.inventory)
+        labels = np.array([0 if value == self.blank else self.coding.label(value) + 1 for value in values])
+        dtype = np.min_scalar_type(labels.max())
+        return mapped(labels.astype(dtype).take, positions, dtype)
+
+
+def _ignoring(value: Value, reading: MaskReading) -> str:
+    return f"--ignore {','.join(map(str, [*reading.ignored_values, value]))}"
 
 
 def _groups(held: Iterable[set[Value]]) -> list[set[Value]]:

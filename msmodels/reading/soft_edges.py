@@ -14,6 +14,7 @@ _SAME_COLOUR = 16
 _OFF_THE_BLEND = 24
 _MOST_COLOURS = 32
 _FEWEST_BLENDS = 3
+_MANY_BLENDS = 16
 _SMALLEST_PATCH = 9
 _FAR = 8
 
@@ -51,6 +52,8 @@ def harden(
     gaps = [_distance_to((labels == label) & ~edge)[edge] for label in range(len(pure))]
     labels[edge], misfit = _unmix(colours[image[edge]], pure, gaps)
     if np.mean(misfit[blend[image[edge]]] > _OFF_THE_BLEND) > 0.1:
+        if blend.sum() < _MANY_BLENDS:
+            return None  # They are thin or stray classes with colours of their own.
         raise InputError(
             "The mask has soft edges, and its colours cannot be told from their blends. Save it without "
             "anti-aliasing, and resize it by nearest neighbour."

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from msmodels.errors import InputError
-from msmodels.reading.census import find_coding
+from msmodels.reading.datasets import read_dataset
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
 
@@ -18,7 +18,7 @@ def coding_of(save, tmp_path, rng):
             save(f"images/{n}.png", (rng.normal(70, 10, shown.shape) + 100 * shown).astype(np.uint8))
             save(f"masks/{n}.png", mask)
         reading = MaskReading(**settings)
-        return find_coding(list_masked(tmp_path / "images", tmp_path / "masks", reading), reading)
+        return read_dataset(list_masked(tmp_path / "images", tmp_path / "masks", reading), reading).coding
 
     return coding_of
 
@@ -35,6 +35,8 @@ def test_strokes_are_asked_about_however_much_they_cover(coding_of, width):
     with pytest.raises(InputError, match=r"scribbles.*--ignore 0.*--ignore none"):
         coding_of([strokes], shown)
     assert coding_of([strokes], shown, ignore=0).classes == ("1", "2")
+    with pytest.raises(InputError, match=r"scribbles.*--ignore 255"):
+        coding_of([np.uint8([[255, 255, 255], [255, 0, 0], [0, 0, 255]])[strokes]], shown)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +61,10 @@ def test_a_few_numbered_objects_are_asked_about(coding_of, masks):
     [
         [numbered(1, 2, 2, 1)],
         [numbered(1, 1, 1, 1), numbered(2, 2, 2, 2)],
-        [numbered(1, 0, 0, 0) + np.pad(np.ones((8, 8), np.uint8), (12, 44))],
+        [np.pad(np.pad(np.full((10, 10), 2, np.uint8), 10, constant_values=1), 17)],
+        [np.uint8([0, 1, 2, 0]).repeat(16)[:, None].repeat(64, 1)],
     ],
-    ids=["several pieces", "one class a mask", "a part inside another"],
+    ids=["several pieces", "one class a mask", "a part inside another", "layers"],
 )
 def test_classes_that_follow_the_image_are_not_asked_about(coding_of, masks):
     assert coding_of(masks, masks[0] > 0).classes == ("0", "1", "2")

@@ -41,6 +41,7 @@ TWO_LEVELS = {
     "lossy.jpg": DISC * 255,
     "grey.gif": DISC * 255,
     "palette.png": indexed(DISC, [[0] * 3, [255] * 3]),
+    "reversed.png": indexed(1 - DISC, WHITE_FIRST),
     "inverted.png": indexed(DISC * 255, INVERTING),
     "alpha.png": np.dstack([DISC * 0] * 3 + [DISC * 255]),
     "soft.png": cv2.GaussianBlur(DISC * 255, (3, 3), 0.5),
@@ -94,7 +95,7 @@ def test_a_volume_is_written_as_tiff_with_its_spacing(tmp_path, rng, values, pal
     path = tmp_path / f"out{mask_suffix(coding, labels.shape)}"
     write_mask(path, labels, coding, (2.0, 0.5, 0.25), "µm")
     assert_array_equal(coding.decode(tifffile.imread(path)), labels)
-    assert (read_image(path).spacing, read_image(path).unit) == ((2.0, 0.5, 0.25), "um")
+    assert (read_image(path).spacing, read_image(path).unit) == ((2.0, 0.5, 0.25), "µm")
 
 
 def test_colours_decide_where_palettes_are_in_different_orders(read_masks):

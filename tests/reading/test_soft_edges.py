@@ -77,3 +77,10 @@ def test_blends_of_unknown_colours_are_refused(save):
         cv2.line(lines, (3, 5 + 20 * row), (75, 30 + 20 * row), colour, 1, cv2.LINE_AA)
     with pytest.raises(InputError, match="soft edges"):
         read_mask(save("a.png", lines))
+
+
+def test_thin_classes_with_colours_of_their_own_are_not_blends(save):
+    labels = np.uint8([0, 1, 2, 3, 4]).repeat([30, 1, 1, 1, 30]) * np.ones((40, 1), np.uint8)
+    image = Image.fromarray(labels)
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 0, 0, 128])
+    assert_array_equal(read_mask(save("a.png", image)).positions, labels)
