@@ -28,10 +28,11 @@ def fitted_to_test(
     }.difference(*coding.values)
     ignored = (*coding.ignored, *reading.ignored_values, *in_order(unlabelled))
     coding = replace(coding, ignored=tuple(dict.fromkeys(ignored)))
+    left_out = unlabelled.union(reading.ignored_values)
     pixels = Counter[Value]()
     for inventory in inventories:
         for value, count in zip(coding.translate(inventory), inventory.counts, strict=True):
-            if value not in unlabelled:
+            if value not in left_out:
                 pixels[value] += count
     _check_scored(coding, pixels, reading)
     return coding
@@ -59,7 +60,8 @@ def _check_scored(coding: MaskCoding, pixels: Counter[Value], reading: MaskReadi
     if len(scored) == 1 and len(pixels) > 1 and not pixels.keys() <= set(coding.values[min(scored)]):
         raise InputError(
             f"The test masks hold {spell(pixels)}, in which the model finds only the class "
-            f"{coding.classes[min(scored)]}, so a score would mislead. {advice}"
+            f"{coding.classes[min(scored)]}, so a score would mislead. {advice} If the other values are "
+            "not labelled, name them with --ignore."
         )
 
 

@@ -1,7 +1,7 @@
 """Asking what masks mean, where their values might not be one class each."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,18 +12,18 @@ from msmodels.reading.coding import MaskCoding
 from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
 from msmodels.reading.mask_cache import MaskCache
-from msmodels.reading.mask_regions import blank_similarity, look_like_objects, seldom_touch
-from msmodels.reading.mask_values import Value, spell
+from msmodels.reading.mask_regions import look_like_objects, look_like_strokes
+from msmodels.reading.mask_values import Value, spell, value_colour
 from msmodels.reading.masks import Inventory, RawMask, fitted_to
 from msmodels.reading.pixels import mapped
 from msmodels.reading.settings import MaskReading
 
 _NEARLY_BLANK = 0.9
 _PARTLY_BLANK = 0.2
-_SIMILAR = 0.6
+_SAME_COLOUR = 64
 _SMALL_ID = 64
 _EXAMINED_MASKS = 8
-_EXAMINED_IMAGES = 3
+_EXAMINED_IMAGES = 4
 
 _OTHERWISE = "If every value is a class, pass --ignore none."
 
@@ -43,6 +43,9 @@ def ask_if_ambiguous(
     held = {entry: set(coding.translate(each)).intersection(drawn) for entry, each in inventories.items()}
     # Chosen by content, so that neither the names nor the order of the files decide.
     fullest = sorted(held, key=lambda entry: (len(held[entry]), inventories[entry].counts), reverse=True)
+    # Each value's fullest mask comes first, since a mask may hold only some of the values.
+    firsts = {value: entry for entry in reversed(fullest) for value in held[entry]}.values()
+    fullest.sort(key=set(firsts).__contains__, reverse=True)
     examined = _Examined([entry for entry in fullest if held[entry]], coding, blank, masks)
     merge = f"merge them with --classes background={blank} object=rest"
     otherwise = "If they are all classes, name them with --classes." if reading.ignore else _OTHERWISE
@@ -67,7 +70,7 @@ def ask_if_ambiguous(
             f"not labelled, pass --ignore {blank}. If the values number objects, {merge}. {_OTHERWISE}"
         )
     groups = _groups(held.values())
-    if len(groups) > 1 and len(groups[0]) > 1 and len(set(map(len, groups))) == 1:
+    if len(groups) > 1 and len(set(map(len, groups))) == 1 and (len(groups[0]) > 1 or _are_one_colour(drawn)):
         first, second = sorted(map(spell, groups))[:2]
         raise InputError(
             f"Some masks hold {first} and others {second}, but none holds values of both. If they are the "
@@ -85,31 +88,33 @@ class _Examined:
     masks: MaskCache
 
     def are_objects(self, *, values_recur: bool) -> bool:
-        masks = (self.masks.read(entry.mask) for entry in self.entries[:_EXAMINED_MASKS] if entry.mask)
-        regions = (self._regions(mask, mask.positions) for mask in masks)
+        regions = (self._regions(mask, mask.positions) for _, mask in self._first(_EXAMINED_MASKS))
         return look_like_objects(regions, values_recur=values_recur)
 
     def are_strokes(self, reading: MaskReading) -> bool:
-        verdicts = []
-        for entry in self.entries[:_EXAMINED_IMAGES]:
-            with suppress(InputError):  # An image's problems are reported when the data set is read.
-                verdicts.append(self._is_strokes(entry, reading))
-        return 2 * sum(verdicts) >= len(verdicts) > 0
+        return look_like_strokes(self._images_with_regions(reading))
 
-    def _is_strokes(self, entry: Entry, reading: MaskReading) -> bool:
-        assert entry.mask
-        mask = self.masks.read(entry.mask)
-        if not seldom_touch(self._regions(mask, mask.positions)):
-            return False
-        pixels = read_entry(entry, reading).pixels
-        fitted = fitted_to(mask, pixels.shape[:-1])
-        return fitted is not None and blank_similarity(pixels, self._regions(mask, fitted)) >= _SIMILAR
+    def _images_with_regions(self, reading: MaskReading) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for entry, mask in self._first(_EXAMINED_IMAGES):
+            with suppress(InputError):  # An image's problems are reported when the data set is read.
+                pixels = read_entry(entry, reading).pixels
+                if (fitted := fitted_to(mask, pixels.shape[:-1])) is not None:
+                    yield pixels, self._regions(mask, fitted)
+
+    def _first(self, count: int) -> Iterator[tuple[Entry, RawMask]]:
+        return ((entry, self.masks.read(entry.mask)) for entry in self.entries[:count] if entry.mask)
 
     def _regions(self, mask: RawMask, positions: np.ndarray) -> np.ndarray:
         values = self.coding.translate(mask.inventory)
         labels = np.array([0 if value == self.blank else self.coding.label(value) + 1 for value in values])
         dtype = np.min_scalar_type(labels.max())
         return mapped(labels.astype(dtype).take, positions, dtype)
+
+
+def _are_one_colour(values: Sequence[Value]) -> bool:
+    """Whether they differ no more than estimates of one colour from blurred masks do."""
+    colours = [value_colour(value) for value in values if isinstance(value, str)]
+    return len(colours) == len(values) and np.ptp(colours, axis=0).max() <= _SAME_COLOUR
 
 
 def _ignoring(value: Value, reading: MaskReading) -> str:

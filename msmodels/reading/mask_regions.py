@@ -15,6 +15,8 @@ _MANY_OBJECTS = 5
 _MOSTLY_WHOLE = 0.8
 _ENCLOSED = 0.75
 _TOUCHING = 0.25
+_SIMILAR = 0.6
+_DISTINCT = 0.2
 _BINS = 12
 _SMALLEST_CLASS = 0.01
 
@@ -42,22 +44,35 @@ def look_like_objects(masks: Iterable[np.ndarray], *, values_recur: bool) -> boo
     return total > 0 and whole >= _MOSTLY_WHOLE * total
 
 
-def seldom_touch(regions: np.ndarray) -> bool:
-    """Whether the labels border mostly on blank pixels, as strokes do."""
-    outline, shared = _outlines(regions[_thinning(regions.shape, _LABELLED_PIXELS)])
-    return bool(shared.sum() < _TOUCHING * outline.sum())
-
-
-def blank_similarity(pixels: np.ndarray, regions: np.ndarray) -> float:
-    """How much of the image under blank pixels looks as it does under the labels, from 0 to 1.
+def look_like_strokes(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """Whether some images look the same where their ``regions`` are blank as under the labels.
 
     A mask alone cannot tell a broad stroke from an object. But a background looks different from the
-    other classes, and what strokes leave unpainted does not.
+    other classes, and what strokes leave unpainted does not. Strokes also seldom touch one another, unless
+    they follow an edge that the image shows.
     """
+    samples = [_sample(pixels, regions) for pixels, regions in pairs]
+    if not samples:
+        return False
+    features, labels, outlines, shared = zip(*samples, strict=True)
+    pooled = np.concatenate(labels)
+    shares = [_histograms(np.concatenate(each), pooled) for each in zip(*features, strict=False)]
+    if min(np.minimum(each[0], each[1:].sum(axis=0)).sum() for each in shares) < _SIMILAR:
+        return False
+    if sum(shared) < _TOUCHING * sum(outlines):
+        return True
+    present = np.unique(pooled[pooled > 0])
+    distinct = len(present) > 1 and any(each[present].min(axis=0).sum() < _DISTINCT for each in shares)
+    return bool(distinct and np.mean(pooled == 0) > 0.5)
+
+
+def _sample(pixels: np.ndarray, regions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, int, int]:
+    """The features and labels of some pixels, and the totals of `_outlines`."""
     kept = _thinning(regions.shape, _COMPARED_PIXELS)
     labels = regions[kept].astype(np.intp)
-    image = pixels[kept].reshape(-1, labels.shape[-1], pixels.shape[-1])
-    return min(_histogram_overlap(feature.ravel(), labels.ravel()) for feature in _features(image))
+    features = _features(pixels[kept].reshape(-1, labels.shape[-1], pixels.shape[-1]))
+    outline, shared = _outlines(labels)
+    return [feature.ravel() for feature in features], labels.ravel(), outline.sum(), shared.sum()
 
 
 def _thinning(shape: tuple[int, ...], most: int) -> tuple[slice, ...]:
@@ -89,16 +104,15 @@ def _outlines(regions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _features(pixels: np.ndarray) -> list[np.ndarray]:
-    """Each channel with its noise smoothed, and the roughness of their mean."""
+    """The roughness of the image, and each channel with its noise smoothed."""
     channels = [np.ascontiguousarray(each, np.float32) for each in np.moveaxis(pixels, -1, 0)]
     smooth = [cv2.blur(channel, (3, 3)) for channel in channels]
     roughness = cv2.blur(np.abs(np.mean(channels, axis=0) - np.mean(smooth, axis=0)), (3, 3))
-    return [*smooth, roughness]
+    return [roughness, *smooth]
 
 
-def _histogram_overlap(feature: np.ndarray, labels: np.ndarray) -> float:
-    """The share of the histogram of ``feature`` under 0 that the histograms of the other labels cover."""
+def _histograms(feature: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of each label's pixels in each bin of ``feature``. A rare label counts for less."""
     bins = np.searchsorted(np.quantile(feature, np.linspace(0, 1, _BINS + 1)[1:-1]), feature)
     counts = np.bincount(labels * _BINS + bins, minlength=(labels.max() + 1) * _BINS).reshape(-1, _BINS)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), _SMALLEST_CLASS * feature.size)
-    return float(np.minimum(shares[0], shares[1:].sum(axis=0)).sum())
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), _SMALLEST_CLASS * feature.size)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from msmodels.errors import InputError
 from msmodels.reading.decoding import decode
 from msmodels.reading.formats import blaming
 from msmodels.reading.label_names import read_label_names
+from msmodels.reading.limits import MAX_MASK_CLASSES
 from msmodels.reading.mask_values import Value, colour_value, value_colour
 from msmodels.reading.pixels import holds, is_grey_as_rgb, is_opaque, mapped, slabs
 from msmodels.reading.raster import Raster
@@ -21,6 +23,7 @@ THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 
 _MOST_VALUES = 1 << 16
 _PROPORTION_TOLERANCE = 0.01
+_SPECK = 3
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,12 @@ def _plain(values: np.ndarray, raster: Raster) -> RawMask:
     if raster.lossy:
         return _two_levels(values)
     mask = raw_mask(values[..., 0]) if values.shape[-1] == 1 else raw_mask(values, colour=True)
-    return _hardened(mask, soft_alpha=soft_alpha)
+    mask = _hardened(mask, soft_alpha=soft_alpha)
+    counts = mask.inventory.counts
+    if values.shape[-1] == 3 and len(counts) > MAX_MASK_CLASSES and np.median(counts) <= _SPECK:
+        with suppress(InputError):  # Specks of many colours are what a JPEG leaves, if it is saved again.
+            return _two_levels(values)
+    return mask
 
 
 def _hardened(mask: RawMask, *, soft_alpha: bool = False) -> RawMask:

@@ -73,3 +73,17 @@ def test_classes_that_follow_the_image_are_not_asked_about(coding_of, masks):
 def test_masks_that_write_the_same_classes_in_two_ways_are_asked_about(coding_of):
     with pytest.raises(InputError, match="Some masks hold 1, 2 and others 127, 255"):
         coding_of([numbered(1, 2, 2, 1), numbered(127, 255, 255, 127)])
+
+
+def test_estimates_of_one_colour_are_asked_about(coding_of):
+    masks = [np.uint8([[0, 0, 0], [0, green, 0]])[numbered(1, 1, 1, 1)] for green in (192, 200)]
+    with pytest.raises(InputError, match="Some masks hold #00c000 and others #00c800"):
+        coding_of(masks)
+
+
+def test_strokes_may_touch_or_lie_in_different_images(coding_of):
+    shown = SQUARES > 0
+    painted = np.uint8(2 - shown) * (np.arange(64) < 28)
+    for masks in ([painted], [painted * (painted == value) for value in (1, 2)]):
+        with pytest.raises(InputError, match="scribbles"):
+            coding_of(masks, shown)

@@ -179,6 +179,13 @@ def test_test_masks_that_write_the_classes_differently_are_refused(read_masks, c
         read_masks({"a.png": mask}, coding=coding)
 
 
+def test_test_masks_may_hold_one_class_beside_a_value_named_as_ignored(read_masks):
+    coding = MaskCoding(("a", "b"), ((0,), (1,)), ignored=(255,))
+    assert_array_equal(
+        read_masks({"a.png": DISC * 255}, coding=coding, ignore=255).masks[0], -DISC.astype(int)
+    )
+
+
 def test_new_values_in_test_masks_can_be_ignored(read_masks):
     dataset = read_masks({"a.png": BANDS}, coding=MaskCoding(("a", "b"), ((0,), (1,))), ignore="2,3")
     assert_array_equal(dataset.masks[0], np.array([0, 1, -1, -1])[BANDS])

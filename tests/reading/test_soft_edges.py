@@ -45,6 +45,13 @@ def test_a_soft_brush_leaves_no_classes_of_its_own(save):
     assert_holds(save("a.png", blurred), PALETTES["two colours"], LARGE)
 
 
+def test_a_colour_jpeg_saved_again_as_png_has_two_levels(save):
+    with Image.open(save("a.jpg", np.uint8([[0, 0, 0], [0, 200, 0]])[LARGE.clip(0, 1)])) as image:
+        mask = read_mask(save("a.png", np.asarray(image)))
+    assert len(mask.inventory.values) == 2
+    assert np.mean(mask.positions == (LARGE > 0)) > 0.98
+
+
 def test_a_soft_mask_may_have_a_palette(save):
     image = Image.fromarray(halved(np.uint8(PALETTES["red"])[LARGE])).quantize()
     assert_holds(save("a.png", image), PALETTES["red"], LARGE[::2, ::2])
