@@ -20,6 +20,9 @@ _DISTINCT = 0.2
 _BINS = 12
 _SMALLEST_CLASS = 0.01
 
+_Sample = tuple[list[np.ndarray], np.ndarray, int, int]
+"""The features and labels of some pixels of an image, and the totals of their `_outlines`."""
+
 
 def look_like_objects(masks: Iterable[np.ndarray], *, values_recur: bool) -> bool:
     """Whether nearly each value is one piece. A few pieces may be layers instead, or parts of a cell.
@@ -52,8 +55,12 @@ def look_like_strokes(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
     they follow an edge that the image shows.
     """
     samples = [_sample(pixels, regions) for pixels, regions in pairs]
-    if not samples:
-        return False
+    # Exposures differ, so images are pooled only if none of them has two labels.
+    groups = [[sample] for sample in samples if len(np.setdiff1d(sample[1], 0)) > 1] or [samples]
+    return bool(samples) and 2 * sum(map(_are_strokes, groups)) >= len(groups)
+
+
+def _are_strokes(samples: list[_Sample]) -> bool:
     features, labels, outlines, shared = zip(*samples, strict=True)
     pooled = np.concatenate(labels)
     shares = [_histograms(np.concatenate(each), pooled) for each in zip(*features, strict=False)]
@@ -66,8 +73,7 @@ def look_like_strokes(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
     return bool(distinct and np.mean(pooled == 0) > 0.5)
 
 
-def _sample(pixels: np.ndarray, regions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, int, int]:
-    """The features and labels of some pixels, and the totals of `_outlines`."""
+def _sample(pixels: np.ndarray, regions: np.ndarray) -> _Sample:
     kept = _thinning(regions.shape, _COMPARED_PIXELS)
     labels = regions[kept].astype(np.intp)
     features = _features(pixels[kept].reshape(-1, labels.shape[-1], pixels.shape[-1]))
