@@ -98,12 +98,6 @@ class OutputFolder:
             adopted = {name: Written.of(self.path / name, self.command) for name in names}
             write_marker(self.path, migrated_marker(self.path) | adopted)
 
-    def claim(self, names: Iterable[str]) -> None:
-        """Until every caller stages its files."""
-        self.check(names := list(names))
-        with self.lock():
-            write_marker(self.path, migrated_marker(self.path) | dict.fromkeys(names, Written(self.command)))
-
     @property
     def _scratch(self) -> Path:
         return self.path / f"{PARTIAL_PREFIX}run"
