@@ -23,7 +23,7 @@ from PIL import (
 from msmodels.errors import InputError
 from msmodels.reading.calibration import UNCALIBRATED, Calibration, density_calibration
 from msmodels.reading.channel_axis import channel_end
-from msmodels.reading.formats import READABLE, image_format
+from msmodels.reading.formats import image_format, why_unreadable
 from msmodels.reading.limits import check_size
 from msmodels.reading.palettes import is_tint
 from msmodels.reading.raster import ORIENTATION_TAG, Pages, Raster
@@ -51,10 +51,8 @@ for _library in ("imagecodecs", "tifffile"):
 def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
     """Call it inside `blaming`: its errors do not name the file, and a decoder's may be of any kind."""
     match image_format(path):
-        case None if path.stat().st_size == 0:
-            raise InputError("The file is empty.")
         case None:
-            raise InputError(f"The file is not an image that can be read ({READABLE}).")
+            raise InputError(why_unreadable(path))
         case "TIFF":
             return decode_tiff(path, pages, default_pages)
         case "NPY":

@@ -113,11 +113,10 @@ class ValueRange:
         else:
             return pixels
         white = 255 if self.eight_bit else 1 if pixels.dtype.kind == "f" else 65535
-        own = full_scale(pixels.dtype)
         raise InputError(
-            f"The image's values run from about {levels.floor * own:.5g} to {levels.top * own:.5g} "
-            f"({pixels.dtype}), but the training images' from about {self.floors[1] * white:.5g} to "
-            f"{self.tops[1] * white:.5g}{' (uint8)' * self.eight_bit}. {advice}"
+            f"The image's values run {_span(levels.floor, levels.top, full_scale(pixels.dtype))} "
+            f"({pixels.dtype}), but the training images' {_span(self.floors[1], self.tops[1], white)}"
+            f"{' (uint8)' * self.eight_bit}. {advice}"
         )
 
     def has_fewer_bits(self, levels: Levels) -> bool:
@@ -202,6 +201,11 @@ def on_another_scale(levels: Sequence[Levels], full_range: Sequence[bool]) -> tu
         ):
             return dark, advice
     return [], ""
+
+
+def _span(low: float, high: float, white: int) -> str:
+    digits = ".4g" if white == 1 else ".0f"
+    return f"from about {low * white:{digits}} to {high * white:{digits}}"
 
 
 def _is_two_level(pixels: np.ndarray) -> bool:
