@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.dissimilarity.classifier import DissimilarityClassifier, reaching
 from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.pipeline import pipeline
@@ -15,7 +15,7 @@ from msmodels.tasks.compare import compare
 from msmodels.tasks.describe import Described, describe
 from msmodels.tasks.explain import explain
 from msmodels.tasks.fit_classifier import fit_classifier
-from msmodels.tasks.hold_out import hold_out, keep_apart
+from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_labelled
 from msmodels.tasks.normalize import normalize
@@ -36,14 +36,14 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
     inputs = [ingest_labelled(settings.data, settings.reading)]
     images = inputs[0].images
     if settings.test:
-        inputs.append(ingest_labelled(settings.test, settings.reading, role="test"))
-        split = keep_apart(images, inputs[1].images)
+        expected = reaching(images.spec, classifier.shift)
+        inputs.append(ingest_labelled(settings.test, settings.reading, "test", expected))
+        splits = [keep_apart(images, inputs[1].images)]
     else:
-        split = hold_out(images, settings.holdout, settings.seed)
-    fitted = fit(split.train, classifier)
-    trial = try_on(fitted, split.test) if split.test else None
-    final = fitted if split.train == images else fit(images, classifier)
-    return report(final, split, trial, inputs, settings.output, settings.as_json())
+        splits = _set_aside(images, settings.holdout, settings.seed)
+    trials = [try_on(fit(split.train, classifier), split.test) for split in splits if split.test]
+    final = trials[0].fit if settings.test else fit(images, classifier)
+    return report(final, splits, trials, inputs, settings.output, settings.as_json())
 
 
 def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
@@ -84,6 +84,16 @@ def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:
         tile=settings.reading.tile,
         random_state=settings.seed,
     )
+
+
+def _set_aside(images: ImageSet, share: float, seed: int) -> list[Split]:
+    """Of few groups, each that leaves every class in training. Otherwise one holdout."""
+    if share and has_few_groups(images):
+        classes = images.table["label"].nunique()
+        turns = [split for split in hold_out_each(images) if split.train.table["label"].nunique() == classes]
+        if turns:
+            return turns
+    return [hold_out(images, share, seed)]
 
 
 def _predict(model: Ref, described: Described) -> Ref:

@@ -1,12 +1,20 @@
 """Score a saved model on labelled images."""
 
+from typing import Any
+
 from msmodels.errors import InputError
 from msmodels.flows import segmenter
 from msmodels.flows.model_settings import EvaluateSettings
 from msmodels.flows.pipeline import pipeline
 from msmodels.reading.mask_values import parse_classes
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.tasks.evaluate import classify_whole, report_classifier, report_segmenter, trained_on
+from msmodels.tasks.evaluate import (
+    classify_whole,
+    find_seen,
+    listed_training_images,
+    report_classifier,
+    report_segmenter,
+)
 from msmodels.tasks.ingest import ingest_listed
 from msmodels.tasks.predict import load_image_model
 from msmodels.tasks.run_folder import RunSummary
@@ -24,8 +32,10 @@ def evaluate(settings: EvaluateSettings) -> RunSummary:
     model, coding = put_value(loaded), getattr(loaded, "coding_", None)
     if coding and settings.reading.classes:
         coding = coding.respelled(parse_classes(settings.reading.classes))
-    test = ingest_listed(settings.entries(), settings.narrowed_reading(), "test", coding)
-    seen = trained_on(settings.model_file, test.images)
+    shift: Any = settings.shift
+    expected = loaded.input_ if isinstance(loaded, MSSLSegmenter) else loaded.expected_input(shift)
+    test = ingest_listed(settings.entries(), settings.narrowed_reading(), "test", coding, expected)
+    seen = find_seen(test.images, loaded.trained_on_ or listed_training_images(settings.model_file))
     if segments:
         scores = segmenter.score(model, test.images, settings.shift)
         return report_segmenter(model, test, scores, seen, settings.output, settings.as_json())

@@ -13,7 +13,7 @@ from msmodels.tasks.add_context import add_context, without_context
 from msmodels.tasks.describe_pixels import describe_pixels, pixel_batches
 from msmodels.tasks.fit_segmenter import Grown, assemble, fit_classifiers, fold_batches, judge
 from msmodels.tasks.guide import guide
-from msmodels.tasks.hold_out import Split, hold_out, keep_apart
+from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.hold_out_blocks import hold_out_blocks
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_masked
@@ -38,14 +38,17 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
     images, coding = inputs[0].images, inputs[0].coding
     segmenter = with_positive(segmenter, settings, coding)
     if settings.test:
-        inputs.append(ingest_masked(*settings.test, settings.reading, role="test", coding=coding))
-        split = keep_apart(images, inputs[1].images)
+        inputs.append(ingest_masked(*settings.test, settings.reading, "test", coding, _labelled(images).spec))
+        splits = [keep_apart(images, inputs[1].images)]
     else:
-        split = _set_aside(images, settings.holdout, settings.seed)
-    model = fit(split.train, segmenter, coding)
-    trial = try_on(model, split.test) if split.test else None
-    final = model if split.train == images else fit(images, segmenter, coding)
-    return report(final, split, trial, inputs, settings.output, settings.as_json())
+        splits = _set_aside(_labelled(images), settings.holdout, settings.seed, segmenter.positive)
+    trials = [
+        try_on(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
+        for split in splits
+        if split.test
+    ]
+    final = trials[0].model if settings.test else fit(images, segmenter, coding)
+    return report(final, splits, trials, inputs, settings.output, settings.as_json())
 
 
 def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
@@ -64,12 +67,14 @@ def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = 
     return assemble(grown, sampled, images.normalization, segmenter, coding, probe)
 
 
-def try_on(model: Ref, images: ImageSet) -> Trial:
+def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> Trial:
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
     first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
     flat = images.table["depth"].isna().all()
     quick = model.value().model_.probe is None  # A backbone would have to run again at every size.
-    sizes = shift_test.map(SIZES, shift_test_images(images), model) if flat and quick else []
+    sizes = (
+        shift_test.map(SIZES, shift_test_images(images), model) if at_other_sizes and flat and quick else []
+    )
     return Trial(model, first, unshifted, shifted, tuple(sizes))
 
 
@@ -97,14 +102,19 @@ def with_positive(
     return clone(segmenter).set_params(positive=coding.index(settings.model.positive))
 
 
-def _set_aside(images: ImageSet, share: float, seed: int) -> Split:
-    """Whole images if the rest still have classes to tell apart, and else blocks."""
-    split = hold_out(_labelled(images), share, seed)
-    if share and (
-        split.test is None or len(present_classes(split.train)) < min(2, len(present_classes(images)))
-    ):
-        return hold_out_blocks(_labelled(images), share, seed)
-    return split
+def _set_aside(images: ImageSet, share: float, seed: int, positive: int | None) -> list[Split]:
+    """Whole images if the rest still have the classes to tell apart, each in turn if few, and else blocks."""
+    if not share:
+        return [Split(images, None)]
+    few, needed = has_few_groups(images), min(2, len(present_classes(images)))
+
+    def is_usable(split: Split) -> bool:
+        left = present_classes(split.train).tolist()
+        return split.test is not None and len(left) >= needed and positive in (None, *left)
+
+    splits = list(filter(is_usable, hold_out_each(images) if few else [hold_out(images, share, seed)]))
+    # If only one of a few images can be spared, it is the one that shows least.
+    return splits if len(splits) >= (2 if few else 1) else [hold_out_blocks(images, share, seed)]
 
 
 def _labelled(images: ImageSet) -> ImageSet:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
-from msmodels.evaluation.classification import calibration_error, class_scores, confusion, wilson_interval
+from msmodels.evaluation.classification import calibration_error, class_scores, confusion
+from msmodels.evaluation.intervals import accuracy_interval
 from msmodels.model_file.records import record
 from msmodels.reading.listing import some
 from msmodels.tasks.classifier_plots import confusion_plot, curve_plot, map_plot, weights_plot
@@ -20,6 +22,7 @@ from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
 from msmodels.tasks.page import Gallery, Page, Section, Table, Thumbnail
 from msmodels.tasks.run_folder import Findings, RunSummary, metrics_table, write_run
+from msmodels.tasks.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref
 from msmodels.tasks.weigh import Weighed
@@ -64,20 +67,20 @@ class Trial:
 @stage("report", cached=False)
 def report(
     final: Fit,
-    split: Split,
-    trial: Trial | None,
+    splits: list[Split],
+    trials: list[Trial],
     inputs: list[Ingested],
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
-    """Write the run folder. ``final`` is the model to keep, and ``trial`` the one that was scored."""
+    """Write the run folder. ``final`` is the model to keep, and ``trials`` those that were scored."""
     classifier, count = final.model.value(), len(final.described.images)
-    if trial is None:
+    if not trials:
         findings = Findings(
             Page(TITLE, "No image could be held out, so the model has no score."), metrics_table([])
         )
     else:
-        findings = _trial_findings(trial, split)
+        findings = _trial_findings(trials, splits)
     page = replace(
         findings.page,
         summary=f"{findings.page.summary} The saved model is fitted on all {count:,} training images.",
@@ -92,8 +95,7 @@ def evaluation_findings(
     classifier: DissimilarityClassifier,
     images: ImageSet,
     predictions: pd.DataFrame,
-    n_train: int | None = None,
-    within_image: bool = False,
+    basis: ScoreBasis,
 ) -> Findings:
     """The scores in a `predictions_table`, with its mistakes as the page's last section."""
     right = predictions["label"] == predictions["predicted"]
@@ -112,56 +114,72 @@ def evaluation_findings(
         for metric in ("recall", "precision")
         for name, value in classes[metric].items()
     ]
-    common = {"method": "model", "n_train": n_train, "within_image": within_image}
 
-    low, high = wilson_interval(scores["accuracy"], len(right))
-    kind = "held-out tiles (a within-image score)" if within_image else "held-out images"
-    summary = (
-        f"Right on {right.sum():,} of {len(right):,} {kind}; the 95% interval is {low:.3f} to {high:.3f}."
-    )
+    by_group = right.groupby(images.table["group"])
+    interval = accuracy_interval(scores["accuracy"], by_group.size().to_numpy())
+    rows += interval_rows("accuracy", interval)
+    kind = basis.images(len(right))
+    if basis.within_image:
+        kind = f"{len(right):,} held-out tiles (a within-image score)"
+    elif len(by_group) < len(right):
+        kind += f" in {len(by_group):,} group{'s' * (len(by_group) > 1)}"
+    summary = f"Right on {right.sum():,} of {kind}; {interval_text(interval)}."
+    blocks: list[Any] = [*_remarks(classifier, predictions, basis), confusion_plot(counts)]
+    if basis.in_turn:
+        sentence, turn_rows, turns = turn_findings(images.table, "accuracy", by_group.mean())
+        summary, rows, blocks = summary + sentence, rows + turn_rows, [turns, *blocks]
     by_class = classes.sort_values("recall", kind="stable").rename_axis("class").reset_index()
     sections = [
-        Section("Held-out images", [*_remarks(classifier, predictions), confusion_plot(counts)]),
+        Section("Scores", blocks),
         Section("Each class", [Table(by_class, "Worst first.")], folded=len(by_class) > 12),
         _mistakes_section(images, predictions),
     ]
     page = Page(TITLE, summary, dict(scores), sections)
-    return Findings(page, metrics_table(common | row for row in rows), {"predictions": predictions})
+    return Findings(page, metrics_table(basis.columns | row for row in rows), {"predictions": predictions})
 
 
-def _remarks(classifier: DissimilarityClassifier, predictions: pd.DataFrame) -> Iterator[str]:
+def _remarks(
+    classifier: DissimilarityClassifier, predictions: pd.DataFrame, basis: ScoreBasis
+) -> Iterator[str]:
     known, present = set(classifier.classes_.astype(str).tolist()), set(predictions["label"])
     if new := sorted(present - known):
         yield f"The model does not know these classes, so their images count as mistakes: {some(new)}."
     if absent := sorted(known - present):
-        yield f"These classes have no held-out image, and so no score: {some(absent)}."
+        yield f"These classes have no {basis.adjective}image, and so no score: {some(absent)}."
     yield (
         f"Flagged as unlike anything in training: {predictions['novel'].sum():,}. "
         f"Recognised at another magnification: {(predictions['shift'] != 0).sum():,}."
     )
 
 
-def _trial_findings(trial: Trial, split: Split) -> Findings:
-    assert split.test is not None, "a trial has held-out images"
-    found, train, predictions = trial.explanation, trial.fit.described.images, trial.predictions.table()
-    test = split.test.normalized_like(train)
-    findings = evaluation_findings(trial.fit.model.value(), test, predictions, len(train), split.within_image)
-    rows = [
-        {"method": method, "value": value, "n_train": found.n_train}
-        for method, value in found.methods.items()
+def _trial_findings(trials: list[Trial], splits: list[Split]) -> Findings:
+    basis, found = ScoreBasis.of(splits), [trial.explanation for trial in trials]
+    parts = [
+        split.test.normalized_like(trial.fit.described.images)
+        for split, trial in zip(splits, trials, strict=True)
+        if split.test
     ]
+    test = ImageSet.joined(parts)
+    predictions = pd.concat([trial.predictions.table() for trial in trials], ignore_index=True)
+    findings = evaluation_findings(trials[0].fit.model.value(), test, predictions, basis)
+    n_train = round(np.mean([each.n_train for each in found]))
+    methods = pd.DataFrame([each.methods for each in found]).apply(
+        np.average, weights=[each.n_test for each in found]
+    )
+    curve = [point for each in found for point in each.curve]
+    rows = [{"method": method, "value": value, "n_train": n_train} for method, value in methods.items()]
     rows += [
         {"method": "learning-curve", "value": value, "n_train": n, "repeat": repeat}
-        for n, repeat, value in found.curve
+        for n, repeat, value in curve
     ]
-    others = metrics_table(row | {"metric": "accuracy", "within_image": split.within_image} for row in rows)
+    others = metrics_table(basis.columns | {"metric": "accuracy"} | row for row in rows)
 
-    notes = list(split.notes)
-    if split.within_image:
+    notes = list(splits[0].notes)
+    if basis.within_image:
         notes.append(
             "Held-out tiles come from the same images as training tiles, so new images may score lower."
         )
-    elif train.table["given_group"].isna().all():
+    elif test.table["given_group"].isna().all():
         notes.append(
             "No groups were given, so the score assumes independent images. If several come from one "
             "patient, slide or sitting, name it with --groups, or the score may be too high."
@@ -171,26 +189,24 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
     sections = [
         replace(scores, blocks=[*notes, *scores.blocks]),
         classes,
-        _neighbours_section(train, test, predictions, found),
-        Section("Would more images help?", [curve_plot(found.curve)]),
-        Section("The dissimilarity space", [map_plot(found.places.table(), mistaken)]),
-        _methods_section(trial),
+        _neighbours_section(trials, parts, predictions),
+        Section("Would more images help?", [curve_plot(curve)]),
+        Section("The dissimilarity space", [map_plot(trials[0].explanation.places.table(), mistaken)]),
+        _methods_section(trials, methods, n_train),
     ]
     metrics = pd.concat([findings.metrics, others], ignore_index=True)
     return Findings(replace(findings.page, sections=sections), metrics, findings.tables)
 
 
-def _methods_section(trial: Trial) -> Section:
-    found, validated = trial.explanation, trial.fit.weighed.weighing.rule_accuracies
+def _methods_section(trials: list[Trial], methods: pd.Series, n_train: int) -> Section:
+    validated = pd.DataFrame([trial.fit.weighed.weighing.rule_accuracies for trial in trials]).mean()
+    n_test = sum(trial.explanation.n_test for trial in trials)
     table = pd.DataFrame(
-        [
-            (method, meaning, validated.get(method), found.methods[method])
-            for method, meaning in METHODS.items()
-        ],
+        [(method, meaning, validated.get(method), methods[method]) for method, meaning in METHODS.items()],
         columns=["method", "combines by", "in training", "held out"],
     )
     caption = (
-        f"Accuracy from {found.n_train:,} training images on {found.n_test:,} held-out ones, without "
+        f"Accuracy from {n_train:,} training images on {n_test:,} held-out ones, without "
         "shifting. Only the accuracy in training has a say in the choice. It is often the lower, because "
         "whole groups, or clusters of lookalikes, are held out in turn."
     )
@@ -239,17 +255,20 @@ def _mistakes_section(images: ImageSet, predictions: pd.DataFrame) -> Section:
     return _gallery_section(predictions, rows, len(pictures), "predictions.parquet lists them all.")
 
 
-def _neighbours_section(
-    train: ImageSet, test: ImageSet, predictions: pd.DataFrame, found: Explanation
-) -> Section:
+def _neighbours_section(trials: list[Trial], tests: list[ImageSet], predictions: pd.DataFrame) -> Section:
+    rows = [row for trial, test in zip(trials, tests, strict=True) for row in _neighbours(trial, test)]
+    layout = "Beside each are its nearest training images, and last the nearest of its true class."
+    return _gallery_section(predictions, rows, len(rows), layout)
+
+
+def _neighbours(trial: Trial, test: ImageSet) -> list[list[Thumbnail]]:
+    train, predictions = trial.fit.described.images, trial.predictions.table()
     labels = train.table["label"]
-    rows = [
+    return [
         [
             _mistake(test, predictions, row),
             *(_thumbnail(train, near, f"near: {labels.iat[near]}") for near in nearest),
             *([_thumbnail(train, own, f"nearest {labels.iat[own]}")] if own >= 0 else []),
         ]
-        for row, nearest, own in found.neighbours
+        for row, nearest, own in trial.explanation.neighbours
     ]
-    layout = "Beside each are its nearest training images, and last the nearest of its true class."
-    return _gallery_section(predictions, rows, len(rows), layout)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from msmodels.evaluation.seen import SeenImages
 from msmodels.reading.listing import some
 from msmodels.tasks import classifier_report, segmenter_report
 from msmodels.tasks.classify import predictions_table
@@ -14,27 +15,34 @@ from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
 from msmodels.tasks.run_folder import MODEL_FILE, Findings, RunSummary, write_run
+from msmodels.tasks.score_basis import ScoreBasis
 from msmodels.tasks.segment import Scores
 from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_table
 
 
-def trained_on(model_file: Path, images: ImageSet) -> list[str]:
-    """The names of the images that the model was trained on, if it still lies in its run folder."""
+def listed_training_images(model_file: Path) -> SeenImages:
+    """For a model that does not record its training images: their digests, if it lies in its run folder."""
     shelf, folder = Shelf.holding(model_file), model_file.parent
     if shelf and (current := shelf.in_use()):
         folder = shelf.version_folder(current.version)
     retrained, listing = folder / "trained.parquet", folder / "images.parquet"
     if model_file.name != MODEL_FILE or not listing.is_file():
-        return []
+        return SeenImages.of([])
     # Retraining never fits on its holdout, so it lists what it did fit on.
     known = (
         pd.read_parquet(retrained)
         if retrained.is_file()
         else pd.read_parquet(listing).query("role == 'training'")
     )
-    return sorted(images.table["name"][images.table["digest"].isin(known["digest"])])
+    return SeenImages.of(known["digest"].tolist())
+
+
+@stage("recognise")
+def find_seen(images: ImageSet, seen: SeenImages) -> list[str]:
+    """The names of the images that are training images, or tiles or near copies of them."""
+    return sorted(images.table["name"][images.among(seen)])
 
 
 @stage("predict")
@@ -42,7 +50,7 @@ def classify_whole(batch: ImageSet, model: Ref, shift: Any) -> Ref:
     """The `predictions_table` of whole images, which a model that was trained on tiles cuts for itself."""
     classifier = model.value()
     return put_table(
-        predictions_table(batch.table, classifier.assess(batch.images, shift), classifier.classes_)
+        predictions_table(batch.table, classifier.assess_conformed(batch.images, shift), classifier.classes_)
     )
 
 
@@ -58,8 +66,9 @@ def report_classifier(
     """Write the folder of results."""
     classifier, table = model.value(), pd.concat([part.table() for part in predictions], ignore_index=True)
     images = replace(test.images, normalization=classifier.normalization_)
-    findings = classifier_report.evaluation_findings(classifier, images, table)
-    return write_run(_flagged(findings, seen), out, settings, [test])
+    basis, remark = _basis(classifier, seen)
+    findings = classifier_report.evaluation_findings(classifier, images, table, basis)
+    return write_run(_with_remark(findings, remark), out, settings, [test])
 
 
 @stage("report", cached=False)
@@ -67,15 +76,26 @@ def report_segmenter(
     model: Ref, test: Ingested, scores: Scores, seen: list[str], out: OutputFolder, settings: dict[str, Any]
 ) -> RunSummary:
     """Write the folder of results."""
-    findings = segmenter_report.evaluation_findings(model.value(), test.images, scores)
-    return write_run(_flagged(findings, seen), out, settings, [test])
+    segmenter = model.value()
+    basis, remark = _basis(segmenter, seen)
+    findings = segmenter_report.evaluation_findings(segmenter, test.images, scores, basis)
+    return write_run(_with_remark(findings, remark), out, settings, [test])
 
 
-def _flagged(findings: Findings, seen: list[str]) -> Findings:
-    """A score that includes training images is not a test score, and is not filed as one."""
-    if not seen:
-        return findings
-    summary = findings.page.summary.replace("held-out ", "")
-    summary += f" The score is too high for new images, since the model was trained on {some(seen, 3)}."
-    page, metrics = replace(findings.page, summary=summary), findings.metrics.assign(split="training")
-    return replace(findings, page=page, metrics=metrics)
+def _basis(model: Any, seen: list[str]) -> tuple[ScoreBasis, str]:
+    """A score is filed as a test score only if the model knows that it has seen none of the images."""
+    if seen:
+        return ScoreBasis("training"), (
+            f" The score is too high for new images, since the model was trained on {some(seen, 3)}, "
+            "or on tiles or copies of the same pictures."
+        )
+    if model.trained_on_ is None:
+        return ScoreBasis("unverified"), (
+            " This model is too old to recognise its training images. If any are among these, the score is "
+            "too high. Train it again to have that checked."
+        )
+    return ScoreBasis(), ""
+
+
+def _with_remark(findings: Findings, remark: str) -> Findings:
+    return replace(findings, page=replace(findings.page, summary=findings.page.summary + remark))

@@ -34,5 +34,6 @@ def fit_classifier(
         images.normalization,
         weighing,
         representation,
+        images.as_seen(),
     )
     return put_file(".msm", model.save)

@@ -79,4 +79,5 @@ def assemble(
     model = Model.assemble(
         sampled.plan, grown.tracks.value(), normalization, sampled.geometry, sampled.exposure, probe
     )
-    return put_file(".msm", clone(segmenter).adopt(model, sampled.classes, coding, sampled.spec).save)
+    fitted = clone(segmenter).adopt(model, sampled.classes, coding, sampled.spec, sampled.seen)
+    return put_file(".msm", fitted.save)

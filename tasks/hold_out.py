@@ -12,6 +12,9 @@ from msmodels.reading.listing import some
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
 
+FEW_GROUPS = 6
+"""Of up to so many groups the usual holdout has one, which says too little of the others."""
+
 
 @record("split")
 @dataclass(frozen=True)
@@ -33,16 +36,38 @@ def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
     return checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
 
 
+def has_few_groups(images: ImageSet) -> bool:
+    return images.table["group"].nunique() <= FEW_GROUPS
+
+
+@stage("hold out")
+def hold_out_each(images: ImageSet) -> list[Split]:
+    """A split for each group, which holds out that group alone. A lone group gives none."""
+    table = images.table
+    sides = [(table["group"] == group).to_numpy() for group in table["group"].unique()]
+    return [
+        checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
+        for held in sides
+        if not held.all()
+    ]
+
+
 @stage("hold out")
 def keep_apart(train: ImageSet, test: ImageSet) -> Split:
     """Take a given test set, less the images that are copies of training images or share their groups."""
     known, table = train.table, test.table
-    tied = table["digest"].isin(known["digest"]) | table["given_group"].isin(known["given_group"].dropna())
+    tied = table["given_group"].isin(known["given_group"].dropna()) | test.among(train.as_seen())
     seen = table["group"].isin(table["group"][tied]).to_numpy()
     if seen.all():
-        raise InputError("Every test image is a training image or shares its group, so nothing is held out.")
+        raise InputError(
+            "Every test image is a training image, a copy of one or in its group, so nothing is held out."
+        )
     names = sorted(table["name"][seen])
-    notes = [f"Not scored, since training has the same image or group: {some(names)}."] if names else []
+    notes = (
+        [f"Not scored, since training has the same image, a copy or its group: {some(names)}."]
+        if names
+        else []
+    )
     return checked(Split(train, test.take(~seen), notes=tuple(notes)))
 
 

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from msmodels.errors import naming
+from msmodels.evaluation.seen import SeenImages
 from msmodels.model_file.records import record
 from msmodels.reading.input_spec import ImageSummary, InputSpec, Labelled
 from msmodels.reading.normalization import Normalization
 from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import digest
-from msmodels.tasks.stacks import array_at, holder
+from msmodels.reading.thumbnails import Thumbnail, Views, all_thumbnails
+from msmodels.tasks.stacks import array_at, holder, in_any_order
 from msmodels.tasks.store import Ref, put_array, put_table
 
 BATCH_PIXELS = 2**27
@@ -48,7 +51,7 @@ class ImageSet:
     """A manifest with one row an image, in order of digest, and the normalisation to apply, once known.
 
     The columns are those of `msmodels.data_contracts.images`, with ``dtype``, ``spacing`` and ``unit``.
-    ``group`` joins the user's groups with identical images, and every split must honour it.
+    ``group`` joins the user's groups with identical images and near copies, and every split must honour it.
     ``derived`` names the arrays that a cached stage made, which the cache must check as it does the manifest.
     """
 
@@ -100,6 +103,26 @@ class ImageSet:
                 table.loc[row, ["pixels", "digest", "height", "width", "channels"]] = changes
         return self if table.equals(self.table) else self.remade(table, "pixels")
 
+    def as_seen(self) -> SeenImages:
+        """What a model that is trained on these images keeps, to recognise them."""
+        views = [*all_thumbnails(in_any_order(self.table["pixels"])), *self._source_views().values()]
+        return SeenImages.of([*self.table["digest"], *self.table["source_digest"]], views)
+
+    def among(self, seen: SeenImages) -> np.ndarray:
+        """Whether each image, or the one that it was cut from, is one of ``seen`` or a near copy of one."""
+        table, sources = self.table, self._source_views()
+        found = seen.has_digests(table["digest"].tolist()) | seen.has_digests(table["source_digest"].tolist())
+        copies = seen.has_copies([*all_thumbnails(self.images), *sources.values()])
+        copied = table["source"].isin(list(compress(sources, copies[len(table) :])))
+        return found | copies[: len(table)] | copied.to_numpy()
+
+    def _source_views(self) -> dict[str, Views]:
+        """Thumbnails of the images that tiles were cut from, by name."""
+        if "source_thumbnail" not in self.table:
+            return {}
+        sources = self.table.drop_duplicates("source")[["source", "source_thumbnail", "source_shape"]]
+        return {name: (Thumbnail(array_at(at), tuple(shape)),) for name, at, shape in sources.to_numpy()}
+
     @property
     def masks(self) -> StoredArrays:
         """Class numbers, with -1 where a pixel is unlabelled."""
@@ -113,6 +136,12 @@ class ImageSet:
     def take(self, rows: Any) -> ImageSet:
         """The images that positions, a slice or a boolean array select."""
         return ImageSet(put_table(self.table.iloc[rows]), self.normalization)
+
+    @classmethod
+    def joined(cls, parts: Sequence[ImageSet]) -> ImageSet:
+        """One part after another, with the first one's normalisation."""
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        return cls(put_table(table), parts[0].normalization)
 
     def remade(self, table: pd.DataFrame, *columns: str) -> ImageSet:
         """The set that ``table`` lists, in whose ``columns`` are the addresses of newly stored arrays."""

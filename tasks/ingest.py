@@ -22,7 +22,7 @@ from msmodels.tasks.stacks import put_arrays
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_table
 
-_STORE_COLUMNS = ["pixels", "mask", "summary"]
+_STORE_COLUMNS = ["pixels", "mask", "summary", "source_thumbnail", "source_shape"]
 # Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
 _PATH_COLUMNS = ["path", "mask_path"]
 
@@ -89,6 +89,11 @@ def ingest_listed(
     dataset = read_dataset(entries, reading, coding=coding, expected=expected, keep=put_arrays)
     table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset))
     table["summary"] = table["name"].map({one.name: one.summary.as_text() for one in dataset.samples})
+    # An image that is cut into tiles is not stored whole, and its copies must still be recognised.
+    if cut := {one.source: one.views[0] for one in dataset.samples if one.source}:
+        stored = put_arrays([view.grey for view in cut.values()])
+        table["source_thumbnail"] = table["source"].map(dict(zip(cut, stored, strict=True)))
+        table["source_shape"] = table["source"].map({name: view.shape for name, view in cut.items()})
     return Ingested(
         role,
         ImageSet(put_table(table.drop(columns=_PATH_COLUMNS, errors="ignore"))),

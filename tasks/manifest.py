@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from msmodels.evaluation.copies import copy_groups
 from msmodels.evaluation.splits import linked_groups
 from msmodels.reading.listing import display_name
 from msmodels.reading.samples import Dataset, Sample
@@ -18,12 +19,14 @@ def manifest(dataset: Dataset[Any]) -> pd.DataFrame:
     )
     answer = "label" if dataset.coding is None else "mask_digest"
     table = table.sort_values(["digest", answer, "name"], ignore_index=True)
-    # Tiles stay with their source image, unless it is their class's only one and none could be tested.
+    # Tiles stay with their image and its copies, unless it is alone in its class and none could be tested.
     tiled = table["source"] != table["name"]
     table["within_image"] = (
         tiled & table["given_group"].isna() & (table.groupby(answer)["source"].transform("nunique") == 1)
     )
-    sources = table["source"].mask(table["within_image"])
+    views = {sample.source or sample.name: sample.views for sample in dataset.samples}
+    originals = dict(zip(views, copy_groups(list(views.values())), strict=True))
+    sources = table["source"].map(originals).mask(table["within_image"])
     ties = (
         column.to_numpy(object, na_value=None) for column in (table["digest"], table["given_group"], sources)
     )
@@ -70,6 +73,7 @@ def _row(sample: Sample[Any]) -> dict[str, Any]:
         "digest": sample.digest,
         "pixels": sample.pixels,
         "source": sample.source or sample.name,
+        "source_digest": sample.source_digest or sample.digest,
         "given_group": None if sample.group == sample.source else sample.group,
         "depth": depth[0] if depth else None,
         "height": height,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.data_contracts.segmentation import PIXEL_SAMPLES
+from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.splits import linked_groups
 from msmodels.model_file.records import record
 from msmodels.reading.input_spec import InputSpec
@@ -36,6 +37,7 @@ class Sampled:
     framing: bool
     classes: np.ndarray
     samples: Ref
+    seen: SeenImages
 
 
 def present_classes(images: ImageSet) -> np.ndarray:
@@ -71,7 +73,14 @@ def sample_pixels(images: ImageSet, recipe: Recipe, positive: int | None) -> Sam
     exposure = Exposure.fit(scenes, samples) if recipe.tuned else None
     framing = place_matters(samples, [(1, *mask.shape)[-3:] for mask in masks])
     return Sampled(
-        plan, images.input_spec("pixels"), geometry, exposure, framing, classes, put_value(samples)
+        plan,
+        images.input_spec("pixels"),
+        geometry,
+        exposure,
+        framing,
+        classes,
+        put_value(samples),
+        images.as_seen(),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from msmodels.data_contracts.segmentation import PIXEL_COUNTS
 from msmodels.evaluation.segmentation import confusion_matrix
 from msmodels.model_file.records import record
+from msmodels.stacking.blocks import blocks_of
 from msmodels.stacking.overlays import glance
 from msmodels.stacking.segmentation import doubt, most_likely, shares
 from msmodels.stacking.segmenter import MSSLSegmenter
@@ -25,13 +26,18 @@ PREVIEW_SIDE = 512
 class ScoredImage:
     """``confusion`` counts pixels by (true class, predicted class), as the masks number them.
 
+    ``blocks`` divides those counts among parts of the image, which give a lone image's score its range.
     ``labels`` and ``uncertainty`` (from 0 to 255) are small pictures, made by `glance`.
     """
 
-    confusion: np.ndarray
+    blocks: np.ndarray
     shifts: tuple[float, ...]
     labels: np.ndarray
     uncertainty: np.ndarray
+
+    @property
+    def confusion(self) -> np.ndarray:
+        return self.blocks.sum(axis=0)
 
 
 @record("segmenter-scores")
@@ -59,8 +65,10 @@ def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Re
     def scored(row: int) -> ScoredImage:
         found = segmenter.segment_conformed(batch.picture(row), shift, n_stages)
         maps = found.maps.reshape(-1, *found.shape)[:, *glance(found.shape, PREVIEW_SIDE)]
+        mask, labels = batch.masks[row], found.labels
+        boxes = [(..., rows, columns) for _, rows, columns in blocks_of(mask)]
         return ScoredImage(
-            confusion_matrix(batch.masks[row], found.labels, n_classes),
+            np.array([confusion_matrix(mask[box], labels[box], n_classes) for box in boxes]),
             found.shifts,
             found.classes[most_likely(maps)],
             np.rint(255 * doubt(shares(maps))).astype(np.uint8),

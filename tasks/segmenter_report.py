@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from msmodels.evaluation.intervals import mean_interval, overlap_interval
 from msmodels.evaluation.segmentation import overlap, six_metrics
 from msmodels.model_file.records import record
 from msmodels.reading.coding import MaskCoding
@@ -18,6 +19,7 @@ from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.output_folder import OutputFolder
 from msmodels.tasks.page import Gallery, Page, Section, Table, cell
 from msmodels.tasks.run_folder import Findings, RunSummary, metrics_table, write_run
+from msmodels.tasks.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
 from msmodels.tasks.segment import ScoredImage, Scores
 from msmodels.tasks.segmentation_files import coding_of
 from msmodels.tasks.segmenter_pictures import comparison, doubtful_spot, legend, size_plot, stages_plot
@@ -40,6 +42,7 @@ VIEWS = {
     "for images framed like the training ones, and does without it for all others.",
 }
 
+_NEARLY_ALL = 0.95
 _WORST_IMAGES = 5
 _DOUBTFUL_IMAGES = 4
 
@@ -59,20 +62,20 @@ class Trial:
 @stage("report", cached=False)
 def report(
     final: Ref,
-    split: Split,
-    trial: Trial | None,
+    splits: list[Split],
+    trials: list[Trial],
     inputs: list[Ingested],
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
-    """Write the run folder. ``final`` is the model to keep, and ``trial`` the one that was scored."""
+    """Write the run folder. ``final`` is the model to keep, and ``trials`` those that were scored."""
     segmenter, count = final.value(), len(inputs[0].images)
-    if trial is None:
+    if not trials:
         findings = Findings(
             Page(TITLE, "Nothing was held out, so the model has no score."), metrics_table([])
         )
     else:
-        findings = _trial_findings(trial, split)
+        findings = _trial_findings(segmenter, trials, splits, inputs[0].images)
     stages = _stages_table(segmenter)
     page = replace(
         findings.page,
@@ -94,39 +97,80 @@ def evaluation_findings(
     segmenter: MSSLSegmenter,
     images: ImageSet,
     scores: Scores,
-    n_train: int | None = None,
-    within_image: bool = False,
-    method: str = "model",
+    basis: ScoreBasis,
+    whole: ImageSet | None = None,
 ) -> Findings:
-    """The paper's six metrics, each class's, the worst images, and where the model is least sure."""
+    """The paper's six metrics, each class's, the worst images, and where the model is least sure.
+
+    ``whole`` has the images with all their labels, if ``images`` have only the held-out blocks.
+    """
     coding, positive, scored = coding_of(segmenter), positive_class(segmenter), scores.images()
     names = _class_names(coding, scored)
     confusion = np.sum([image.confusion for image in scored], axis=0)
     headline = six_metrics(confusion, positive)
+    by_group = _by_group(images, scored)
+    subject = "(the mean over the classes)" if positive is None else f"of the class {names[positive]}"
+    source = "held-out blocks (a within-image score)" if basis.within_image else basis.images(len(images))
+    rows: list[dict[str, Any]] = []
+    blocks: list[Any] = []
+    if basis.in_turn:
+        turns = pd.Series(overlap(np.array(list(by_group.values())), positive), list(by_group))
+        headline["overlap"], interval = float(turns.mean()), mean_interval(turns.to_numpy())
+        source = f"average over {source}"
+        remark, rows, table = turn_findings(images.table, "overlap", turns)
+        blocks.append(table)
+    elif len(by_group) > 1:
+        interval, remark = overlap_interval(np.array(list(by_group.values())), positive), ""
+    else:
+        interval = overlap_interval(np.concatenate([image.blocks for image in scored]), positive)
+        remark = " That compares parts of one image or group, and other images can differ by more."
+    summary = (
+        f"The overlap {subject} is {cell(headline['overlap'])} on {source}; {interval_text(interval)}."
+        f"{remark}{_coverage(images, whole or images)}"
+    )
+
     classes = pd.DataFrame([six_metrics(confusion, k) for k in range(len(names))], index=names)
     classes = classes.drop(columns="accuracy")
-    rows: list[dict[str, Any]] = [{"metric": name, "value": value} for name, value in headline.items()]
+    rows += [{"metric": name, "value": value} for name, value in headline.items()]
+    rows += interval_rows("overlap", interval)
     rows += [
         {"class": name, "metric": metric, "value": value} for (name, metric), value in classes.stack().items()
     ]
-    common = {"method": method, "n_train": n_train, "within_image": within_image}
 
     each = _predictions_table(images, scored, positive)
-    subject = "the mean over the classes" if positive is None else f"that of the class {names[positive]}"
-    count = f"{len(images):,} held-out image{'s' * (len(images) > 1)}"
-    source = "held-out blocks (a within-image score)" if within_image else count
-    summary = (
-        f"The overlap is {cell(headline['overlap'])} on {source}: {subject}, pooled over labelled pixels."
-    )
     by_class = classes.assign(pixels=confusion.sum(axis=1)).rename_axis("class").reset_index()
+    blocks += [
+        *_remarks(segmenter, names, confusion, each, basis),
+        Table(by_class, "Each class, pooled over labelled pixels."),
+    ]
     sections = [
-        Section("Scores", [*_remarks(segmenter, names, confusion, each), Table(by_class, "Each class.")]),
-        _worst_section(segmenter, images, scored, each),
+        Section("Scores", blocks),
+        Section(f"The worst {basis.adjective}images", _worst_images(segmenter, images, scored, each)),
         _labelling_section(segmenter, images, scored, each, names, confusion),
     ]
     page = Page(TITLE, summary, {name: headline[name] for name in ("overlap", "accuracy")}, sections)
     tables = {"predictions": each, "confusion": _confusion_table(images, scored, names)}
-    return Findings(page, metrics_table(common | row for row in rows), tables)
+    return Findings(page, metrics_table(basis.columns | row for row in rows), tables)
+
+
+def _by_group(images: ImageSet, scored: Sequence[ScoredImage]) -> dict[str, np.ndarray]:
+    """The confusion matrix of each group that has labels."""
+    labelled = images.table[images.table["labelled_pixels"] > 0]
+    return {
+        str(group): np.sum([scored[row].confusion for row in own.index], axis=0)
+        for group, own in labelled.groupby("group")
+    }
+
+
+def _coverage(scored: ImageSet, whole: ImageSet) -> str:
+    """What a score leaves out, if the masks are strokes or leave much unlabelled."""
+    if whole.table["labelled_pixels"].sum() >= _NEARLY_ALL * whole.sizes.sum():
+        return ""
+    count = scored.table["labelled_pixels"].sum()
+    return (
+        f" The score covers only {count:,} labelled pixels, {100 * count / scored.sizes.sum():.2g}% of the "
+        "image area. Painted strokes tend to miss edges and hard places, so whole images may score far lower."
+    )
 
 
 def _class_names(coding: MaskCoding, scored: Sequence[ScoredImage]) -> list[str]:
@@ -157,20 +201,20 @@ def _confusion_table(images: ImageSet, scored: Sequence[ScoredImage], names: lis
 
 
 def _remarks(
-    segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame
+    segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame, basis: ScoreBasis
 ) -> Iterator[str]:
     known, present = set(segmenter.classes_.tolist()), set(np.flatnonzero(confusion.sum(axis=1)).tolist())
     if new := [names[k] for k in sorted(present - known)]:
         yield f"The model does not know these classes, so their pixels count as mistakes: {some(new)}."
     if absent := [names[k] for k in sorted(known - present)]:
-        yield f"These classes have no held-out pixel: {some(absent)}."
+        yield f"These classes have no {basis.adjective}pixel: {some(absent)}."
     if shifted := (each["shift"] != "0").sum():
         yield f"{shifted:,} of {len(each):,} images were shifted; predictions.parquet says by how much."
 
 
-def _worst_section(
+def _worst_images(
     segmenter: MSSLSegmenter, images: ImageSet, scored: Sequence[ScoredImage], each: pd.DataFrame
-) -> Section:
+) -> list[Any]:
     coding, normalization = coding_of(segmenter), segmenter.model_.normalization
     worst = each[each["labelled_pixels"] > 0].sort_values(
         ["overlap", "wrong_pixels"], ascending=[True, False]
@@ -179,7 +223,7 @@ def _worst_section(
         comparison(images, row, scored[row], normalization, coding, f"overlap {cell(value)}, shift {shift}")
         for row, value, shift in worst[["overlap", "shift"]].head(_WORST_IMAGES).itertuples()
     ]
-    return Section("The worst held-out images", [legend(coding), Gallery(rows)])
+    return [legend(coding), Gallery(rows)]
 
 
 def _labelling_section(
@@ -202,11 +246,28 @@ def _labelling_section(
     return Section("Where more labels would help", [text, Gallery([spots])])
 
 
-def _trial_findings(trial: Trial, split: Split) -> Findings:
-    assert split.test is not None, "a trial has held-out images"
-    segmenter, count = trial.model.value(), len(split.train)
-    positive = positive_class(segmenter)
-    findings = evaluation_findings(segmenter, split.test, trial.shifted, count, split.within_image)
+def _joined(trials: list[Trial]) -> Trial:
+    """The scores of one trial after another. Only the first is tried at other sizes."""
+    first, unshifted, shifted = (
+        Scores(tuple(batch for scores in kind for batch in scores.batches))
+        for kind in zip(*((trial.first, trial.unshifted, trial.shifted) for trial in trials), strict=True)
+    )
+    return replace(trials[0], first=first, unshifted=unshifted, shifted=shifted)
+
+
+def _trial_findings(
+    final: MSSLSegmenter, trials: list[Trial], splits: list[Split], whole: ImageSet
+) -> Findings:
+    trial, basis = _joined(trials), ScoreBasis.of(splits)
+    # The rarer class can differ between turns, and all must be scored on the same one.
+    segmenter = final if basis.in_turn else trial.model.value()
+    positive, test = (
+        positive_class(segmenter),
+        ImageSet.joined([split.test for split in splits if split.test]),
+    )
+    findings = evaluation_findings(
+        segmenter, test, trial.shifted, basis, whole if basis.within_image else None
+    )
     first = "adaboost" if segmenter.method == "paper" else "first-stage"
     compared = {
         method: six_metrics(scores.confusions().sum(axis=0), positive)
@@ -225,7 +286,17 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
         [{"method": name, "uses": METHODS[name]} | found for name, found in compared.items()]
     )
     scores, *others = findings.page.sections
-    sections = [replace(scores, blocks=[*_caveats(split), Table(table), *scores.blocks]), *others]
+    sections = [
+        replace(
+            scores,
+            blocks=[
+                *_caveats(splits[0]),
+                *scores.blocks,
+                Table(table, "Each method, pooled over labelled pixels."),
+            ],
+        ),
+        *others,
+    ]
     if trial.sizes:
         curves = overlap(np.array(trial.sizes), positive).T
         ways = {
@@ -241,10 +312,10 @@ def _trial_findings(trial: Trial, split: Split) -> Findings:
             for method, curve in zip(ways.values(), curves, strict=True)
             for size, value in zip(SIZES, curve, strict=True)
         ]
-    more = metrics_table(row | {"n_train": count, "within_image": split.within_image} for row in rows)
+    more = metrics_table(basis.columns | row for row in rows)
     metrics = pd.concat([findings.metrics, more], ignore_index=True)
     headline, unshifted = findings.page.headline, compared["mssl"]["overlap"]
-    if cell(unshifted) != cell(headline["overlap"]):
+    if not basis.in_turn and cell(unshifted) != cell(headline["overlap"]):
         headline = {"overlap": headline["overlap"], "overlap without shifting": unshifted} | headline
     return Findings(replace(findings.page, headline=headline, sections=sections), metrics, findings.tables)
 

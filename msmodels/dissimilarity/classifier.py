@@ -21,6 +21,7 @@ from msmodels.dissimilarity.space import Learner, Space
 from msmodels.dissimilarity.training_set import TrainingSet, usual_shape
 from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError, naming
+from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
@@ -84,7 +85,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_, input_, normalization_, weighing_, prototypes_, decision_, tile_shape_
+    classes_, input_, normalization_, weighing_, prototypes_, decision_, tile_shape_, trained_on_
     """
 
     def __init__(
@@ -145,7 +146,9 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         )
         space = Space(prototypes.dissimilarities(features, n_jobs=n_jobs), labels, groups, prototypes.rows)
         shapes = [image.shape for image in training.images]
-        return self.fit_space(space, training.classes, shapes, spec, normalization, weighing, prototypes)
+        return self.fit_space(
+            space, training.classes, shapes, spec, normalization, weighing, prototypes, training.seen
+        )
 
     def fit_space(
         self,
@@ -156,6 +159,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         normalization: Normalization,
         weighing: Weighing,
         prototypes: RepresentationSet,
+        seen: SeenImages,
     ) -> Self:
         """The last step of `fit`, given what the earlier ones found, here or as the stages of a flow."""
         self.decision_ = Decision.fit(
@@ -169,7 +173,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
             self.n_jobs,
         )
         self.classes_, self.normalization_ = classes, normalization
-        self.input_ = _reaching(spec, self.shift)
+        self.input_, self.trained_on_ = reaching(spec, self.shift), seen
         self.weighing_, self.prototypes_ = weighing, prototypes
         self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
         return self
@@ -180,7 +184,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     def expected_input(self, shift: Shift | None = None) -> InputSpec:
         """``input_``, for predicting with this shift."""
-        return self.input_ if shift is None else _reaching(self.input_, shift)
+        return self.input_ if shift is None else reaching(self.input_, shift)
 
     def all_descriptors(self) -> tuple[Descriptor, ...]:
         """Those that training tries. A backbone's weights are downloaded here, if need be."""
@@ -216,11 +220,16 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
     def assess(self, X: Any, shift: Shift | None = None) -> Assessment:
         """Labels, probabilities, novelty and shifts, from one pass over the images."""
         check_is_fitted(self)
+        pictures = _each(self.expected_input(shift).conform, X)
+        return self.assess_conformed((picture.pixels for picture in pictures), shift)
+
+    def assess_conformed(self, images: Iterable[np.ndarray], shift: Shift | None = None) -> Assessment:
+        """`assess` for pixels that `expected_input` has already conformed."""
         counts: list[int] = []
 
         def tiles() -> Iterator[np.ndarray]:
-            for picture in _each(self.expected_input(shift).conform, X):
-                cut = _cut(picture.pixels, self.tile_shape_)
+            for pixels in images:
+                cut = _cut(pixels, self.tile_shape_)
                 counts.append(len(cut))
                 yield from cut
 
@@ -258,7 +267,7 @@ def _each(convert: Callable[[Any], Picture], images: Any) -> Iterator[Picture]:
         yield picture
 
 
-def _reaching(spec: InputSpec, shift: Shift) -> InputSpec:
+def reaching(spec: InputSpec, shift: Shift) -> InputSpec:
     """A wide search over sizes admits images that are as much larger or smaller."""
     return replace(
         spec, enlargement=max(spec.enlargement, *(2 ** (abs(s) / 2) for s in chosen_shifts(shift)))

@@ -9,8 +9,11 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError
+from msmodels.evaluation.copies import copy_groups
+from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.splits import group_numbers, is_missing, linked_groups
 from msmodels.reading.pixels import as_pixels, digest
+from msmodels.reading.thumbnails import all_thumbnails
 from msmodels.threads import thread_map
 
 _HASHED_AT_ONCE = 2**22
@@ -20,29 +23,32 @@ _HASHED_AT_ONCE = 2**22
 class TrainingSet:
     """Canonical images or tiles in order of content, so that the order they came in cannot matter.
 
-    ``labels`` are positions in ``classes``, and ``groups`` also join identical images.
+    ``labels`` are positions in ``classes``, and ``groups`` also join identical images and near copies.
     """
 
     images: list[np.ndarray]
     classes: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    seen: SeenImages
 
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any, tile: int | str | None, n_jobs: int | None) -> "TrainingSet":
         images = list(canonical(X))
         classes, labels = class_numbers(y, len(images))
-        ties = group_numbers(groups, len(images))
+        views, digests = all_thumbnails(images, n_jobs), _digests(images, n_jobs)
+        ties, known = linked_groups(group_numbers(groups, len(images)), copy_groups(views)), digests.tolist()
         if tile is not None:
             images, sources = _tiles(images, tile)
             # Tiles stay with their image, unless it is the only one of its class and none could be held out.
             alone = (np.bincount(labels)[labels] == 1) & (groups is None)
             labels, ties = labels[sources], np.where(alone, None, ties)[sources]  # type: ignore[call-overload]
-        batches = batched(images, lambda image: image.nbytes / _HASHED_AT_ONCE)
-        digests = np.concatenate(thread_map(lambda batch: list(map(digest, batch)), batches, n_jobs))
+            digests = _digests(images, n_jobs)
+            views, known = views + all_thumbnails(images, n_jobs), known + digests.tolist()
         order = np.lexsort((labels, digests))
+        linked = linked_groups(digests[order], ties[order])
         return cls(
-            [images[row] for row in order], classes, labels[order], linked_groups(digests[order], ties[order])
+            [images[row] for row in order], classes, labels[order], linked, SeenImages.of(known, views)
         )
 
 
@@ -77,6 +83,11 @@ def usual_shape(shapes: Iterable[tuple[int, ...]]) -> tuple[int, int]:
     """The commonest rows and columns."""
     rows, columns = Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
     return int(rows), int(columns)
+
+
+def _digests(images: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
+    batches = batched(images, lambda image: image.nbytes / _HASHED_AT_ONCE)
+    return np.concatenate(thread_map(lambda batch: list(map(digest, batch)), batches, n_jobs))
 
 
 def _tiles(images: list[np.ndarray], tile: int | str) -> tuple[list[np.ndarray], np.ndarray]:

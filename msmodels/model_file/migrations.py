@@ -50,4 +50,11 @@ def _record(name: str, **fields: Any) -> Fields:
     return {"record": name, "fields": fields}
 
 
-_STEPS: list[Callable[[Any], None]] = [_add_input_spec]
+def _to_version_2(content: Any) -> None:
+    _add_input_spec(content)
+    match content:
+        case {"record": "dissimilarity-classifier" | "mssl_segmenter", "fields": fields}:
+            fields["trained_on_"] = None
+
+
+_STEPS: list[Callable[[Any], None]] = [_to_version_2]

@@ -23,6 +23,7 @@ from msmodels.reading.remarks import mask_values, remarks
 from msmodels.reading.runs import runs
 from msmodels.reading.samples import Dataset, Sample, Skipped
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.reading.thumbnails import thumbnails
 from msmodels.threads import thread_imap
 
 RESAMPLED = "mask resampled to its image's size"
@@ -192,18 +193,24 @@ class _Reader:
         return _Outcome([sample], value_pixels)
 
     def _tiles(self, entry: Entry, picture: Picture) -> Iterator[Sample]:
+        whole = self._sample(entry, picture)
         if not isinstance(self.reading, LabelReading) or self.reading.tile is None:
-            yield self._sample(entry, picture)
+            yield whole
             return
-        summary = ImageSummary.of(picture)
         for place, pixels in cut_tiles(picture.pixels, self.reading.tile):
-            tile = replace(entry, name=f"{entry.name}#{place}", group=entry.group or entry.name)
-            own = replace(summary, grid=pixels.shape[:-1])
-            yield self._sample(tile, replace(picture, pixels=pixels), entry.name, own)
+            yield replace(
+                whole,
+                name=f"{entry.name}#{place}",
+                digest=digest(pixels),
+                pixels=pixels,
+                shape=pixels.shape,
+                summary=replace(whole.summary, grid=pixels.shape[:-1]),
+                group=entry.group or entry.name,
+                source=entry.name,
+                source_digest=whole.digest,
+            )
 
-    def _sample(
-        self, entry: Entry, picture: Picture, source: str | None = None, summary: ImageSummary | None = None
-    ) -> Sample:
+    def _sample(self, entry: Entry, picture: Picture) -> Sample:
         pixels = picture.pixels
         return Sample(
             name=entry.name,
@@ -212,10 +219,10 @@ class _Reader:
             pixels=pixels,
             shape=pixels.shape,
             dtype=pixels.dtype.name,
-            summary=summary or ImageSummary.of(picture),
+            summary=ImageSummary.of(picture),
+            views=thumbnails(pixels),
             label=entry.label,
             group=entry.group,
-            source=source,
             spacing=picture.spacing,
             unit=picture.unit,
             notes=picture.notes,

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from msmodels.reading.coding import MaskCoding
 from msmodels.reading.input_spec import ImageSummary
 from msmodels.reading.picture import Picture
+from msmodels.reading.thumbnails import Views
 
 Kept = TypeVar("Kept")
 
@@ -22,10 +23,13 @@ class Sample(Generic[Kept]):
     shape: tuple[int, ...]
     dtype: str
     summary: ImageSummary
+    views: Views
+    """Thumbnails of the image, or of the one that this tile was cut from."""
     label: str | None = None
     group: str | None = None
     source: str | None = None
     """The name of the image that this tile was cut from."""
+    source_digest: str | None = None
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
     notes: tuple[str, ...] = ()

@@ -1,20 +1,21 @@
 """Small grey pictures of an image, from which its copies can be recognised."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from msmodels.model_file.records import record
+from msmodels.batches import batched
 from msmodels.reading.pixels import slabs
-from msmodels.threads import serial_blas
+from msmodels.threads import serial_blas, thread_imap
 
 SIDE = 64
 
+_BYTES_AT_ONCE = 2**22
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-@record("thumbnail")
 @dataclass(frozen=True)
 class Thumbnail:
     """``grey`` is in steps of an 8-bit image, up to an offset. ``shape`` is the image's rows and columns."""
@@ -33,10 +34,17 @@ def thumbnails(pixels: np.ndarray) -> Views:
     return (_thumbnail(pixels),)
 
 
+def all_thumbnails(images: Iterable[np.ndarray], n_jobs: int | None = None) -> list[Views]:
+    """The `thumbnails` of each image."""
+    batches = batched(images, lambda image: image.nbytes / _BYTES_AT_ONCE)
+    parts = thread_imap(lambda batch: list(map(thumbnails, batch)), batches, n_jobs)
+    return [views for part in parts for views in part]
+
+
 def _thumbnail(pixels: np.ndarray) -> Thumbnail:
     rows, columns, channels = pixels.shape
     if pixels.dtype == np.uint8 and channels == 1 and max(rows, columns) <= SIDE:
-        return Thumbnail(pixels[..., 0], (rows, columns))
+        return Thumbnail(pixels[..., 0].copy(), (rows, columns))
     mix = _LUMA if channels == 3 else np.full(channels, 1 / channels, np.float32)
     # Without its baseline, a faint picture keeps its precision.
     baseline = pixels[0, 0].astype(np.float32)
@@ -45,7 +53,7 @@ def _thumbnail(pixels: np.ndarray) -> Thumbnail:
         grey = _reducer(rows) @ np.concatenate(narrow)
     if pixels.dtype != np.uint8 and (spread := np.ptp(grey)):
         grey = grey / spread * 255
-    return Thumbnail(grey, (rows, columns))
+    return Thumbnail(grey.astype(np.float16), (rows, columns))
 
 
 @lru_cache(16)

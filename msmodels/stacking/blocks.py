@@ -3,13 +3,19 @@
 import numpy as np
 
 from msmodels.evaluation.splits import holdout
-from msmodels.scale_space.boxes import grow, tiles
+from msmodels.scale_space.boxes import Box, grow, tiles
 from msmodels.stacking.examples import class_sizes
 
 BUFFER = 16
 """Pixels between the labels that are scored and those that are learned, if the blocks are large enough."""
 
 _BLOCKS = 16
+
+
+def blocks_of(mask: np.ndarray) -> list[Box]:
+    """About 16 boxes that cover one plane."""
+    rows, columns = mask.shape[-2:]
+    return tiles((1, rows, columns), -(-rows * columns // _BLOCKS))
 
 
 def split_blocks(mask: np.ndarray, n_classes: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +25,7 @@ def split_blocks(mask: np.ndarray, n_classes: int, share: float, seed: int) -> t
     class is on both sides if it can be. A volume's blocks run through all its planes.
     """
     frame = (1, *mask.shape[-2:])
-    blocks = tiles(frame, -(-frame[1] * frame[2] // _BLOCKS))
+    blocks = blocks_of(mask)
     counts = np.array([class_sizes([mask[..., rows, columns]], n_classes) for _, rows, columns in blocks])
     labelled = np.flatnonzero(counts.any(axis=1))
     rarest = np.where(counts[labelled] > 0, counts.sum(axis=0), np.inf).argmin(axis=1)

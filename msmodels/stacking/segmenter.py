@@ -12,6 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from msmodels.errors import InputError, naming
+from msmodels.evaluation.copies import copy_groups
+from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.evaluation.splits import Column, group_numbers, linked_groups
 from msmodels.model_file.models import Savable
@@ -21,6 +23,7 @@ from msmodels.reading.coding import MaskCoding
 from msmodels.reading.input_spec import SAME_UNIT, ImageSummary, InputSpec, as_picture
 from msmodels.reading.normalization import Normalization
 from msmodels.reading.picture import Picture
+from msmodels.reading.thumbnails import all_thumbnails
 from msmodels.scale_space.boxes import Padding
 from msmodels.stacking.examples import Examples, class_numbers, class_sizes, paired
 from msmodels.stacking.features import PixelFeatures
@@ -68,6 +71,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
     ----------
     classes_ : the labels that the training masks hold.
     input_ : what the training images were like, against which each new image is checked.
+    trained_on_ : digests and signatures by which the training images are recognised.
     model_ : everything learned.
     coding_ : how mask files were read, if the model was trained from files.
     """
@@ -132,7 +136,8 @@ class MSSLSegmenter(Savable, BaseEstimator):
         named = group_numbers(groups, len(images))[examples.order]
         sizes = class_sizes(examples.masks, len(examples.classes))
         positive = self.positive_number(examples.classes)
-        plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named))
+        views = all_thumbnails(examples.images, self.n_jobs)
+        plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named, copy_groups(views)))
 
         given = _for_each(spacing, len(images))
         pictures = [
@@ -155,11 +160,19 @@ class MSSLSegmenter(Savable, BaseEstimator):
             scenes = [replace(scene, guide=guide) for scene, guide in zip(scenes, guides, strict=True)]
         tracks, exposure = fit_cascades(plan, scenes, examples.masks, self.n_jobs)
         model = Model.assemble(plan, tracks, normalization, geometry, exposure, probe)
-        return self.adopt(model, examples.classes, None, spec)
+        return self.adopt(model, examples.classes, None, spec, SeenImages.of(examples.digests, views))
 
-    def adopt(self, model: Model, classes: np.ndarray, coding: MaskCoding | None, spec: InputSpec) -> Self:
+    def adopt(
+        self,
+        model: Model,
+        classes: np.ndarray,
+        coding: MaskCoding | None,
+        spec: InputSpec,
+        seen: SeenImages,
+    ) -> Self:
         """Become the fitted estimator of a model whose training steps ran elsewhere."""
         self.model_, self.input_, self.classes_, self.coding_ = model, spec, classes, coding
+        self.trained_on_ = seen
         return self
 
     def segment(

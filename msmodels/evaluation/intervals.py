@@ -1,0 +1,38 @@
+"""95% intervals for scores, which count a group of images as one piece of evidence."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from msmodels.evaluation.classification import wilson_interval
+from msmodels.evaluation.segmentation import overlap
+
+Interval = tuple[float, float]
+
+
+def accuracy_interval(accuracy: float, group_sizes: np.ndarray) -> Interval:
+    """Wilson's interval for Kish's effective count, which holds even if a group is right or wrong as one."""
+    return wilson_interval(accuracy, group_sizes.sum() ** 2 / (group_sizes**2).sum())
+
+
+def mean_interval(scores: np.ndarray) -> Interval:
+    """Student's interval for the mean of a few scores, widened to hold each of them."""
+    scores = scores[np.isfinite(scores)]
+    if len(scores) < 2:
+        return 0.0, 1.0
+    low, high = _student(scores.mean(), scores.var(ddof=1) / len(scores), len(scores))
+    return min(low, scores.min()), max(high, scores.max())
+
+
+def overlap_interval(confusions: np.ndarray, positive: int | None) -> Interval:
+    """The jackknife's interval for the overlap that is pooled over (groups, true class, predicted class)."""
+    confusions = confusions[confusions.any(axis=(1, 2))]
+    total, count = confusions.sum(axis=0), len(confusions)
+    without_each = overlap(total - confusions, positive)
+    if count < 2 or np.isnan(without_each).any():
+        return 0.0, 1.0
+    return _student(float(overlap(total, positive)), (count - 1) * without_each.var(), count)
+
+
+def _student(score: float, variance: float, count: int) -> Interval:
+    reach = stdtrit(count - 1, 0.975) * np.sqrt(variance)
+    return max(0.0, score - reach), min(1.0, score + reach)
