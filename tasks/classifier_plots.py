@@ -40,7 +40,7 @@ def weights_plot(weights: pd.DataFrame) -> Plot:
 
 def confusion_plot(counts: pd.DataFrame) -> Plot:
     """Of many classes, it shows those most often involved in a mistake."""
-    caption = "Held-out images by true and predicted class. The shade is the share of the true class."
+    caption = "Images by true and predicted class. The shade is the share of the true class."
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     if len(counts) > MOST_NAMED_CLASSES:
         mistakes = counts.sum() + counts.sum(axis=1) - 2 * np.diag(counts)

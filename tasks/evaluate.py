@@ -91,8 +91,8 @@ def _basis(model: Any, seen: list[str]) -> tuple[ScoreBasis, str]:
         )
     if model.trained_on_ is None:
         return ScoreBasis("unverified"), (
-            " This model is too old to recognise its training images. If any are among these, the score is "
-            "too high. Train it again to have that checked."
+            " This model does not record its training images. If any are among these, the score is too high. "
+            "Train it again to have that checked."
         )
     return ScoreBasis(), ""
 

@@ -111,9 +111,9 @@ def test_images_of_another_depth_are_refused_by_name(stripes, tmp_path, prefect_
         tifffile.imwrite(
             tmp_path / "deep" / path.parent.name / "0.tif", pixels(path).astype(np.uint16) * 16 + 7
         )
-    with pytest.raises(InputError, match=r"narrow.0\.tif"):
+    with pytest.raises(InputError, match=r"wide.0\.tif"):
         evaluated(stripes.parent / "m.msm", tmp_path / "deep", tmp_path / "out")
-    with pytest.raises(InputError, match=r"narrow.0\.tif"):
+    with pytest.raises(InputError, match=r"wide.0\.tif"):
         train_classifier(ClassifierSettings(data=stripes, test=tmp_path / "deep", out=tmp_path / "run"))
 
 
