@@ -16,8 +16,8 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from msmodels.errors import InputError
 from msmodels.flows.settings import FlowSettings
 from msmodels.tasks.artifacts import ProgressArtifact, publish_problems, publish_table
-from msmodels.tasks.cache import clear_abandoned_leases, lease
 from msmodels.tasks.ledger import new_ledger
+from msmodels.tasks.retention import killed_runs, using_cache
 from msmodels.tasks.run_folder import contracts_table
 
 Settings = TypeVar("Settings", bound=FlowSettings)
@@ -38,7 +38,12 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
                 settings.check()
                 if reason := settings.idle():
                     return Completed(name="Idle", message=reason, data=reason)
-                with _progress_shown(), lease(str(flow_run.id)) as held, _workers(settings.dask, held):
+                job = [name, settings.subject]
+                with (
+                    _progress_shown(),
+                    using_cache(str(flow_run.id), job) as held,
+                    _workers(settings.dask, held),
+                ):
                     result = function(settings)
             get_run_logger().info("%s", result)
             return result
@@ -79,7 +84,7 @@ def _workers(dask: str | None, held: Path) -> AbstractContextManager[None]:
 
 def _report_killed_runs() -> None:
     """A killed run cannot say that it ended, and would show as running for ever."""
-    for name in clear_abandoned_leases():
-        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+    for name in killed_runs():
+        with get_client(sync_client=True) as client, suppress(ObjectNotFound, ValueError):
             if (state := client.read_flow_run(UUID(name)).state) and state.is_running():
                 client.set_flow_run_state(name, Crashed(message="Its process was killed."))

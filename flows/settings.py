@@ -70,10 +70,14 @@ class FlowSettings(CommandSettings):
         return schema
 
     @property
+    def subject(self) -> Path | None:
+        """The data or the model that the command works on."""
+        return next((path for name in self.positional if isinstance(path := getattr(self, name), Path)), None)
+
+    @property
     def title(self) -> str:
         """The run's name in the Prefect UI, such as ``parts → monday``."""
-        paths = [path for name in self.positional if isinstance(path := getattr(self, name), Path)]
-        return " → ".join(path.name for path in (*paths[:1], self.out))
+        return " → ".join(path.name for path in (self.subject, self.out) if path)
 
     @property
     def output(self) -> OutputFolder:

@@ -1,22 +1,20 @@
 """Cache keys: digests of a stage's arguments, of the code it runs and of the libraries under that."""
 
-import ast
 import dataclasses
 import hashlib
 import importlib.metadata
 import json
 import os
 import sys
-from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from pydantic import BaseModel
 
-import msmodels
+from msmodels.model_file.records import _KINDS
+from msmodels.tasks.source_digest import own_source_digest, source_digest
 
 LIBRARIES = (
     "great-expectations",
@@ -67,52 +65,32 @@ def _as_json(value: Any) -> Any:
             f"{value!r} cannot be part of a cache key. Pass a dataclass, or a Ref to a stored file."
         )
     kind: type = type(value)
-    return [_code_of(kind), state]
+    # A class in a script or a notebook may read its globals, which are pickled with it.
+    return [_pickled(kind) if kind.__module__ == "__main__" else code_digest(kind), state]
 
 
 @cache
-def _code_of(kind: type) -> str:
-    """A class stands for its code too, so editing a descriptor invalidates what it computed."""
-    if kind.__module__ == "__main__" or not getattr(sys.modules.get(kind.__module__), "__file__", None):
-        # A class from a script or a notebook is pickled by value, with its methods' bytecode.
-        return hashlib.sha256(cloudpickle.dumps(kind)).hexdigest()
-    return f"{kind.__qualname__} {code_digest(kind.__module__)}"
+def code_digest(definition: Any) -> str:
+    """A digest of the code that a function or class may run: ours, the libraries' and the user's own.
+
+    It is kept for each definition, so it describes the code as it was loaded, also after a reload.
+    """
+    module = definition.__module__
+    if module.partition(".")[0] == "msmodels":
+        users_code = None
+    elif getattr(sys.modules.get(module), "__file__", None):
+        users_code = source_digest(module)
+    else:
+        users_code = _pickled(definition)
+    return fingerprint([definition.__qualname__, own_source_digest(), library_versions(), users_code])
+
+
+def records_digest() -> str:
+    """A digest of the code of users' own records, which a stage may meet inside any stored model."""
+    kinds = [kind for kind in list(_KINDS.values()) if kind.__module__.partition(".")[0] != "msmodels"]
+    return fingerprint(sorted(map(code_digest, kinds)))
 
 
 @cache
-def code_digest(module: str) -> str:
-    """A digest of a module's source, of every msmodels module it imports at any depth, and of `LIBRARIES`."""
-    sources: dict[str, str] = {}
-    pending = [module]
-    while pending:
-        name = pending.pop()
-        if name not in sources and (path := _source_file(name)):
-            sources[name], imports = _read_module(path)
-            pending += imports
-    return fingerprint([sorted(sources.items()), library_versions()])
-
-
-def _source_file(module: str) -> Path | None:
-    package, *parts = module.split(".")
-    if package != "msmodels":
-        file = getattr(sys.modules.get(module), "__file__", None)
-        return Path(file) if file else None
-    # Found by path, because asking the import system would import lazily loaded packages.
-    stem = Path(msmodels.__file__).parent.joinpath(*parts)
-    return stem.with_suffix(".py") if stem.with_suffix(".py").is_file() else None
-
-
-@cache
-def _read_module(path: Path) -> tuple[str, list[str]]:
-    source = path.read_bytes()
-    imports = [name for name in _imported_names(ast.parse(source)) if name.startswith("msmodels.")]
-    return hashlib.sha256(source).hexdigest(), imports
-
-
-def _imported_names(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def _pickled(definition: Any) -> str:
+    return hashlib.sha256(cloudpickle.dumps(definition)).hexdigest()

@@ -14,16 +14,19 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.results import ResultRecord
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 from prefect.states import State
 
 from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.data_contracts.contract import ContractError, Verdict, collecting_verdicts
 from msmodels.errors import InputError
-from msmodels.home import home
+from msmodels.home import home, keep_private
 from msmodels.model_file.records import flatten, record
-from msmodels.tasks.fingerprint import code_digest, fingerprint
+from msmodels.tasks.fingerprint import code_digest, fingerprint, records_digest
 from msmodels.tasks.ledger import current_ledger, progress_bar
-from msmodels.tasks.store import Ref, mark_used, put_value
+from msmodels.tasks.retention import ensure_lease
+from msmodels.tasks.store import Ref, mark_used, put_value, unless_present
 from msmodels.threads import serial_blas, sharing_cores
 
 Arguments = ParamSpec("Arguments")
@@ -49,13 +52,13 @@ class Call:
         self.stage, self.title = stage, title
         self.bound = inspect.signature(stage.function).bind(*args, **kwargs)
         self.bound.apply_defaults()
-        self.home, self.code = home(), code_digest(stage.function.__module__)
-        identity = [stage.name, stage.function.__qualname__, self.code, self.bound.arguments]
+        self.home, self.code = home(), code_digest(stage.function)
+        identity = [stage.name, self.code, records_digest(), self.bound.arguments]
         self.key = fingerprint(identity) if stage.cached else ""
 
     def check_worker(self) -> None:
         """A worker with other code would store its result under a key that promises ours."""
-        if code_digest(self.stage.function.__module__) != self.code:
+        if code_digest(self.stage.function) != self.code:
             raise InputError(
                 "A Dask worker has other versions of Python, msmodels or its libraries than this machine. "
                 "Install the same everywhere, and restart the workers."
@@ -97,6 +100,7 @@ class Stage(Generic[Arguments, Result]):
         return self._gather(states, len(calls))
 
     def _gather(self, run: Callable[[Task[..., str]], Iterable[State[str]]], count: int) -> list[Result]:
+        ensure_lease(flow_run.id)
         values: list[Result] = []
         ledger = current_ledger()
         with ledger.timing(self.name) as entry, progress_bar() as bar:
@@ -135,8 +139,9 @@ def stage(
 
     Arguments and results are small: `Ref`s, JSON values, short arrays and records of these. Arguments may
     also be any dataclass or pydantic model. The cache key covers every argument, so pass only the settings
-    that the stage reads. It also covers the function's module, all that it imports from msmodels, and
-    the libraries' versions. A stage checks its contracts before it returns, so only valid results are cached.
+    that the stage reads. It also covers the source of msmodels, the user's own packages that the function
+    imports, and the libraries' versions. A stage checks its contracts before it returns, so only valid
+    results are cached.
     """
     return lambda function: Stage(function, name, cached)
 
@@ -161,13 +166,17 @@ def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     So it gets the real key only for a sound record, and else a scratch one, which `_file_record` renames.
     """
     key: str = parameters["call"].key
-    return key if _is_intact(key) else f"{PARTIAL_PREFIX}{uuid.uuid4().hex}.{key}"
+    reusable = not get_current_settings().tasks.refresh_cache and _is_intact(key)
+    return key if reusable else f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:16]}.{key}"
 
 
 def _file_record(task: Any, run: Any, state: Any) -> None:
     if state.name != "Cached":
         scratch = Path(state.data.metadata.storage_key)
-        scratch.replace(scratch.with_name(scratch.suffix[1:]))
+        keep_private(scratch)
+        final = scratch.with_name(scratch.suffix[1:])
+        with unless_present(final.exists):
+            scratch.replace(final)
 
 
 def _is_intact(key: str) -> bool:

@@ -20,7 +20,7 @@ import numpy as np
 from filelock import FileLock
 
 from msmodels.atomic import PARTIAL_PREFIX, replacing, writing
-from msmodels.home import home
+from msmodels.home import home, private_folder
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.model_file.records import record
 
@@ -37,24 +37,34 @@ _in_use: WeakValueDictionary[Ref, Any] = WeakValueDictionary()
 @contextmanager
 def deleting() -> Iterator[None]:
     """In this block a file that is found unused may be deleted, because `mark_used` waits for its end."""
-    with FileLock(home() / "deleting.lock"):
-        sign = home() / "deleting"
-        sign.touch()
+    with FileLock(private_folder(home()) / "deleting.lock"):
+        marker = home() / "deleting"
+        marker.touch()
         try:
             yield
         finally:
-            sign.unlink()
+            marker.unlink()
 
 
 def mark_used(path: Path) -> None:
     """Protect a cached file from pruning while this run lives. If it can still be read afterwards, it stays.
 
-    A pruner either sees the new time, or has looked already, and then its sign is up until it has acted.
+    Pruning either sees the new time or has looked already, and then a marker file exists while it deletes.
     """
     os.utime(path)
     if (home() / "deleting").exists():
         with deleting():
             pass
+
+
+@contextmanager
+def unless_present(is_present: Callable[[], bool]) -> Iterator[None]:
+    """Windows cannot replace an open file. If another task has just written the same one, that serves."""
+    try:
+        yield
+    except PermissionError:
+        if not is_present():
+            raise
 
 
 def file_digest(path: Path) -> str:
@@ -135,16 +145,17 @@ def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
 
 def put_file(suffix: str, write: Callable[[Path], object]) -> Ref:
     """Store the file that ``write`` makes at the path it is given."""
-    folder = home() / "store"
-    folder.mkdir(parents=True, exist_ok=True)
+    # Until its digest is known, the file lies in any one of the store's private folders.
+    folder = private_folder(home() / "store" / "00")
     partial = folder / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{suffix}"
     try:
         with writing(folder):
             write(partial)
         ref = Ref(file_digest(partial) + suffix)
         if not ref.is_intact():
-            ref.path.parent.mkdir(exist_ok=True)
-            partial.replace(ref.path)
+            private_folder(ref.path.parent)
+            with unless_present(ref.is_intact):
+                partial.replace(ref.path)
         return ref
     finally:
         partial.unlink(missing_ok=True)
@@ -158,7 +169,8 @@ def put_array(array: np.ndarray) -> Ref:
     state.update(values)
     ref = Ref(f"{state.hexdigest()}.npy")
     if not ref.is_intact():
-        with replacing(ref.path) as partial, partial.open("wb") as stream:
+        private_folder(ref.path.parent)
+        with unless_present(ref.is_intact), replacing(ref.path) as partial, partial.open("wb") as stream:
             stream.writelines([header.getvalue(), values])
     return ref
 

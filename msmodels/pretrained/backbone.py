@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 import shlex
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
-from msmodels.home import home
+from msmodels.home import home, keep_private, make_cache_private
 from msmodels.model_file.records import flatten, record
 
 if TYPE_CHECKING:
@@ -33,10 +34,15 @@ _loading = threading.Lock()
 @record(_RECORD)
 @dataclass(frozen=True)
 class Backbone:
-    """A network, known by the ``digest`` of its `FILES`. The ``name`` is never read as a path or fetched."""
+    """A network, known by the ``digest`` of its `FILES`. The ``name`` is never read as a path or fetched.
+
+    It takes pixels from 0 to ``white``. With ``normalize``, its mean and deviation standardise them.
+    """
 
     name: str
     digest: str
+    white: float = 1.0
+    normalize: bool = True
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[0-9a-f]{64}", self.digest):
@@ -59,11 +65,14 @@ class Backbone:
         if missing := _missing_from(folder):
             raise InputError(
                 f"The backbone {source} has no {' and no '.join(missing)}. Expected a network in the "
-                "format of Transformers, with its weights as safetensors: other formats can run code."
+                "format of Transformers, with its weights as safetensors: other formats can run code. "
+                "If its download was cut short, run the same command again with a connection to the hub."
             )
-        backbone = cls(name, _digest(folder))
+        backbone = cls(name, _digest(folder), *_preprocessing(folder))
+        make_cache_private()
         with replacing(backbone._note) as partial:
             partial.write_bytes(os.fsencode(folder))
+            keep_private(partial)
         return backbone
 
     @property
@@ -137,7 +146,9 @@ def _network(backbone: Backbone) -> Network:
     folder = backbone.folder()
     from msmodels.pretrained.network import Network
 
-    return Network(*(folder / name for name in FILES))
+    return Network(
+        folder / CONFIG, folder / PREPROCESSING, folder / WEIGHTS, backbone.white, backbone.normalize
+    )
 
 
 def _snapshot(name: str, *, download: bool) -> Path:
@@ -161,9 +172,22 @@ def _cached(name: str) -> Path | None:
 def _downloaded(name: str) -> Path:
     try:
         return _snapshot(name, download=True)
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"The backbone {name} is no folder, and cannot be downloaded: {reason}") from error
+    except Exception as error:  # Each of the hub's transports has errors of its own for a broken connection.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"The backbone {name} is no folder, and cannot be downloaded: {reason}",
+            "If the download was cut short, run the same command again.",
+        ) from error
+
+
+def _preprocessing(folder: Path) -> tuple[float, bool]:
+    """The value of a white pixel as the network was trained on it, and whether pixels were normalised."""
+    try:
+        steps = json.loads((folder / PREPROCESSING).read_bytes())
+        factor = (steps.get("rescale_factor") or 1 / 255) if steps.get("do_rescale", True) else 1
+        return round(255.0 * factor, 6), bool(steps.get("do_normalize", True))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"The backbone in {folder} cannot be used: {error}") from error
 
 
 def _missing_from(folder: Path) -> list[str]:

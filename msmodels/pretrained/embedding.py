@@ -85,4 +85,4 @@ def _parts(image: np.ndarray, backbone: Backbone, scale: float) -> tuple[np.ndar
         texture = np.concatenate([layer.mean(axis=(0, 1)) for layer in tokens[: len(middle)]])
         return texture, np.concatenate(summaries[: len(middle)]), *summaries[len(middle) :]
 
-    return recent((backbone.digest, scale, digest(image)), compute)
+    return recent((backbone, scale, digest(image)), compute)

@@ -31,6 +31,7 @@ ARCHITECTURES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
 """For each ``model_type``: its class, the options for building it, and those for running it."""
 
 _CONVOLUTIONAL_PATCH = 16
+_UNCHANGED = {"image_mean": 0, "image_std": 1}
 _DAMAGE = (
     AttributeError,
     LookupError,
@@ -50,11 +51,14 @@ class _DeepEnough(Exception):
 class Network:
     """``depth`` blocks, which see a picture as squares of ``patch`` pixels. Threads may share one."""
 
-    def __init__(self, config: Path, preprocessing: Path, weights: Path) -> None:
+    def __init__(
+        self, config: Path, preprocessing: Path, weights: Path, white: float, normalize: bool
+    ) -> None:
         try:
             self._model, self._options = _built(json.loads(config.read_bytes()), load_file(weights))
-            statistics = json.loads(preprocessing.read_bytes())
-            self._mean, self._deviation = (np.float32(statistics[key]) for key in ("image_mean", "image_std"))
+            statistics = json.loads(preprocessing.read_bytes()) if normalize else _UNCHANGED
+            # They are scaled to pictures from 0 to 1.
+            self._mean, self._deviation = (np.float32(statistics[key]) / white for key in _UNCHANGED)
         except _DAMAGE as error:
             raise InputError(f"The backbone in {config.parent} cannot be used: {error}") from error
         blocks = next(each for each in self._model.modules() if isinstance(each, torch.nn.ModuleList))

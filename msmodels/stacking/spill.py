@@ -22,7 +22,7 @@ class Spill:
     """A nameless temporary file that takes tiles while there is room, which all in the process share."""
 
     def __init__(self) -> None:
-        self._places: dict[Hashable, tuple[int, tuple[int, ...]]] = {}
+        self._places: dict[Hashable, tuple[int, tuple[int, ...], list[int]]] = {}
         self._size, self._file = 0, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         with _lock:
@@ -37,15 +37,20 @@ class Spill:
                 return
             self._size += size * len(numbers)
             start = self._file.seek(0, os.SEEK_END)
-            self._file.truncate(start + planes.size)
             for number in numbers:
-                self._file.seek(start + number * size)
                 if self._file.write(np.ascontiguousarray(planes[number]).data) < size:
                     return
-            self._places[key] = start, planes.shape
+            self._places[key] = start, planes.shape, numbers
 
     def get(self, key: Hashable) -> np.ndarray | None:
-        """What was kept. It is mapped, and so leaves memory when it is dropped."""
+        """What was kept. The file has no holes, because reading one on a full disk can be a bus error."""
         with _lock:
-            place = self._places.get(key)
-            return None if place is None else np.asarray(np.memmap(self._file, np.uint8, "r", *place))
+            if key not in self._places:
+                return None
+            start, shape, numbers = self._places[key]
+            kept = np.memmap(self._file, np.uint8, "r", start, (len(numbers), *shape[1:])) if numbers else 0
+        if len(numbers) == shape[0]:
+            return np.asarray(kept)
+        planes = np.zeros(shape, np.uint8)
+        planes[numbers] = kept
+        return planes

@@ -2,21 +2,42 @@
 
 import math
 import mmap
+import os
 import tempfile
 from collections.abc import Sequence
+from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 MAX_BYTES_IN_MEMORY = 2**27
 
+_BYTES_AT_ONCE = 2**24
+
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """An array of zeros. A large one lives in a nameless temporary file, which goes when the array does."""
-    if math.prod(shape) * np.dtype(dtype).itemsize <= MAX_BYTES_IN_MEMORY:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= MAX_BYTES_IN_MEMORY:
         return np.zeros(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+    try:
+        with tempfile.TemporaryFile(buffering=0) as file:
+            _reserve(file, size)
+            return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+    except OSError as error:
+        need = (
+            f"{error.strerror}. A large image needs {size / 1e6:,.0f} MB more in the folder that TMPDIR sets"
+        )
+        raise OSError(error.errno, need, tempfile.gettempdir()) from error
+
+
+def _reserve(file: IO[bytes], size: int) -> None:
+    """Writing to a mapped file for which the disk has no room kills the process with a bus error."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, size)
+    else:
+        while missing := size - file.tell():
+            file.write(bytes(min(missing, _BYTES_AT_ONCE)))
 
 
 def allocate_each(shapes: Sequence[tuple[int, ...]], dtype: DTypeLike) -> list[np.ndarray]:

@@ -1,13 +1,16 @@
+import json
 import shutil
 import subprocess
 import sys
 
+import httpx
 import numpy as np
 import pytest
 
 from msmodels import DissimilarityClassifier, InputError, MSSLSegmenter, load
 from msmodels.flows.classifier_settings import ClassifierMethod
 from msmodels.flows.model_settings import PredictSettings
+from msmodels.model_file.records import rebuild
 from msmodels.pretrained import backbone
 from msmodels.pretrained.backbone import Backbone
 from msmodels.pretrained.embedding import embeddings
@@ -109,3 +112,34 @@ def test_the_estimators_import_nothing_of_the_extra():
         "print({'torch', 'transformers', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("error", [httpx.RemoteProtocolError("peer closed"), RuntimeError("transfer failed")])
+def test_an_interrupted_download_says_to_try_again(fake, monkeypatch, error):
+    def snapshot(name, *, download):
+        raise error if download else FileNotFoundError
+
+    monkeypatch.setattr(backbone, "_snapshot", snapshot)
+    with pytest.raises(InputError, match=r"(?s)cannot be downloaded.*run the same command again"):
+        Backbone.open("some/net")
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ({"do_normalize": True, "rescale_factor": 0.00392156862745098}, (1, True)),
+        ({"do_normalize": False}, (1, False)),
+        ({"do_rescale": False}, (255, True)),
+        ({"rescale_factor": 1 / 127.5}, (2, True)),
+    ],
+)
+def test_a_backbone_keeps_how_its_pixels_are_prepared_and_a_released_one_stays_as_it_was(
+    fake, steps, expected
+):
+    (fake.folder / backbone.PREPROCESSING).write_text(json.dumps(steps))
+    opened = Backbone.open(fake.folder)
+    assert (opened.white, opened.normalize) == expected
+    released = rebuild(
+        {"record": "pretrained.backbone", "fields": {"name": "net", "digest": opened.digest}}, None
+    )
+    assert (released.white, released.normalize, released.folder()) == (1, True, fake.folder)

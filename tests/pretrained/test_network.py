@@ -60,6 +60,20 @@ def test_tokens_are_the_librarys_hidden_states(tmp_path, name):
         np.testing.assert_allclose(found, standardised(values), atol=1e-4)
 
 
+def test_a_network_that_was_trained_without_normalisation_gets_none(tmp_path):
+    write_random(tmp_path)
+
+    def tokens(**steps):
+        (tmp_path / PREPROCESSING).write_text(json.dumps(steps))
+        return Backbone.open(tmp_path).network(PICTURE, [2])[0][1]
+
+    plain = tokens(image_mean=[0] * 3, image_std=[1] * 3)
+    np.testing.assert_array_equal(
+        tokens(do_normalize=False, image_mean=[0.5] * 3, image_std=[0.2] * 3), plain
+    )
+    np.testing.assert_array_equal(tokens(do_normalize=False), plain)
+
+
 @pytest.mark.parametrize(("name", "channels"), list(zip(KINDS, (1, 2, 3, 5, 9), strict=True)))
 def test_every_kind_serves_both_models_with_any_channels(tmp_path, name, channels):
     write_random(tmp_path, name)

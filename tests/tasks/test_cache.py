@@ -4,14 +4,17 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
+from msmodels.errors import InputError
 from msmodels.flows.cli import main
-from msmodels.tasks import cache
+from msmodels.tasks import cache, retention
 from msmodels.tasks.memo import remembered
-from msmodels.tasks.store import put_array
+from msmodels.tasks.store import put_array, put_value
 
 
 def last_used(path, hours_ago):
@@ -61,11 +64,11 @@ def test_a_killed_run_protects_nothing():
         time.sleep(0.02)
         cache.prune(0)
         assert ref.path.exists()
-        assert cache.clear_abandoned_leases() == []
+        assert cache.clear_abandoned_leases() == {}
         run.kill()
     cache.prune(0)
     assert not ref.path.exists()
-    assert cache.clear_abandoned_leases() == ["doomed"]
+    assert list(cache.clear_abandoned_leases()) == ["doomed"]
 
 
 def test_an_interrupted_run_is_looked_up_later_in_case_it_is_killed_while_it_winds_down():
@@ -73,7 +76,7 @@ def test_an_interrupted_run_is_looked_up_later_in_case_it_is_killed_while_it_win
         with pytest.raises(error), cache.lease(name):
             raise error
     assert not cache.live_leases()
-    assert cache.clear_abandoned_leases() == ["interrupted"]
+    assert list(cache.clear_abandoned_leases()) == ["interrupted"]
 
 
 def test_a_file_is_never_reported_intact_and_then_deleted(monkeypatch):
@@ -130,3 +133,113 @@ def test_pruning_spares_the_users_own_files(cache_home):
     cache.prune(0)
     assert all(path.exists() for path in own)
     assert not ours.path.exists()
+
+
+@pytest.mark.parametrize("name", [".DS_Store", "Thumbs.db", "desktop.ini", "@eaDir"])
+def test_what_a_file_manager_leaves_among_the_leases_is_no_run(cache_home, name):
+    with cache.lease("run"):
+        (cache_home / "msmodels-leases" / name).touch()
+        (cache_home / "msmodels-leases/folder").mkdir()
+        assert not cache.clear_abandoned_leases()
+        assert list(cache.live_leases()) == ["run"]
+
+
+def run_job(job, *numbers, error=None):
+    """Stores a file of about 1 KB for each number."""
+    time.sleep(0.02)
+    with suppress(InputError), retention.using_cache(str(uuid.uuid4()), job):
+        refs = [put_array(np.full(1000, number, np.uint8)) for number in numbers]
+        if error:
+            raise error
+    return refs
+
+
+def present(refs):
+    return [ref.path.exists() for ref in refs]
+
+
+@pytest.fixture
+def no_spare_room(monkeypatch):
+    monkeypatch.setattr(retention, "MIN_SPARE_BYTES", 0)
+
+
+def test_repeated_runs_keep_the_cache_in_proportion_to_one(no_spare_room):
+    for start in range(0, 20, 4):
+        latest = run_job("retrain", *range(start, start + 4))
+    assert all(present(latest))
+    assert cache.usage()["store"].files == 6
+
+
+def test_neither_other_jobs_nor_a_failed_run_cost_a_job_its_files(no_spare_room):
+    trained = run_job("train", 1, 2)
+    unfinished = run_job("train", 3, error=InputError("no"))
+    for number in range(10, 16):
+        run_job("score", number)
+    assert all(present(trained + unfinished))
+    assert cache.usage()["store"].files == 6
+
+
+def test_only_recent_jobs_keep_their_files(no_spare_room, monkeypatch):
+    monkeypatch.setattr(retention, "RECENT_JOBS", 2)
+    refs = [run_job(number, number)[0] for number in range(5)]
+    assert present(refs) == [False, False, True, True, True]
+
+
+@pytest.mark.parametrize(("size", "kept"), [("0", 1), ("3.5KB", 3), ("1GB", 5)])
+def test_a_chosen_size_holds_but_for_the_latest_run(no_spare_room, monkeypatch, size, kept):
+    monkeypatch.setenv("MSMODELS_CACHE_SIZE", size)
+    refs = [run_job("retrain", number)[0] for number in range(5)]
+    assert present(refs) == [False] * (5 - kept) + [True] * kept
+
+
+def test_a_size_that_is_no_size_is_named(monkeypatch):
+    monkeypatch.setenv("MSMODELS_CACHE_SIZE", "lots")
+    with pytest.raises(InputError, match="MSMODELS_CACHE_SIZE cannot be 'lots'"):
+        retention.chosen_size()
+
+
+def fill_cache():
+    with cache.lease("run"):
+        put_value([1])
+        remembered("gain", [64 * "a", 64 * "b"], lambda missing: [np.ones(2), np.zeros(2)])
+
+
+def readable_by_others(folder):
+    """The files with content that another user can reach from ``folder``."""
+    if not folder.stat().st_mode & 0o055:
+        return set()
+    if folder.is_file():
+        return {folder} if folder.stat().st_size else set()
+    return set().union(*map(readable_by_others, folder.iterdir()))
+
+
+def open_to_all(folder):
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def test_a_new_cache_is_private_and_an_open_one_becomes_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("MSMODELS_HOME", str(folder := tmp_path / "new/cache"))
+    put_array(np.ones(2))
+    assert not readable_by_others(folder)
+    fill_cache()
+    open_to_all(folder)
+    fill_cache()
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_in_a_folder_shared_with_the_users_files_only_ours_become_private(cache_home):
+    fill_cache()
+    own = {cache_home / name for name in ("a.txt", "images/01/cell.png", "results/a.csv", "store/ff/c.npy")}
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    open_to_all(cache_home)
+    fill_cache()
+    put_value([2])
+    assert readable_by_others(cache_home) == own
+
+
+def test_paths_leave_room_for_a_long_home_within_the_limit_of_windows(cache_home):
+    fill_cache()
+    assert max(len(str(path.relative_to(cache_home))) for path in cache_home.rglob("*")) < 100

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from prefect import flow
+from prefect.settings import PREFECT_TASKS_REFRESH_CACHE, temporary_settings
 
 from msmodels.data_contracts.contract import Contract, ContractError, required
 from msmodels.errors import InputError
 from msmodels.tasks import fingerprint as fingerprints
 from msmodels.tasks import stage as stages
+from msmodels.tasks.cache import prune
 from msmodels.tasks.ledger import new_ledger
 from msmodels.tasks.memo import remembered
 from msmodels.tasks.stage import stage
@@ -126,18 +129,24 @@ def test_input_and_output_faults_are_retried_and_bad_data_is_not(run, monkeypatc
     assert CALLS == ["data"]
 
 
-def test_editing_a_module_that_a_stage_imports_indirectly_changes_its_key(tmp_path, monkeypatch):
-    (tmp_path / "stage.py").write_text("from msmodels.step import run")
-    (tmp_path / "step.py").write_text("def run():\n    from msmodels import kernel")
-    monkeypatch.setattr(fingerprints.msmodels, "__file__", str(tmp_path / "__init__.py"))
+def test_prefects_order_to_refresh_the_cache_computes_again_and_leaves_a_sound_record(run, cache_home):
+    ones = put_array(np.ones(3))
+    run(lambda: double(ones))
+    with temporary_settings({PREFECT_TASKS_REFRESH_CACHE: True}):
+        assert run(lambda: double(ones))[0].array().tolist() == [2, 2, 2]
+    assert run(lambda: double(ones))[1]["double"].cached
+    assert CALLS == ["double"] * 2
+    assert len(list(cache_home.glob("results/*"))) == 1
 
-    def digest(kernel, unrelated):
-        (tmp_path / "kernel.py").write_text(kernel)
-        (tmp_path / "unrelated.py").write_text(unrelated)
-        fingerprints._read_module.cache_clear()
-        return fingerprints.code_digest.__wrapped__("msmodels.stage")
 
-    assert digest("a = 1", "b = 1") == digest("a = 1", "b = 2") != digest("a = 2", "b = 2")
+def test_pruning_spares_what_a_users_own_flow_has_made(run):
+    def work():
+        doubled = double(put_array(np.ones(3)))
+        time.sleep(0.02)
+        prune(0)
+        return triple(doubled).array().tolist()
+
+    assert run(work)[0] == [6, 6, 6]
 
 
 def test_a_set_has_one_fingerprint_in_every_process():

@@ -1,5 +1,7 @@
 import hashlib
+import shutil
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,3 +62,14 @@ def test_a_cache_that_cannot_be_written_says_how_to_move_it(tmp_path, monkeypatc
     monkeypatch.setenv("MSMODELS_HOME", str(tmp_path / "file/cache"))
     assert main(["cache", "prune"]) == 1
     assert "MSMODELS_HOME moves" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("put", [put_array, put_value])
+def test_a_file_that_another_task_has_just_stored_and_opened_need_not_be_replaced(put, monkeypatch):
+    def as_on_windows(partial, path):
+        shutil.copyfile(partial, path)
+        raise PermissionError(13, "The file is in use", str(path))
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert put(np.ones(3)).is_intact()
+    assert remembered("gain", ["a"], lambda missing: [np.array(5)]) == [5]
