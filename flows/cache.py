@@ -3,7 +3,7 @@
 from pydantic import ByteSize, Field
 
 from msmodels.flows.settings import CommandSettings
-from msmodels.home import home
+from msmodels.home import home, make_cache_private
 from msmodels.tasks import cache
 
 
@@ -19,6 +19,7 @@ class PruneSettings(CommandSettings):
 
 
 def info(settings: InfoSettings) -> str:
+    make_cache_private()
     usage = cache.usage()
     total = cache.Usage(sum(part.files for part in usage.values()), sum(part.size for part in usage.values()))
     return "\n".join(

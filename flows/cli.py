@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, cast
 
@@ -177,9 +178,9 @@ def _run(command: Command, flags: dict[str, Any]) -> object:
         return resolve_name(f"msmodels.flows.{command.action}")(settings)
     # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from msmodels.flows.server import prefect_server
+    from msmodels.tasks.server import prefect_server
 
-    with prefect_server(meanwhile=command.load_flow):
+    with prefect_server(meanwhile=lambda: (command.load_flow(), import_module("great_expectations"))):
         return command.load_flow()(settings)
 
 

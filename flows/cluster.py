@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import dask
 import httpx
 from distributed import Client, LocalCluster, Worker, WorkerPlugin
 from prefect.context import FlowRunContext
@@ -14,6 +15,7 @@ from prefect_dask import DaskTaskRunner
 
 from msmodels.errors import InputError
 from msmodels.home import home
+from msmodels.tasks.server_access import bypass_proxies_on_loopback
 
 # Each task spreads its own work over the cores. A second worker fills the gaps that the first leaves.
 LOCAL_WORKERS = 2
@@ -40,11 +42,11 @@ def on_cluster(address: str, lease: Path) -> Iterator[None]:
     assert context
     api_url = str(context.client.api_url)
     with ExitStack() as stack:
+        options: dict[str, object] = {"timeout": SECONDS_TO_CONNECT}
         if address == "local":
-            address = stack.enter_context(_local_cluster()).scheduler_address
-        runner = stack.enter_context(
-            DaskTaskRunner(address=address, client_kwargs={"timeout": SECONDS_TO_CONNECT})
-        )
+            cluster = stack.enter_context(_local_cluster())
+            address, options["security"] = cluster.scheduler_address, cluster.security
+        runner = stack.enter_context(DaskTaskRunner(address=address, client_kwargs=options))
         _prepare_workers(_connect(runner), lease, api_url)
         # Without an address in its settings, each worker would start a temporary server of its own.
         stack.enter_context(temporary_settings({PREFECT_API_URL: api_url}))
@@ -53,16 +55,27 @@ def on_cluster(address: str, lease: Path) -> Iterator[None]:
         yield
 
 
-def _local_cluster() -> LocalCluster:
-    return LocalCluster(
-        n_workers=LOCAL_WORKERS,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,  # Mapped files count as a worker's memory, and would get it killed.
-        silence_logs=logging.CRITICAL,
-    )
+@contextmanager
+def _local_cluster() -> Iterator[LocalCluster]:
+    """Dask runs any code that reaches its ports, so they ask for a key that is made for this run.
+
+    Its HTTP ports cannot be closed, so they are given no pages.
+    """
+    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    with (
+        dask.config.set(no_pages),
+        LocalCluster(
+            security=True,
+            n_workers=LOCAL_WORKERS,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,  # Mapped files count as a worker's memory, and would get it killed.
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _connect(runner: DaskTaskRunner) -> Client:
@@ -90,6 +103,7 @@ def _prepare_workers(client: Client, lease: Path, api_url: str) -> None:
 def _worker_problem(lease: Path, api_url: str) -> str | None:
     if not lease.exists():
         return f"does not see {lease.parents[1]}. Put MSMODELS_HOME on a disk that all mount at one path."
+    bypass_proxies_on_loopback()
     try:
         httpx.get(f"{api_url.rstrip('/')}/health", timeout=SECONDS_TO_CONNECT)
     except httpx.TransportError:

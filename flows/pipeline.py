@@ -7,24 +7,52 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
 
-from prefect import Flow, flow, get_client, get_run_logger
+from prefect import Flow, get_client, get_run_logger
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
+from prefect.settings import temporary_settings
 from prefect.states import Completed, Crashed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from msmodels.errors import InputError
 from msmodels.flows.settings import FlowSettings
+from msmodels.tasks import FLOW_VERSION
 from msmodels.tasks.artifacts import ProgressArtifact, publish_problems, publish_table
 from msmodels.tasks.ledger import new_ledger
 from msmodels.tasks.retention import killed_runs, using_cache
 from msmodels.tasks.run_folder import contracts_table
+from msmodels.tasks.server_access import login_settings
 
 Settings = TypeVar("Settings", bound=FlowSettings)
 Result = TypeVar("Result")
 
 # Each task spreads its own work over the cores. A second one fills the gaps that the first leaves.
 TASKS_AT_ONCE = 2
+MAX_ITEMS_SHOWN = 100
+
+
+class _Pipeline(Flow[..., Any]):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        login = login_settings()
+        with temporary_settings(login) if login else nullcontext():
+            return super().__call__(*args, **kwargs)
+
+    def with_options(self, **options: Any) -> Flow[..., Any]:
+        changed = super().with_options(**options)
+        changed.__class__ = _Pipeline
+        return changed
+
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the UI shows of a run that no deployment started. Servers refuse more than 512 KiB."""
+        return _shortened(super().serialize_parameters(parameters))
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _shortened(item) for name, item in value.items()}
+    if isinstance(value, list) and len(value) > MAX_ITEMS_SHOWN:
+        return [*value[:MAX_ITEMS_SHOWN], f"and {len(value) - MAX_ITEMS_SHOWN:,} more"]
+    return value
 
 
 def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settings], Result]]:
@@ -49,8 +77,13 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
             return result
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
-        return flow(name=name, flow_run_name="{settings.title}", task_runner=runner, persist_result=False)(
-            run
+        return _Pipeline(
+            run,
+            name,
+            FLOW_VERSION,
+            flow_run_name="{settings.title}",
+            task_runner=runner,
+            persist_result=False,
         )
 
     return decorate

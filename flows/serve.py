@@ -17,7 +17,8 @@ from prefect.types.entrypoint import EntrypointType
 from msmodels.errors import InputError
 from msmodels.flows.cli import COMMANDS
 from msmodels.flows.serve_settings import ON_DEMAND, Schedule, ServeSettings, duration
-from msmodels.flows.server import prefect_server
+from msmodels.tasks.server import prefect_server
+from msmodels.tasks.server_access import chosen_password, password_file
 
 SECONDS_BETWEEN_POLLS = 1
 # A run that is due while the last is still at work is dropped: the next one sees the same files.
@@ -33,6 +34,7 @@ def serve(settings: ServeSettings) -> None:
     """Run deployments until interrupted, and then pause their schedules."""
     schedules = settings.read_schedules()
     deployments = [_scheduled(schedule) for schedule in schedules]
+    has_stored_password = not (get_current_settings().api.url or chosen_password())
     with prefect_server(meanwhile=flows, ui_port=settings.port):
         runner = Runner("msmodels", query_seconds=SECONDS_BETWEEN_POLLS, prefetch_seconds=0)
         for words in flows():
@@ -40,9 +42,18 @@ def serve(settings: ServeSettings) -> None:
         for schedule, deployment in zip(schedules, deployments, strict=True):
             _free_slot(runner.add_deployment(deployment))
             _announce(schedule)
-        print(f"The Prefect UI is at {get_current_settings().ui_url}. Ctrl-C stops serving.", flush=True)
+        login = _where_password_is() if has_stored_password else ""
+        print(
+            f"The Prefect UI is at {get_current_settings().ui_url}. Ctrl-C stops serving.{login}", flush=True
+        )
         with suppress(KeyboardInterrupt):
             asyncio.run(runner.start())
+
+
+def _where_password_is() -> str:
+    """Only a terminal is shown the password, since others may be able to read a log."""
+    shown = f": {password_file().read_text()}" if sys.stdout.isatty() else "."
+    return f"\nLog in with the password in {password_file()}{shown}"
 
 
 def _deployment(words: str, name: str, **options: Any) -> RunnerDeployment:

@@ -2,6 +2,9 @@
 
 import os
 
+FLOW_VERSION = "msmodels"
+"""Tells the runs of our flows from a user's own, which may have the same names."""
+
 # Prefect and Great Expectations read these when they are imported. A user's own values win.
 _ENVIRONMENT = {
     # Nothing leaves the machine unasked.

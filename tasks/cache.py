@@ -90,10 +90,10 @@ def clear_abandoned_leases() -> dict[str, int]:
 def _leases(*, held: bool) -> dict[str, int]:
     paths = [path for path in home().glob(f"{_LEASES}/*") if _LEASE_NAME.fullmatch(path.name)]
     began = {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
-    return {path.name: time for path, time in began.items() if _is_held(path) == held}
+    return {path.name: time for path, time in began.items() if is_held(path) == held}
 
 
-def _is_held(path: Path) -> bool:
+def is_held(path: Path) -> bool:
     try:
         with FileLock(path, blocking=False):
             return False

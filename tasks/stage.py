@@ -26,6 +26,7 @@ from msmodels.model_file.records import flatten, record
 from msmodels.tasks.fingerprint import code_digest, fingerprint, records_digest
 from msmodels.tasks.ledger import current_ledger, progress_bar
 from msmodels.tasks.retention import ensure_lease
+from msmodels.tasks.server import prepare_prefect
 from msmodels.tasks.store import Ref, mark_used, put_value, unless_present
 from msmodels.threads import serial_blas, sharing_cores
 
@@ -33,6 +34,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 RETRY_DELAYS = [1.0, 5.0]
+
+prepare_prefect()
 
 
 @record("stage.outcome")
