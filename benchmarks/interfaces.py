@@ -92,7 +92,10 @@ class Installation:
     def run_deployment(self, job: Job, out: Path) -> None:
         flow, settings = job.deployment
         settings |= {"out": str(out)}
-        with httpx.Client(base_url=self.api or "", trust_env=False, timeout=60) as client:
+        user, _, password = (self.folder / "prefect/msmodels/password").read_text().partition(":")
+        with httpx.Client(
+            base_url=self.api or "", auth=(user, password), trust_env=False, timeout=60
+        ) as client:
             deployment = client.get(f"deployments/name/{flow}/on-demand").json()
             route = f"deployments/{deployment['id']}/create_flow_run"
             run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()

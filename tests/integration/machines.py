@@ -122,7 +122,8 @@ def tidy(machine):
 class Server:
     """A Prefect server, as its API shows it."""
 
-    def __init__(self, port):
+    def __init__(self, port, password=None):
+        self.password, self.auth = password, password and tuple(password.split(":", 1))
         self.ui, self.api = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{port}/api"
 
     def find(self, kind, **filters):
@@ -156,7 +157,7 @@ class Server:
         return {artifact["key"]: artifact for artifact in found}
 
     def _post(self, route, **body):
-        response = httpx.post(f"{self.api}/{route}", json=body, timeout=60, trust_env=False)
+        response = httpx.post(f"{self.api}/{route}", json=body, auth=self.auth, timeout=60, trust_env=False)
         return response.raise_for_status().json()
 
 

@@ -88,14 +88,19 @@ def page():
 def test_a_form_starts_a_run_whose_artifacts_show_and_ctrl_c_ends_everything(machine, page, training):
     from playwright.sync_api import expect
 
-    own = Server(port := machine.free_port())
+    port = machine.free_port()
     serving = machine.serve(
         "--port", port, PREFECT_API_URL=None, PREFECT_HOME=str(machine.folder / "prefect")
     )
+    password_file = machine.folder / "prefect/msmodels/password"
+    own = Server(port, password_file.read_text())
     assert f"The Prefect UI is at {own.ui}" in serving.log.read_text()
+    assert str(password_file) in serving.log.read_text()
     deployment, data = own.deployment("train-classifier", "on-demand"), training["classifier"][2]
 
     page.goto(f"{own.ui}/v2/deployments/deployment/{deployment['id']}/run")
+    page.locator("input[type=password]").fill(own.password)
+    page.keyboard.press("Enter")
     page.get_by_role("textbox", name="Data").fill(str(data))
     page.get_by_role("textbox", name="Out").fill(f"{machine.folder / 'typed'}\n")
     for text in ("second thoughts", ""):
