@@ -23,6 +23,8 @@ Prefect UI. Flags override the file, and paths in a file start from its folder; 
 | Environment variable | Meaning |
 |---|---|
 | `MSMODELS_HOME` | The cache. By default `msmodels` in the user's cache folder |
+| `MSMODELS_CACHE_SIZE` | The size to which each run shrinks the cache, such as `50GB`. By default it follows recent runs |
+| `PREFECT_API_AUTH_STRING` | The password of a Prefect server of your own |
 | `PREFECT_API_URL` | The Prefect server to report to. Without one, a command starts its own on loopback |
 
 The exit status is 0 on success, 1 for bad input, 2 for bad usage and 130 after Ctrl-C.

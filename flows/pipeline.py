@@ -16,6 +16,7 @@ from prefect.task_runners import ThreadPoolTaskRunner
 
 from msmodels.errors import InputError
 from msmodels.flows.settings import FlowSettings
+from msmodels.reading.formats import printable
 from msmodels.tasks import FLOW_VERSION
 from msmodels.tasks.artifacts import ProgressArtifact, publish_problems, publish_table
 from msmodels.tasks.ledger import new_ledger
@@ -73,7 +74,7 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
                     _workers(settings.dask, held),
                 ):
                     result = function(settings)
-            get_run_logger().info("%s", result)
+            get_run_logger().info("%s", printable(str(result)))
             return result
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
@@ -94,6 +95,8 @@ def _problems_shown() -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        # Prefect sends the error to its server, as UTF-8.
+        error.problems = error.args = tuple(map(printable, error.problems))
         publish_problems(error)
         raise
 

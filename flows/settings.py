@@ -1,6 +1,7 @@
 """What the settings of every flow share. Importing them is quick, so that mistakes are caught at once."""
 
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -11,12 +12,14 @@ from pydantic import (
     ConfigDict,
     Field,
     GetJsonSchemaHandler,
+    PlainSerializer,
     ValidationInfo,
     model_validator,
 )
 
 from msmodels.errors import InputError
 from msmodels.flows.forms import arrange, filled_in
+from msmodels.reading.formats import printable
 from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
 
@@ -25,7 +28,18 @@ def _absolute(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.abspath((info.context or {}).get("folder", Path()) / path.expanduser()))  # noqa: PTH100
 
 
-AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+def _unescaped(path: Path) -> Path:
+    r"""JSON and forms hold only text, so a byte of a name that is not UTF-8 is written like ``\xe9``."""
+    text = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), str(path))
+    return path if text == str(path) or os.name == "nt" or path.exists() else Path(text)
+
+
+AbsolutePath = Annotated[
+    Path,
+    AfterValidator(_absolute),
+    AfterValidator(_unescaped),
+    PlainSerializer(printable, when_used="json"),
+]
 Settle = Annotated[
     float, Field(ge=0, description="A file that changed within this many seconds waits for the next run.")
 ]
@@ -77,7 +91,7 @@ class FlowSettings(CommandSettings):
     @property
     def title(self) -> str:
         """The run's name in the Prefect UI, such as ``parts → monday``."""
-        return " → ".join(path.name for path in (self.subject, self.out) if path)
+        return " → ".join(printable(path.name) for path in (self.subject, self.out) if path)
 
     @property
     def output(self) -> OutputFolder:

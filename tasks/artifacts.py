@@ -18,6 +18,7 @@ from prefect.artifacts import (
 from prefect.runtime import flow_run
 
 from msmodels.errors import InputError
+from msmodels.reading.formats import printable
 from msmodels.tasks.page import Page, Plot, cell
 
 KEY_PLOTS = 3
@@ -70,7 +71,7 @@ def publish_problems(error: InputError) -> None:
 
 def as_text(text: str) -> str:
     """Markdown that shows ``text`` as it is. Any ASCII punctuation may be escaped, so all of it is."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(printable(text).split()))
 
 
 def _paragraphs(page: Page, folder: Path) -> Iterator[str]:

@@ -20,10 +20,7 @@ from msmodels.tasks.store import Ref, put_array
 @record("described")
 @dataclass(frozen=True)
 class Described:
-    """Normalised images with their features, which lie in the store in batches that end at rows ``ends``.
-
-    It names the descriptors, so that the code of their distances is part of every later stage's cache key.
-    """
+    """Normalised images with their features, which lie in the store in batches that end at rows ``ends``."""
 
     images: ImageSet
     descriptors: tuple[Descriptor, ...]

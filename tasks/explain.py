@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.dissimilarity.diagnosis import learning_curve, method_accuracies, plane_map
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.weighing import chosen_learner
@@ -43,7 +42,7 @@ def explain(
     model: Ref, train: Described, matrices: Matrices, test: Described, predictions: Ref
 ) -> Explanation:
     """Score the rules, single scales and smaller training sets, map the space, and trace the mistakes."""
-    classifier: DissimilarityClassifier = model.value()  # The import puts its code into the cache key.
+    classifier = model.value()
     learner, weighing = chosen_learner(classifier.learner), classifier.weighing_
     # Images are in order of digest, so the first are a random sample.
     rows = np.arange(min(len(test.images), MOST_TEST_IMAGES))

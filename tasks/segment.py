@@ -12,7 +12,6 @@ from msmodels.model_file.records import record
 from msmodels.stacking.blocks import blocks_of
 from msmodels.stacking.overlays import glance
 from msmodels.stacking.segmentation import doubt, most_likely, shares
-from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_value
@@ -58,7 +57,7 @@ class Scores:
 @stage("segment")
 def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Ref:
     """A `ScoredImage` for each image."""
-    segmenter: MSSLSegmenter = model.value()  # The import puts its code into the cache key.
+    segmenter = model.value()
     table = batch.table
     n_classes = max(len(table["class_pixels"].iat[0]), int(segmenter.classes_.max()) + 1)
 

@@ -10,7 +10,6 @@ from msmodels.reading.picture import Picture
 from msmodels.reading.pixels import full_scale
 from msmodels.scale_space.boxes import whole
 from msmodels.scale_space.resampling import resample
-from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.shifting import nearest_shift
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.stage import stage
@@ -33,7 +32,7 @@ def shift_test_images(images: ImageSet) -> ImageSet:
 @stage("shift test")
 def shift_test(size: float, images: ImageSet, model: Ref) -> np.ndarray:
     """Confusion matrices on flat images resized ``size`` times: with no shift, "auto" and the true one."""
-    segmenter: MSSLSegmenter = model.value()  # The import puts its code into the cache key.
+    segmenter = model.value()
     table = images.table
     n_classes = max(len(table["class_pixels"].iat[0]), int(segmenter.classes_.max()) + 1)
     true_shift = nearest_shift(segmenter.scales, size, segmenter.shift_scales)

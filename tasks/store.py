@@ -22,6 +22,7 @@ from filelock import FileLock
 from msmodels.atomic import PARTIAL_PREFIX, replacing, writing
 from msmodels.home import home, private_folder
 from msmodels.model_file.archive import read_archive, write_archive
+from msmodels.model_file.models import register_estimators
 from msmodels.model_file.records import record
 
 if TYPE_CHECKING:
@@ -120,6 +121,7 @@ class Ref:
 
     def value(self) -> Any:
         """What `put_value` stored."""
+        register_estimators()
         return read_archive(self.path, max_bytes=math.inf)
 
     def shared_value(self) -> Any:

@@ -28,13 +28,18 @@ class Savable:
         write_archive(self, path)
 
 
+def register_estimators() -> None:
+    """Make every record that a model can hold known by its name."""
+    for module in _ESTIMATOR_MODULES:
+        import_module(module)
+
+
 def load(path: str | os.PathLike[str], backbone: str | os.PathLike[str] | None = None) -> Any:
     """The estimator in a model file. Opening it runs no code from the file, and reads no other path.
 
     ``backbone`` is the folder or hub name of the model's pretrained network, if this machine has not met it.
     """
-    for module in _ESTIMATOR_MODULES:
-        import_module(module)
+    register_estimators()
     model = read_archive(path)
     if not isinstance(model, Savable):
         raise InputError(f"{path} holds no model.")
