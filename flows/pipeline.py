@@ -22,6 +22,7 @@ from msmodels.tasks.artifacts import ProgressArtifact, publish_problems, publish
 from msmodels.tasks.ledger import new_ledger
 from msmodels.tasks.retention import killed_runs, using_cache
 from msmodels.tasks.run_folder import contracts_table
+from msmodels.tasks.server import prepare_prefect
 from msmodels.tasks.server_access import login_settings
 
 Settings = TypeVar("Settings", bound=FlowSettings)
@@ -30,6 +31,8 @@ Result = TypeVar("Result")
 # Each task spreads its own work over the cores. A second one fills the gaps that the first leaves.
 TASKS_AT_ONCE = 2
 MAX_ITEMS_SHOWN = 100
+
+prepare_prefect()
 
 
 class _Pipeline(Flow[..., Any]):

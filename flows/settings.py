@@ -19,6 +19,7 @@ from pydantic import (
 
 from msmodels.errors import InputError
 from msmodels.flows.forms import arrange, filled_in
+from msmodels.home import home
 from msmodels.reading.formats import printable
 from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
 
@@ -100,6 +101,10 @@ class FlowSettings(CommandSettings):
     def check(self) -> None:
         if self.dask and not find_spec("prefect_dask"):
             raise InputError("--dask needs an extra. In the checkout, run: uv sync --extra dask")
+        if printable(home()) != str(home()):
+            raise InputError(
+                f"The cache's path, {printable(home())}, is not UTF-8. Set MSMODELS_HOME to another."
+            )
         self.output.check(self.outputs)
 
     def as_json(self) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def _write(content: Ref | pd.DataFrame | str, path: Path) -> None:
     elif isinstance(content, str):
         path.write_text(content, encoding="utf-8", errors="backslashreplace")
     else:
-        content.to_parquet(path, index=False)
+        path.write_bytes(content.to_parquet(index=False))  # Arrow takes only paths that are UTF-8.
 
 
 def _stages(ledger: Ledger) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.flows.cli import main
 from msmodels.reading.normalization import Normalization
 from msmodels.tasks.memo import remembered
@@ -68,7 +69,8 @@ def test_a_cache_that_cannot_be_written_says_how_to_move_it(tmp_path, monkeypatc
 def test_a_file_that_another_task_has_just_stored_and_opened_need_not_be_replaced(put, monkeypatch):
     def as_on_windows(partial, path):
         shutil.copyfile(partial, path)
-        raise PermissionError(13, "The file is in use", str(path))
+        if not path.name.startswith(PARTIAL_PREFIX):  # No other task knows a scratch file.
+            raise PermissionError(13, "The file is in use", str(path))
 
     monkeypatch.setattr(Path, "replace", as_on_windows)
     assert put(np.ones(3)).is_intact()
