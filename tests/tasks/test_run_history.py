@@ -1,5 +1,5 @@
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from prefect import flow, get_client
@@ -11,21 +11,26 @@ from msmodels.tasks import run_history
 
 
 @pytest.mark.usefixtures("prefect_api")
-def test_only_our_own_old_and_surplus_runs_are_deleted(monkeypatch):
-    monkeypatch.setattr(run_history, "MAX_RUNS", 2)
+def test_only_our_own_surplus_and_old_runs_are_deleted(monkeypatch):
     ours, users = pipeline("history")(lambda settings: None), flow(name="history")(lambda: None)
+    runs = {
+        "the user's": (users, Completed()),
+        "running": (ours, Running()),
+        "first": (ours, Completed()),
+        "second": (ours, Completed()),
+        "idle": (ours, Completed(name="Idle")),
+    }
     with get_client(sync_client=True) as client:
-
-        def run(name, owner, days, kind=Completed, label=None):
-            when = datetime.now(UTC) - timedelta(days=days)
-            return client.create_flow_run(owner, name=name, state=kind(timestamp=when, name=label)).id
-
-        made = [
-            *(run(f"day {days}", ours, days) for days in (1, 2, 3)),
-            *(run(f"idle {days}", ours, days, label="Idle") for days in (4, 100)),
-            run("running", ours, 100, Running),
-            run("the user's", users, 100),
+        ids = [
+            client.create_flow_run(owner, name=name, state=state).id for name, (owner, state) in runs.items()
         ]
-        asyncio.run(run_history.delete_old_runs())
-        left = client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": made}))
-    assert {each.name for each in left} == {"day 1", "day 2", "idle 4", "running", "the user's"}
+
+        def left_with(limit, value):
+            monkeypatch.setattr(run_history, limit, value)
+            asyncio.run(run_history.delete_old_runs())
+            return {
+                run.name for run in client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": ids}))
+            }
+
+        assert left_with("MAX_RUNS", 1) == {"the user's", "running", "second", "idle"}
+        assert left_with("MAX_AGE", timedelta(0)) == {"the user's", "running"}
