@@ -85,12 +85,16 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
             run,
             name,
             FLOW_VERSION,
-            flow_run_name="{settings.title}",
+            flow_run_name=_run_name,
             task_runner=runner,
             persist_result=False,
         )
 
     return decorate
+
+
+def _run_name() -> str:
+    return printable(flow_run.parameters["settings"].title)
 
 
 @contextmanager

@@ -92,7 +92,7 @@ class FlowSettings(CommandSettings):
     @property
     def title(self) -> str:
         """The run's name in the Prefect UI, such as ``parts → monday``."""
-        return " → ".join(printable(path.name) for path in (self.subject, self.out) if path)
+        return " → ".join(path.name for path in (self.subject, self.out) if path)
 
     @property
     def output(self) -> OutputFolder:

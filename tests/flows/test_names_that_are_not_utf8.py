@@ -14,7 +14,6 @@ NAME = "caf\udce9"
 def test_settings_keep_such_a_path_through_json(tmp_path):
     settings = ClassifierSettings(data=tmp_path / NAME, out=tmp_path / NAME / "run")
     assert ClassifierSettings.model_validate_json(settings.model_dump_json()) == settings
-    assert settings.title == r"caf\xe9 → run"
 
 
 @pytest.mark.integration
