@@ -61,7 +61,9 @@ def _local_cluster() -> Iterator[LocalCluster]:
 
     Its HTTP ports cannot be closed, so they are given no pages.
     """
-    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    no_pages: dict[str, list[str]] = {
+        f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+    }
     with (
         dask.config.set(no_pages),
         LocalCluster(

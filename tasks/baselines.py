@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.evaluation.promotion import Comparison, Evidence, by_record, overall
+from msmodels.parquet import read_parquet
 from msmodels.tasks.holdout_scores import Results
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.shelf import MODEL, Shelf
@@ -31,18 +32,18 @@ class Baseline:
     @cached_property
     def trained(self) -> pd.Series:
         """The digests of its training images."""
-        return pd.read_parquet(self.folder / "trained.parquet")["digest"]
+        return read_parquet(self.folder / "trained.parquet")["digest"]
 
     @cached_property
     def judged(self) -> pd.DataFrame:
         """The manifest of its established holdout."""
-        images = pd.read_parquet(self.folder / "images.parquet")
+        images = read_parquet(self.folder / "images.parquet")
         return images[~_shares_a_group(images, self.trained)]
 
     @cached_property
     def record(self) -> tuple[float, int]:
         """Its score when it was judged, and on how many groups."""
-        scores = pd.read_parquet(self.folder / "metrics.parquet").set_index("method")["value"]
+        scores = read_parquet(self.folder / "metrics.parquet").set_index("method")["value"]
         return float(scores.get(OWN_MEASURE, scores.get("new", math.nan))), self.judged["group"].nunique()
 
     def unseen(self, images: ImageSet) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from msmodels.evaluation.seen import SeenImages
+from msmodels.parquet import read_parquet
 from msmodels.reading.listing import some
 from msmodels.tasks import classifier_report, segmenter_report
 from msmodels.tasks.classify import predictions_table
@@ -32,9 +33,7 @@ def listed_training_images(model_file: Path) -> SeenImages:
         return SeenImages.of([])
     # Retraining never fits on its holdout, so it lists what it did fit on.
     known = (
-        pd.read_parquet(retrained)
-        if retrained.is_file()
-        else pd.read_parquet(listing).query("role == 'training'")
+        read_parquet(retrained) if retrained.is_file() else read_parquet(listing).query("role == 'training'")
     )
     return SeenImages.of(known["digest"].tolist())
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from msmodels.parquet import read_parquet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.version_history import Event
@@ -31,7 +32,7 @@ def known_version(
 def _is_same_run(folder: Path, inputs: Sequence[Ingested], settings: dict[str, Any]) -> bool:
     try:
         then = json.loads((folder / "manifest.json").read_bytes())["settings"]
-        images = pd.read_parquet(folder / "images.parquet")
+        images = read_parquet(folder / "images.parquet")
     except FileNotFoundError:
         return False
     today = pd.concat([source.public_table() for source in inputs])

@@ -11,6 +11,7 @@ from prefect.events import emit_event
 
 from msmodels.errors import InputError
 from msmodels.evaluation.drift import TRAITS, measure_drift
+from msmodels.parquet import read_parquet
 from msmodels.tasks.appearance import APPEARANCE, REFERENCES
 from msmodels.tasks.arrivals import Arrivals
 from msmodels.tasks.artifacts import publish_sentences
@@ -61,7 +62,7 @@ def check_drift(traits: np.ndarray, reference: Path) -> tuple[bool | None, str]:
         return None, f"Drift is not checked, because {reference.name} is not beside the model."
     if not len(traits):
         return None, ""
-    training = pd.read_parquet(reference)
+    training = read_parquet(reference)
     warning = measure_drift(traits, training[list(TRAITS)].to_numpy(), training["group"].tolist()).warning
     return warning is not None, warning or ""
 

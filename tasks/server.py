@@ -20,6 +20,7 @@ from prefect.settings import get_current_settings, temporary_settings
 
 from msmodels.errors import InputError
 from msmodels.tasks.server_access import (
+    Login,
     bypass_proxies_on_loopback,
     chosen_password,
     login_settings,
@@ -64,7 +65,7 @@ class _TemporaryServer:
 
     def __init__(self) -> None:
         self._lock, self._stack = threading.Lock(), ExitStack()
-        self._login: dict[str, str] = {}
+        self._login: Login = {}
 
     @property
     def api_url(self) -> str:
@@ -82,7 +83,7 @@ class _TemporaryServer:
         self._stack.close()
 
 
-def _context_with(updates: dict[str, str]) -> SettingsContext:
+def _context_with(updates: Login) -> SettingsContext:
     context = get_settings_context()
     return SettingsContext(profile=context.profile, settings=context.settings.copy_with_update(updates))
 
@@ -106,7 +107,7 @@ def _check_configured_server() -> None:
 
 
 @contextmanager
-def _own_server(meanwhile: Callable[[], object], ui_port: int | None) -> Iterator[dict[str, str]]:
+def _own_server(meanwhile: Callable[[], object], ui_port: int | None) -> Iterator[Login]:
     """Yields the settings with which to reach it."""
     with ExitStack() as stack:
         # Servers that start together would migrate the same database at once.
@@ -115,7 +116,7 @@ def _own_server(meanwhile: Callable[[], object], ui_port: int | None) -> Iterato
             url = starting.enter_context(_server_process(ui_port, password))
             if ui_port:
                 starting.enter_context(FileLock(port_lock(ui_port)))
-            login = {"api.url": url, "api.auth_string": password}
+            login: Login = {"api.url": url, "api.auth_string": password}
             with temporary_settings(login):
                 meanwhile()
             _wait_for(url)

@@ -3,6 +3,7 @@
 import os
 import secrets
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -13,6 +14,9 @@ from msmodels.home import keep_private
 from msmodels.tasks.cache import is_held
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+Login = dict[Any, str]
+"""Prefect's settings, by names such as ``api.url``."""
 
 
 def password_file() -> Path:
@@ -46,7 +50,7 @@ def stored_password() -> str:
     return path.read_text().strip()
 
 
-def login_settings() -> dict[str, str]:
+def login_settings() -> Login:
     """The password of the configured server, if that is our own. No other server is ever sent it."""
     api = get_current_settings().api
     address = urlsplit(api.url or "")

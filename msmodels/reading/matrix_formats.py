@@ -74,9 +74,11 @@ def from_parquet(path: Path) -> Matrix:
     import pandas as pd
     import pyarrow.parquet
 
+    from msmodels.parquet import read_parquet
+
     metadata = pyarrow.parquet.read_metadata(path)
     check_cells((metadata.num_rows, metadata.num_columns))
-    frame = pd.read_parquet(path).rename(columns=str)
+    frame = read_parquet(path).rename(columns=str)
     label = next(filter(LABEL_HEADER.fullmatch, frame.columns), None)
     labels = tuple(map(str, frame.pop(label))) if label else None
     if not pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):

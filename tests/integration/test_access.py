@@ -20,7 +20,8 @@ from msmodels.flows.model_settings import PredictSettings
 from msmodels.flows.pipeline import pipeline
 
 count = pipeline("count")(lambda settings: len(settings.inputs))
-print(count.with_options(retries=0)(PredictSettings(model=sys.argv[1], inputs=[sys.argv[2]] * 9000, out="many")))
+settings = PredictSettings(model=sys.argv[1], inputs=[sys.argv[2]] * 9000, out="many")
+print(count.with_options(retries=0)(settings))
 """
 OWN_FLOW = """
 import httpx
