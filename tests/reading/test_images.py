@@ -182,7 +182,7 @@ def test_exotic_files_are_refused_by_name(save, stack, rgb):
         save("a.gif", frames[0], save_all=True, append_images=frames[1:]): "animation",
         save("b.tif", rgb, photometric="cielab"): "CIELAB",
         save("c.tif", np.stack([stack, stack]), imagej=True, metadata={"axes": "TZYX"}): "time point",
-        save("d.heic", b"\0\0\0\x18ftypheic"): "not an image that can be read",
+        save("d.heic", b"\0\0\0\x18ftypheic"): "HEIF or AVIF image, which cannot be read",
         save("e.npy", np.array([["a"]])): "not an image",
         save("f.npy", np.full((4, 4), np.nan)): "NaN",
         save("g.png"): "empty",
