@@ -1,10 +1,12 @@
 """``msmodels check``: the input contracts alone, with no training, no cache and no server."""
 
+from collections.abc import Sequence
+
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
 from msmodels.errors import InputError
 from msmodels.flows.reading_settings import CheckSettings
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.listing import ListingError
+from msmodels.reading.listing import Entry, ListingError
 from msmodels.tasks.manifest import manifest, notes, overview
 
 _PAIRS_SHOWN = 5
@@ -13,6 +15,7 @@ _PAIRS_SHOWN = 5
 def check(settings: CheckSettings) -> str:
     """What was understood of a data set, or else an error that lists every problem in it."""
     problems: tuple[str, ...] = ()
+    entries: Sequence[Entry]
     try:
         entries = settings.entries()
     except ListingError as error:

@@ -8,6 +8,8 @@ from msmodels.dissimilarity.classifier import DissimilarityClassifier, reaching
 from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.pipeline import pipeline
+from msmodels.reading.labels import list_labelled
+from msmodels.reading.spellings import spelled_like
 from msmodels.tasks.classifier_report import Fit, Trial, report
 from msmodels.tasks.classify import classify
 from msmodels.tasks.combine import blocks_of, combine
@@ -17,7 +19,7 @@ from msmodels.tasks.explain import explain
 from msmodels.tasks.fit_classifier import fit_classifier
 from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.ingest import ingest_labelled
+from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
 from msmodels.tasks.represent import represent
 from msmodels.tasks.run_folder import RunSummary
@@ -37,7 +39,8 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
     images = inputs[0].images
     if settings.test:
         expected = reaching(images.spec, classifier.shift)
-        inputs.append(ingest_labelled(settings.test, settings.reading, "test", expected))
+        entries = spelled_like(list_labelled(settings.test, settings.reading), images.table["label"])
+        inputs.append(ingest_listed(entries, settings.reading, "test", expected=expected))
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images, settings.holdout, settings.seed)

@@ -7,6 +7,7 @@ from msmodels.flows import segmenter
 from msmodels.flows.model_settings import EvaluateSettings
 from msmodels.flows.pipeline import pipeline
 from msmodels.reading.mask_values import parse_classes
+from msmodels.reading.spellings import spelled_like
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.evaluate import (
     classify_whole,
@@ -34,10 +35,11 @@ def evaluate(settings: EvaluateSettings) -> RunSummary:
         coding = coding.respelled(parse_classes(settings.reading.classes))
     shift: Any = settings.shift
     expected = loaded.input_ if isinstance(loaded, MSSLSegmenter) else loaded.expected_input(shift)
-    test = ingest_listed(settings.entries(), settings.narrowed_reading(), "test", coding, expected)
+    entries = settings.entries() if segments else spelled_like(settings.entries(), map(str, loaded.classes_))
+    test = ingest_listed(entries, settings.narrowed_reading(), "test", coding, expected)
     seen = find_seen(test.images, loaded.trained_on_ or listed_training_images(settings.model_file))
     if segments:
-        scores = segmenter.score(model, test.images, settings.shift)
+        scores = segmenter.score(model, seen.scored, settings.shift)
         return report_segmenter(model, test, scores, seen, settings.output, settings.as_json())
-    predictions = classify_whole.map(test.images.batches(), model, settings.shift)
+    predictions = classify_whole.map(seen.scored.batches(), model, settings.shift)
     return report_classifier(model, test, predictions, seen, settings.output, settings.as_json())

@@ -7,7 +7,7 @@ from pydantic import Field
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Entry
+from msmodels.reading.listing import Listing
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
 
@@ -33,7 +33,7 @@ class DataSettings(CommandSettings):
             )
         return kind(**given)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> Listing:
         reading = self.narrowed_reading()
         if isinstance(reading, LabelReading):
             return list_labelled(self.data, reading)

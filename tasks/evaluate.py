@@ -1,13 +1,14 @@
 """The stages that score a saved model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from msmodels.evaluation.seen import SeenImages
+from msmodels.model_file.records import record
 from msmodels.parquet import read_parquet
 from msmodels.reading.listing import some
 from msmodels.tasks import classifier_report, segmenter_report
@@ -21,6 +22,19 @@ from msmodels.tasks.segment import Scores
 from msmodels.tasks.shelf import Shelf
 from msmodels.tasks.stage import stage
 from msmodels.tasks.store import Ref, put_table
+
+# Large sets share a few images with any other by chance, which should not cost them their test score.
+_FEW = 0.01
+
+
+@record("recognised-images")
+@dataclass(frozen=True)
+class Recognised:
+    """The ``names`` of the images that a model has seen, which are ``left_out`` of ``scored`` if few."""
+
+    scored: ImageSet
+    names: list[str]
+    left_out: bool
 
 
 def listed_training_images(model_file: Path) -> SeenImages:
@@ -39,9 +53,13 @@ def listed_training_images(model_file: Path) -> SeenImages:
 
 
 @stage("recognise")
-def find_seen(images: ImageSet, seen: SeenImages) -> list[str]:
-    """The names of the images that are training images, or tiles or near copies of them."""
-    return sorted(images.table["name"][images.among(seen)])
+def find_seen(images: ImageSet, seen: SeenImages) -> Recognised:
+    """Find the images that are training images, or tiles or near copies of them."""
+    found = images.among(seen)
+    left_out = bool(0 < found.mean() <= _FEW)
+    return Recognised(
+        images.take(~found) if left_out else images, sorted(images.table["name"][found]), left_out
+    )
 
 
 @stage("predict")
@@ -58,13 +76,13 @@ def report_classifier(
     model: Ref,
     test: Ingested,
     predictions: Sequence[Ref],
-    seen: list[str],
+    seen: Recognised,
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
     """Write the folder of results."""
     classifier, table = model.value(), pd.concat([part.table() for part in predictions], ignore_index=True)
-    images = replace(test.images, normalization=classifier.normalization_)
+    images = replace(seen.scored, normalization=classifier.normalization_)
     basis, remark = _basis(classifier, seen)
     findings = classifier_report.evaluation_findings(classifier, images, table, basis)
     return write_run(_with_remark(findings, remark), out, settings, [test])
@@ -72,28 +90,29 @@ def report_classifier(
 
 @stage("report", cached=False)
 def report_segmenter(
-    model: Ref, test: Ingested, scores: Scores, seen: list[str], out: OutputFolder, settings: dict[str, Any]
+    model: Ref, test: Ingested, scores: Scores, seen: Recognised, out: OutputFolder, settings: dict[str, Any]
 ) -> RunSummary:
     """Write the folder of results."""
     segmenter = model.value()
     basis, remark = _basis(segmenter, seen)
-    findings = segmenter_report.evaluation_findings(segmenter, test.images, scores, basis)
+    findings = segmenter_report.evaluation_findings(segmenter, seen.scored, scores, basis)
     return write_run(_with_remark(findings, remark), out, settings, [test])
 
 
-def _basis(model: Any, seen: list[str]) -> tuple[ScoreBasis, str]:
+def _basis(model: Any, seen: Recognised) -> tuple[ScoreBasis, str]:
     """A score is filed as a test score only if the model knows that it has seen none of the images."""
-    if seen:
-        return ScoreBasis("training"), (
-            f" The score is too high for new images, since the model was trained on {some(seen, 3)}, "
-            "or on tiles or copies of the same pictures."
-        )
+    names = f"{some(seen.names, 3)}, or on tiles or copies of the same pictures"
+    if seen.names and not seen.left_out:
+        return ScoreBasis(
+            "training"
+        ), f" The score is too high for new images, since the model was trained on {names}."
+    remark = f" Some images were left out, since the model was trained on {names}." if seen.left_out else ""
     if model.trained_on_ is None:
         return ScoreBasis("unverified"), (
-            " This model does not record its training images. If any are among these, the score is too high. "
-            "Train it again to have that checked."
+            f"{remark} This model does not record its training images. If any are among these, the score is "
+            "too high. Train it again to have that checked."
         )
-    return ScoreBasis(), ""
+    return ScoreBasis(), remark
 
 
 def _with_remark(findings: Findings, remark: str) -> Findings:

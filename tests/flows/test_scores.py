@@ -18,6 +18,7 @@ from msmodels.flows.segmenter import train_segmenter
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import LabelReading
+from msmodels.tasks.evaluate import find_seen
 from msmodels.tasks.hold_out import hold_out, keep_apart
 from msmodels.tasks.ingest import ingest_listed
 from tests.model_file.specimens import RELEASED
@@ -95,7 +96,15 @@ def test_a_model_file_alone_recognises_its_training_images(stripes, tmp_path, pr
     summary, splits = evaluated(model, write_mirrored(stripes, tmp_path / "copies"), tmp_path / "out")
     assert splits == {"training"}
     assert "trained on narrow/m0.jpg" in summary
-    assert evaluated(model, write_stripes(tmp_path / "new", [8, 9]), tmp_path / "out")[1] == {"test"}
+    new = write_stripes(tmp_path / "new", [8, 9], classes=("Narrow", "WIDE"))
+    assert evaluated(model, new, tmp_path / "out")[1] == {"test"}
+    assert set(pd.read_parquet(tmp_path / "out/predictions.parquet")["label"]) == {"narrow", "wide"}
+
+
+def test_one_training_image_among_a_hundred_new_ones_is_left_out(stripes, tmp_path):
+    shutil.copy(stripes / "wide/0.png", write_stripes(tmp_path, range(10, 60)) / "wide")
+    seen = find_seen.function(ingested(tmp_path), load(stripes.parent / "m.msm").trained_on_)
+    assert (seen.names, len(seen.scored)) == (["wide/0.png"], 100)
 
 
 def test_a_model_that_cannot_know_does_not_say_held_out(tmp_path, prefect_api):
@@ -117,6 +126,7 @@ def test_images_of_another_depth_are_refused_by_name(stripes, tmp_path, prefect_
         train_classifier(ClassifierSettings(data=stripes, test=tmp_path / "deep", out=tmp_path / "run"))
 
 
+@pytest.mark.integration
 def test_two_images_with_strokes_are_scored_in_turn(tmp_path, prefect_api):
     images, masks = write_discs(tmp_path, [0, 1])
     for path in masks.iterdir():
@@ -136,6 +146,7 @@ def test_two_images_with_strokes_are_scored_in_turn(tmp_path, prefect_api):
     assert "covers only 256 labelled pixels, 12% of" in summary
 
 
+@pytest.mark.integration
 def test_few_groups_are_classified_in_turn(tmp_path, prefect_api):
     data, out = write_stripes(tmp_path / "data", range(2)), tmp_path / "run"
     reading, method = {"groups": r"\d+\.png", "tile": "1x2"}, {"descriptors": ["pixels"]}
