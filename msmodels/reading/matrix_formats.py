@@ -76,7 +76,8 @@ def from_parquet(path: Path) -> Matrix:
 
     from msmodels.parquet import read_parquet
 
-    metadata = pyarrow.parquet.read_metadata(path)
+    with path.open("rb") as stream:
+        metadata = pyarrow.parquet.read_metadata(stream)
     check_cells((metadata.num_rows, metadata.num_columns))
     frame = read_parquet(path).rename(columns=str)
     label = next(filter(LABEL_HEADER.fullmatch, frame.columns), None)
