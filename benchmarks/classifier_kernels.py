@@ -20,12 +20,12 @@ from msmodels.descriptors.filter_histograms import (
     LaplacianHistograms,
     LeungMalik,
 )
-from msmodels.dissimilarity.cyclic_edit import GAP_COST, cyclic_edit_distances
-from msmodels.dissimilarity.distances import cityblock, euclidean
 from msmodels.dissimilarity.features import describe
 from msmodels.dissimilarity.space import Space
 from msmodels.dissimilarity.weighing import LEARNERS
-from msmodels.reading.normalization import Normalization
+from msmodels.distances.cyclic_edit import GAP_COST, cyclic_edit_distances
+from msmodels.distances.vectors import cityblock, euclidean
+from msmodels.imaging.normalization import Normalization
 from msmodels.threads import serial_blas, thread_map
 
 Work = Callable[[], object]

@@ -14,7 +14,7 @@ from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.representation import select_prototypes
 from msmodels.dissimilarity.space import Space
 from msmodels.dissimilarity.weighing import LEARNERS, weigh
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 from msmodels.threads import serial_blas
 
 Step = tuple[str, Any, Any, Any]

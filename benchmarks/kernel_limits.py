@@ -18,14 +18,14 @@ from msmodels.descriptors.catalogue import CATALOGUE
 from msmodels.descriptors.filter_histograms import _count_bins
 from msmodels.descriptors.outline import POINTS, _spread
 from msmodels.descriptors.pyramid import pyramid
-from msmodels.dissimilarity.precision import in_single
+from msmodels.distances.precision import in_single
 from msmodels.scale_space.boxes import whole
 from msmodels.scale_space.derivatives import derivatives, oriented_edges, steered, structure
 from msmodels.scale_space.edge_aware import Edges
 from msmodels.scale_space.gaussian import smooth
 from msmodels.scale_space.ragged import Planes
+from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.features import compand
-from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 
 _OPERATIONS_IN_AN_INSTRUCTION = 16
 

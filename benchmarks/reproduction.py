@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.harness import MSMODELS, Rows, Timing, table, timed_command
 from msmodels.reproduction.published import PUBLISHED_METRICS
-from msmodels.tasks.stacked_report import TITLES
+from msmodels.tasks.reports.stacked import TITLES
 
 _RULES = {"a": "a: 1", "b": "b: 1/σ", "c": "c: 1/σ²", "d": "d: α", "e": "e: α⁴", "f": "f: maximum"}
 _OTHERS = {

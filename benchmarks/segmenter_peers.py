@@ -14,9 +14,9 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.segmentation_data import TRAINING_PIXELS
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 from msmodels.stacking.filter_bank import FilterBank
-from msmodels.stacking.scene import Scene
+from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import thread_imap
 
 Features = Callable[[np.ndarray], np.ndarray]
@@ -39,7 +39,7 @@ def our_features(images: Sequence[np.ndarray], depth_spacing: float | None) -> F
     normalization = Normalization.fit(images)
 
     def features(image: np.ndarray) -> np.ndarray:
-        scene = Scene.of(image, normalization, (FilterBank(),), depth_spacing)
+        scene = TiledImage.of(image, normalization, (FilterBank(),), depth_spacing)
         planes = FilterBank()(scene.image(tuple(map(partial(slice, 0), scene.shape))), depth_spacing)
         return np.moveaxis(planes, 0, -1).reshape(*image.shape[:-1], -1)
 

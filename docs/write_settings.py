@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from msmodels.flows.arguments import default_text, flag, leaves
 from msmodels.flows.cli import COMMANDS
+from msmodels.flows.cli.arguments import default_text, flag, leaves
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """\
@@ -23,7 +23,7 @@ Prefect UI. Flags override the file, and paths in a file start from its folder; 
 | Environment variable | Meaning |
 |---|---|
 | `MSMODELS_HOME` | The cache. By default `msmodels` in the user's cache folder |
-| `MSMODELS_CACHE_SIZE` | The size to which each run shrinks the cache, such as `50GB`. By default it follows recent runs |
+| `MSMODELS_CACHE_SIZE` | The most that the cache keeps, such as `50GB`. By default it follows recent runs |
 | `PREFECT_API_AUTH_STRING` | The password of a Prefect server of your own |
 | `PREFECT_API_URL` | The Prefect server to report to. Without one, a command starts its own on loopback |
 

@@ -7,24 +7,24 @@ import pandas as pd
 from msmodels.dissimilarity.classifier import DissimilarityClassifier, reaching
 from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.flows.classifier_settings import ClassifierSettings
-from msmodels.flows.pipeline import pipeline
+from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.spellings import spelled_like
-from msmodels.tasks.classifier_report import Fit, Trial, report
-from msmodels.tasks.classify import classify
-from msmodels.tasks.combine import blocks_of, combine
-from msmodels.tasks.compare import compare
-from msmodels.tasks.describe import Described, describe
-from msmodels.tasks.explain import explain
-from msmodels.tasks.fit_classifier import fit_classifier
+from msmodels.reading.labels.spellings import spelled_like
+from msmodels.tasks.classifier.classify import classify
+from msmodels.tasks.classifier.combine import blocks_of, combine
+from msmodels.tasks.classifier.compare import compare
+from msmodels.tasks.classifier.describe import Described, describe
+from msmodels.tasks.classifier.explain import explain
+from msmodels.tasks.classifier.fit import fit_classifier
+from msmodels.tasks.classifier.represent import represent
+from msmodels.tasks.classifier.weigh import weigh_scales
 from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
-from msmodels.tasks.represent import represent
-from msmodels.tasks.run_folder import RunSummary
-from msmodels.tasks.store import Ref, put_table
-from msmodels.tasks.weigh import weigh_scales
+from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.reports.classifier import Fit, Trial, report
+from msmodels.tasks.runtime.store import Ref, put_table
 
 
 @pipeline("train-classifier")

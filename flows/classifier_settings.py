@@ -4,13 +4,11 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from msmodels.errors import InputError
-from msmodels.flows.backbone_settings import BackboneName, check_backbone
-from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
+from msmodels.errors import InputError, some
+from msmodels.flows.settings import AbsolutePath, BackboneName, FlowSettings, Options, check_backbone
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import some
 from msmodels.reading.settings import LabelReading
-from msmodels.tasks.output_folder import RUN_FILES
+from msmodels.tasks.outputs.output_folder import RUN_FILES
 
 DescriptorName = Literal[
     "default",

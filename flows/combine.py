@@ -1,12 +1,12 @@
 """Combine a user's own dissimilarity matrices."""
 
 from msmodels.dissimilarity.weighing import chosen_learner
-from msmodels.flows.pipeline import pipeline
 from msmodels.flows.reproduce_settings import CombineSettings
-from msmodels.tasks.curves import learning_curve, survey_scales
-from msmodels.tasks.curves_report import Heading, report_curves
-from msmodels.tasks.run_folder import RunSummary
-from msmodels.tasks.study import ingest_matrices
+from msmodels.flows.runtime.pipeline import pipeline
+from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.reports.curves import Heading, report_curves
+from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
+from msmodels.tasks.reproduction.study import ingest_matrices
 
 
 @pipeline("combine")

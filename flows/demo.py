@@ -3,16 +3,16 @@
 from msmodels.flows import classifier, segmenter
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.demo_settings import DemoSettings
-from msmodels.flows.pipeline import pipeline
+from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.tasks.demo_pictures import SCENES, TILES, write_pictures
-from msmodels.tasks.ledger import current_ledger, new_ledger
+from msmodels.tasks.runtime.task_log import current_task_log, new_task_log
 
 
 @pipeline("demo")
 def demo(settings: DemoSettings) -> str:
     """Tell six materials apart, and a mare from her foals at other sizes than she had in training."""
-    out, show_progress = settings.out, current_ledger().on_progress
+    out, show_progress = settings.out, current_task_log().on_progress
     write_pictures(settings.output)
     tiles = ClassifierSettings(data=out / TILES / "train", test=out / TILES / "test", out=out / "classifier")
     scenes = SegmenterSettings(
@@ -21,8 +21,8 @@ def demo(settings: DemoSettings) -> str:
         test=(out / SCENES / "test/images", out / SCENES / "test/masks"),
         out=out / "segmenter",
     )
-    with new_ledger(show_progress):
+    with new_task_log(show_progress):
         materials = classifier.train(tiles, classifier.classifier_from(tiles))
-    with new_ledger(show_progress):
+    with new_task_log(show_progress):
         horses = segmenter.train(scenes, segmenter.segmenter_from(scenes))
     return f"Classifier: six materials.\n{materials}\n\nSegmenter: a mare among foals.\n{horses}"

@@ -5,21 +5,21 @@ from typing import Any
 from msmodels.errors import InputError
 from msmodels.flows import segmenter
 from msmodels.flows.model_settings import EvaluateSettings
-from msmodels.flows.pipeline import pipeline
-from msmodels.reading.mask_values import parse_classes
-from msmodels.reading.spellings import spelled_like
+from msmodels.flows.runtime.pipeline import pipeline
+from msmodels.reading.labels.spellings import spelled_like
+from msmodels.reading.masks.values import parse_classes
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.tasks.evaluate import (
+from msmodels.tasks.ingest import ingest_listed
+from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.prediction.evaluate import (
     classify_whole,
     find_seen,
     listed_training_images,
     report_classifier,
     report_segmenter,
 )
-from msmodels.tasks.ingest import ingest_listed
-from msmodels.tasks.predict import load_image_model
-from msmodels.tasks.run_folder import RunSummary
-from msmodels.tasks.store import put_value
+from msmodels.tasks.prediction.predict import load_image_model
+from msmodels.tasks.runtime.store import put_value
 
 
 @pipeline("evaluate")

@@ -1,11 +1,11 @@
 """``predict`` as a flow, for the Prefect UI and for Dask."""
 
+from msmodels.flows.cli.predict import request_from
 from msmodels.flows.model_settings import PredictSettings
-from msmodels.flows.pipeline import pipeline
-from msmodels.flows.predict import request_from
+from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.reading.listing import list_inputs
-from msmodels.tasks.predict import finish
-from msmodels.tasks.predict_stage import predict_all, stored_model
+from msmodels.tasks.prediction.predict import finish
+from msmodels.tasks.prediction.task import predict_all, stored_model
 
 
 @pipeline("predict")

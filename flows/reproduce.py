@@ -3,24 +3,24 @@
 from dataclasses import replace
 
 from msmodels.errors import InputError
-from msmodels.flows.pipeline import pipeline
 from msmodels.flows.reproduce_settings import ReproduceSettings
+from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter import fit
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 from msmodels.reproduction.methods import published_method
 from msmodels.reproduction.protocols import PROTOCOLS
 from msmodels.reproduction.published import PUBLISHED_RANKINGS
 from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.tasks.curves import learning_curve, survey_scales
-from msmodels.tasks.curves_report import Heading, report_curves
-from msmodels.tasks.describe import describe
+from msmodels.tasks.classifier.describe import describe
 from msmodels.tasks.hold_out import hold_out
 from msmodels.tasks.ingest import ingest_listed
-from msmodels.tasks.run_folder import RunSummary
-from msmodels.tasks.stacked_report import report_trials
-from msmodels.tasks.stacked_trials import choose_template, compare_methods, fit_crf, resize
-from msmodels.tasks.study import compare_all
+from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.reports.curves import Heading, report_curves
+from msmodels.tasks.reports.stacked import report_trials
+from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
+from msmodels.tasks.reproduction.stacked import choose_template, compare_methods, fit_crf, resize
+from msmodels.tasks.reproduction.study import compare_all
 
 # Features serve every draw, so their window of brightness cannot be learned from any image.
 FULL_RANGE_GREY = Normalization(1, (0.0,), (1.0,))

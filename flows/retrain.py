@@ -3,19 +3,20 @@
 Most scheduled runs are idle, so the learners, which take seconds to import, are imported only for work.
 """
 
-from msmodels.flows.pipeline import pipeline
 from msmodels.flows.retrain_settings import RetrainClassifierSettings, RetrainSegmenterSettings
+from msmodels.flows.runtime.pipeline import pipeline
 
 
 @pipeline("retrain-classifier")
 def retrain_classifier(settings: RetrainClassifierSettings) -> str:
     """Retrain a classifier if its images have changed, and put it in use unless it is worse."""
-    from msmodels.flows import classifier, contest
-    from msmodels.tasks.holdout_scores import ClassifierResults
+    from msmodels.flows import classifier
+    from msmodels.flows import promotion as contest
+    from msmodels.tasks.operations.holdout_scores import ClassifierResults
 
-    data = contest.take_delivery(settings)
+    data = contest.read_settled_files(settings)
     model = classifier.fit(data.split.train, classifier.classifier_from(settings)).model
-    return contest.challenge(
+    return contest.compare_with_current(
         model,
         "balanced accuracy",
         lambda rival, images: ClassifierResults.of(
@@ -29,15 +30,16 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
 @pipeline("retrain-segmenter")
 def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     """Retrain a segmenter if its images or masks have changed, and put it in use unless it is worse."""
-    from msmodels.flows import contest, segmenter
-    from msmodels.tasks.holdout_scores import SegmenterResults
+    from msmodels.flows import promotion as contest
+    from msmodels.flows import segmenter
+    from msmodels.tasks.operations.holdout_scores import SegmenterResults
 
-    data = contest.take_delivery(settings)
+    data = contest.read_settled_files(settings)
     coding = data.inputs[0].coding
     assert coding is not None
     unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
     model = segmenter.fit(data.split.train, unfitted, coding)
-    return contest.challenge(
+    return contest.compare_with_current(
         model,
         "overlap",
         lambda rival, images: SegmenterResults(

@@ -16,12 +16,12 @@ from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Listing
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.tasks.arrivals import Arrivals, labelled_arrivals
-from msmodels.tasks.shelf import SHELF_FILES, Shelf
+from msmodels.tasks.operations.arrivals import Arrivals, labelled_arrivals
+from msmodels.tasks.operations.model_registry import SHELF_FILES, ModelRegistry
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SettledFiles:
     """The files that have finished arriving, by role. ``stamp`` changes with them and with the settings."""
 
     entries: dict[str, Listing]
@@ -59,13 +59,13 @@ class RetrainSettings(FlowSettings):
     def entries(self, role: str) -> Listing: ...
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.out, self.command)
+    def registry(self) -> ModelRegistry:
+        return ModelRegistry(self.out, self.command)
 
     def check_data(self) -> None:
-        """Files may still be arriving, so they are left for `delivery` to check."""
+        """Files may still be arriving, so they are left for `settled` to check."""
 
-    def delivery(self) -> Delivery:
+    def settled(self) -> SettledFiles:
         listed = cache(self.entries)
         found = {
             role: labelled_arrivals(partial(listed, role), paths, self.settle)
@@ -73,7 +73,7 @@ class RetrainSettings(FlowSettings):
         }
         settings = self.model_dump_json(exclude={"dask", "out", "settle"})
         state = settings, [each.ready for each in found.values()]
-        return Delivery(
+        return SettledFiles(
             {
                 role: Listing(list(each.ready), listed(role).notes if each.ready else ())
                 for role, each in found.items()
@@ -83,12 +83,12 @@ class RetrainSettings(FlowSettings):
         )
 
     def idle(self) -> str | None:
-        self.shelf.repair()
-        delivery = self.delivery()
-        if not delivery.is_usable:
-            return f"There is nothing to train on yet.{delivery.remark}"
-        if self.shelf.has_seen(delivery.stamp):
-            return f"The data have not changed since the last retraining.{delivery.remark}"
+        self.registry.repair()
+        settled = self.settled()
+        if not settled.is_usable:
+            return f"There is nothing to train on yet.{settled.remark}"
+        if self.registry.has_seen(settled.stamp):
+            return f"The data have not changed since the last retraining.{settled.remark}"
         return None
 
 

@@ -1,15 +1,15 @@
 """Score the images that have arrived in an inbox, add them to its history, and watch for drift."""
 
-from msmodels.flows.pipeline import pipeline
-from msmodels.flows.score_settings import ScoreSettings
+from msmodels.flows.model_settings import ScoreSettings
+from msmodels.flows.runtime.pipeline import pipeline
 
 
 @pipeline("score")
 def score(settings: ScoreSettings) -> str:
     """Score the new images in an inbox, and warn if they look unlike the training images."""
     # Most scheduled runs are idle, and end before these imports have cost them seconds.
-    from msmodels.flows.predict import request_from
-    from msmodels.tasks.score import score_batch
+    from msmodels.flows.cli.predict import request_from
+    from msmodels.tasks.operations.score import score_batch
 
     with settings.output.lock():
         history = settings.history()

@@ -4,26 +4,32 @@ from typing import Any
 
 from sklearn.base import clone
 
-from msmodels.flows.pipeline import pipeline
+from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
-from msmodels.reading.coding import MaskCoding
-from msmodels.stacking.recipe import Recipe
+from msmodels.reading.masks.coding import MaskCoding
+from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.tasks.add_context import add_context, without_context
-from msmodels.tasks.describe_pixels import describe_pixels, pixel_batches
-from msmodels.tasks.fit_segmenter import Grown, assemble, fit_classifiers, fold_batches, judge
-from msmodels.tasks.guide import guide
-from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
-from msmodels.tasks.hold_out_blocks import hold_out_blocks
+from msmodels.tasks.hold_out import (
+    Split,
+    has_few_groups,
+    hold_out,
+    hold_out_blocks,
+    hold_out_each,
+    keep_apart,
+)
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.normalize import normalize
-from msmodels.tasks.run_folder import RunSummary
-from msmodels.tasks.sample_pixels import present_classes, sample_pixels
-from msmodels.tasks.segment import Scores, segment
-from msmodels.tasks.segmenter_report import Trial, report
-from msmodels.tasks.shift_test import SIZES, shift_test, shift_test_images
-from msmodels.tasks.store import Ref
+from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.reports.segmenter import Trial, report
+from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.segmenter.add_context import add_context, without_context
+from msmodels.tasks.segmenter.backbone import guide
+from msmodels.tasks.segmenter.describe_pixels import describe_pixels, pixel_batches
+from msmodels.tasks.segmenter.fit import TrainingState, assemble, fit_classifiers, fold_batches, judge
+from msmodels.tasks.segmenter.sample_pixels import present_classes, sample_pixels
+from msmodels.tasks.segmenter.segment import Scores, segment
+from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
 
 
 @pipeline("train-segmenter")
@@ -53,12 +59,12 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
 
 def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
     """`MSSLSegmenter.fit`, stage by stage. With ``coding`` the model writes masks as it read them."""
-    recipe = Recipe.of(segmenter.get_params(deep=False))
+    recipe = SegmenterConfig.of(segmenter.get_params(deep=False))
     images = normalize(_labelled(images))
     sampled = sample_pixels(images, recipe, segmenter.positive_number(present_classes(images)))
     probe, batches = guide(describe_pixels(images, sampled), images, sampled)
     parts = without_context(batches)
-    grown = Grown.start(sampled)
+    grown = TrainingState.start(sampled)
     while grown.growing:
         parts = add_context.map(parts, sampled, grown.tracks)
         fits = fit_classifiers.map(fold_batches(sampled, grown.depth + 1), parts, sampled, grown.depth + 1)

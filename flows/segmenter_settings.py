@@ -6,12 +6,11 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from msmodels.errors import InputError
-from msmodels.flows.backbone_settings import BackboneName, check_backbone
-from msmodels.flows.settings import AbsolutePath, FlowSettings, Options
-from msmodels.reading.mask_values import parse_classes
+from msmodels.flows.settings import AbsolutePath, BackboneName, FlowSettings, Options, check_backbone
+from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
-from msmodels.tasks.output_folder import RUN_FILES
+from msmodels.tasks.outputs.output_folder import RUN_FILES
 
 Scale = Annotated[float, Field(gt=0, le=256)]
 

@@ -18,10 +18,10 @@ from pydantic import (
 )
 
 from msmodels.errors import InputError
-from msmodels.flows.forms import arrange, filled_in
+from msmodels.flows.runtime.forms import arrange, filled_in
 from msmodels.home import home
 from msmodels.reading.formats import printable
-from msmodels.tasks.output_folder import RUN_FILES, OutputFolder
+from msmodels.tasks.outputs.output_folder import RUN_FILES, OutputFolder
 
 
 def _absolute(path: Path, info: ValidationInfo) -> Path:
@@ -109,3 +109,26 @@ class FlowSettings(CommandSettings):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+def _located(source: str | None, info: ValidationInfo) -> str | None:
+    """A folder becomes absolute, because workers run elsewhere. A hub name stays as it is."""
+    if not source:
+        return None
+    folder = (info.context or {}).get("folder", Path()) / Path(source).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else source
+
+
+BackboneName = Annotated[
+    str | None,
+    AfterValidator(_located),
+    Field(description="A pretrained network to add: a folder, or a hub name such as facebook/dinov2-small."),
+]
+
+
+def check_backbone(source: str | None) -> None:
+    if source:
+        # NumPy comes with this import, and a command without a backbone need not wait for it.
+        from msmodels.pretrained.backbone import check_source
+
+        check_source(source)

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from msmodels.dissimilarity.classifier import DissimilarityClassifier
     from msmodels.dissimilarity.combiner import ScaleCombiner
     from msmodels.errors import InputError
-    from msmodels.model_file.models import load
+    from msmodels.imaging.picture import Picture
+    from msmodels.loading import load
     from msmodels.model_file.records import record
-    from msmodels.reading.picture import Picture
     from msmodels.stacking.features import PixelFeatures
     from msmodels.stacking.segmenter import MSSLSegmenter
 
@@ -34,11 +34,11 @@ _HOMES = {
     "DissimilarityClassifier": "dissimilarity.classifier",
     "InputError": "errors",
     "MSSLSegmenter": "stacking.segmenter",
-    "Picture": "reading.picture",
+    "Picture": "imaging.picture",
     "PixelFeatures": "stacking.features",
     "ScaleCombiner": "dissimilarity.combiner",
     "StumpBoostClassifier": "boosting.stump_classifier",
-    "load": "model_file.models",
+    "load": "loading",
     "record": "model_file.records",
 }
 

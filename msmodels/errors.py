@@ -1,6 +1,6 @@
 """The error that the user can put right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -25,3 +25,9 @@ def naming(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(*(f"{subject}: {problem}" for problem in error.problems)) from None
+
+
+def some(names: Sequence[str], shown: int = 5) -> str:
+    """The first few of ``names``, for a sentence."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more

@@ -10,8 +10,8 @@ from skimage import data
 from sklearn.datasets import load_sample_image
 
 from msmodels.atomic import replacing
-from msmodels.tasks.output_folder import OutputFolder
-from msmodels.tasks.stage import stage
+from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.runtime.task import task
 
 TILES, SCENES = "data/tiles", "data/scenes"
 
@@ -20,7 +20,7 @@ _TRAINING_SCENES = 10
 _TEST_MAGNIFICATIONS = (0.7, 0.7, 1, 1, 2, 2)
 
 
-@stage("demo pictures", cached=False)
+@task("demo pictures", cached=False)
 def write_pictures(out: OutputFolder) -> None:
     """Lay the pictures out as a user would lay out their own."""
     pictures = dict([*_tiles(), *horse_scenes()])

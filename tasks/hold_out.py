@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from msmodels.data_contracts.images import SPLIT
-from msmodels.errors import InputError
+from msmodels.data_contracts.images import MASKED_IMAGES, SPLIT
+from msmodels.errors import InputError, some
 from msmodels.evaluation.splits import holdout
+from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
-from msmodels.reading.listing import some
+from msmodels.stacking.training.blocks import split_blocks
+from msmodels.stacking.training.examples import class_sizes
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.stage import stage
+from msmodels.tasks.runtime.stacked_arrays import put_arrays
+from msmodels.tasks.runtime.task import task
 
 FEW_GROUPS = 6
 """Of up to so many groups the usual holdout has one, which says too little of the others."""
@@ -27,7 +31,7 @@ class Split:
     notes: tuple[str, ...] = ()
 
 
-@stage("hold out")
+@task("hold out")
 def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
     """Set aside about ``share`` of the images, in whole groups, and of each class if images have one."""
     table = images.table
@@ -40,7 +44,7 @@ def has_few_groups(images: ImageSet) -> bool:
     return images.table["group"].nunique() <= FEW_GROUPS
 
 
-@stage("hold out")
+@task("hold out")
 def hold_out_each(images: ImageSet) -> list[Split]:
     """A split for each group, which holds out that group alone. A lone group gives none."""
     table = images.table
@@ -52,7 +56,7 @@ def hold_out_each(images: ImageSet) -> list[Split]:
     ]
 
 
-@stage("hold out")
+@task("hold out")
 def keep_apart(train: ImageSet, test: ImageSet) -> Split:
     """Take a given test set, less the images that are copies of training images or share their groups."""
     known, table = train.table, test.table
@@ -77,3 +81,22 @@ def checked(split: Split) -> Split:
     reach = [rows.groupby(tie)["side"].transform("nunique") for tie in ("digest", "group", "given_group")]
     SPLIT.check(rows.assign(sides=pd.concat(reach, axis=1).max(axis=1).astype(int)))
     return split
+
+
+@task("hold out")
+def hold_out_blocks(images: ImageSet, share: float, seed: int) -> Split:
+    """Both sides have the same images, with different parts of their masks."""
+    n_classes = len(images.table["class_pixels"].iat[0])
+    sides = []
+    for masks in zip(*(split_blocks(mask, n_classes, share, seed) for mask in images.masks), strict=True):
+        sizes = np.array([class_sizes([mask], n_classes) for mask in masks])
+        if not sizes.any():
+            return Split(images, None)
+        table = images.table.assign(
+            mask=put_arrays(masks),
+            mask_digest=list(map(digest, masks)),
+            class_pixels=sizes.tolist(),
+            labelled_pixels=sizes.sum(axis=1),
+        )
+        sides.append(images.remade(MASKED_IMAGES.check(table), "mask"))
+    return Split(sides[0], sides[1], within_image=True)

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import naming
-from msmodels.evaluation.seen import SeenImages
+from msmodels.imaging.copies.seen import SeenImages
+from msmodels.imaging.copies.thumbnails import Thumbnail, Views, all_thumbnails
+from msmodels.imaging.input_spec import ImageSummary, InputSpec, Labelled
+from msmodels.imaging.normalization import Normalization
+from msmodels.imaging.picture import Picture
+from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
-from msmodels.reading.input_spec import ImageSummary, InputSpec, Labelled
-from msmodels.reading.normalization import Normalization
-from msmodels.reading.picture import Picture
-from msmodels.reading.pixels import digest
-from msmodels.reading.thumbnails import Thumbnail, Views, all_thumbnails
-from msmodels.tasks.stacks import array_at, holder, in_any_order
-from msmodels.tasks.store import Ref, put_array, put_table
+from msmodels.tasks.runtime.stacked_arrays import array_at, holder, in_any_order
+from msmodels.tasks.runtime.store import Ref, put_array, put_table
 
 BATCH_PIXELS = 2**27
 BATCH_IMAGES = 4096

@@ -7,20 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
+from msmodels.imaging.input_spec import InputSpec
 from msmodels.model_file.records import record
-from msmodels.reading.coding import MaskCoding
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.input_spec import InputSpec
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Entry
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.manifest import manifest, notes, overview
-from msmodels.tasks.page import Section, Table
-from msmodels.tasks.stacks import put_arrays
-from msmodels.tasks.stage import stage
-from msmodels.tasks.store import Ref, put_table
+from msmodels.tasks.reports.page import Section, Table
+from msmodels.tasks.runtime.stacked_arrays import put_arrays
+from msmodels.tasks.runtime.store import Ref, put_table
+from msmodels.tasks.runtime.task import task
 
 _STORE_COLUMNS = ["pixels", "mask", "summary", "source_thumbnail", "source_shape"]
 # Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
@@ -77,7 +77,7 @@ def ingest_masked(
     return ingest_listed(list_masked(images, masks, reading), reading, role, coding, expected)
 
 
-@stage("ingest", cached=False)
+@task("ingest", cached=False)
 def ingest_listed(
     entries: Sequence[Entry],
     reading: ImageReading,

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from msmodels.evaluation.copies import copy_groups
-from msmodels.evaluation.splits import linked_groups
+from msmodels.imaging.copies.search import copy_groups
+from msmodels.imaging.groups import linked_groups
 from msmodels.reading.listing import display_name
 from msmodels.reading.samples import Dataset, Sample
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pandas as pd
 
 from msmodels.data_contracts.images import NORMALIZATION
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.stacks import in_any_order
-from msmodels.tasks.stage import stage
+from msmodels.tasks.runtime.stacked_arrays import in_any_order
+from msmodels.tasks.runtime.task import task
 
 
-@stage("normalize")
+@task("normalize")
 def normalize(images: ImageSet) -> ImageSet:
     """Fit the normalisation. Later stages apply it as they read, so the images are not stored twice."""
     found = Normalization.fit(in_any_order(images.table["pixels"]))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from msmodels.boosting.lanes import LANES, first, load, spread, store
+from msmodels.boosting.simd import LANES, first, load, spread, store
 from msmodels.boosting.trees import Trees
 from msmodels.compiled import kernel
 

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from msmodels.boosting.adaboost import fit_stumps, margin_likelihoods
 from msmodels.boosting.binning import bin_edges, bin_table
 from msmodels.errors import InputError
-from msmodels.model_file.models import Savable
 from msmodels.model_file.records import record
+from msmodels.model_file.savable import Savable
 
 
 @record("stump_boost_classifier")

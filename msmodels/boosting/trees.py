@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from msmodels.boosting.lanes import LANES, load, store
+from msmodels.boosting.simd import LANES, load, store
 from msmodels.compiled import kernel
 from msmodels.model_file.records import record
 

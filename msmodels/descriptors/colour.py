@@ -8,8 +8,8 @@ import numpy as np
 
 from msmodels.batches import by_stack
 from msmodels.descriptors.descriptor import Descriptor, shared
-from msmodels.descriptors.embeddings import covariances, log_euclidean
 from msmodels.descriptors.pyramid import FAINTEST_CONTRAST
+from msmodels.descriptors.vectorize import covariances, log_euclidean
 from msmodels.model_file.records import record
 from msmodels.scale_space.ragged import Planes
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, grey
 from msmodels.descriptors.filter_histograms import geometric_scales
-from msmodels.dissimilarity.cyclic_edit import cyclic_edit_distances
+from msmodels.distances.cyclic_edit import cyclic_edit_distances
 from msmodels.model_file.records import record
 
 PERIMETER = 512

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from msmodels.dissimilarity.distances import squared_euclidean
+from msmodels.distances.vectors import squared_euclidean
 from msmodels.errors import InputError
-from msmodels.reading.normalization import LUMA
+from msmodels.imaging.normalization import LUMA
 
 Result = TypeVar("Result")
 

@@ -14,7 +14,7 @@ from scipy import fft
 
 from msmodels.compiled import kernel
 from msmodels.descriptors.descriptor import Descriptor, grey
-from msmodels.dissimilarity.distances import cityblock, euclidean
+from msmodels.distances.vectors import cityblock, euclidean
 from msmodels.model_file.records import record
 
 Bank = Callable[[np.ndarray, np.ndarray], np.ndarray]

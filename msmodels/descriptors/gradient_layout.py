@@ -9,8 +9,8 @@ import numpy as np
 
 from msmodels.batches import by_stack, stacked
 from msmodels.descriptors.descriptor import Descriptor, shared
-from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.figure import contrasts, thumbnails
+from msmodels.descriptors.vectorize import hellinger
 from msmodels.model_file.records import record
 
 SIDE = 32

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.embeddings import correlations, covariances, hellinger, log_euclidean
 from msmodels.descriptors.pyramid import MARGIN, SIGMAS, Level, PyramidDescriptor
+from msmodels.descriptors.vectorize import correlations, covariances, hellinger, log_euclidean
 from msmodels.model_file.records import record
 
 FLAT = 1e-3

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.embeddings import hellinger
 from msmodels.descriptors.jets import FLAT
 from msmodels.descriptors.pyramid import MARGIN, Level, PyramidDescriptor
+from msmodels.descriptors.vectorize import hellinger
 from msmodels.model_file.records import record
 
 _RINGS = np.array(

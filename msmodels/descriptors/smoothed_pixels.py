@@ -8,7 +8,7 @@ import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, grey
 from msmodels.descriptors.filter_histograms import geometric_scales
-from msmodels.dissimilarity.distances import euclidean
+from msmodels.distances.vectors import euclidean
 from msmodels.model_file.records import record
 from msmodels.scale_space.gaussian import gaussian
 

@@ -21,14 +21,14 @@ from msmodels.dissimilarity.space import Learner, Space
 from msmodels.dissimilarity.training_set import TrainingSet, usual_shape
 from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError, naming
-from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.splits import seed_of
-from msmodels.model_file.models import Savable
+from msmodels.imaging.copies.seen import SeenImages
+from msmodels.imaging.input_spec import InputSpec, Labelled, as_picture
+from msmodels.imaging.normalization import Normalization
+from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
+from msmodels.model_file.savable import Savable
 from msmodels.pretrained.embedding import embeddings
-from msmodels.reading.input_spec import InputSpec, Labelled, as_picture
-from msmodels.reading.normalization import Normalization
-from msmodels.reading.picture import Picture
 
 Shift = str | int | Sequence[int]
 

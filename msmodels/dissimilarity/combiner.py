@@ -13,9 +13,10 @@ from msmodels.dissimilarity.space import Learner
 from msmodels.dissimilarity.training_set import class_numbers
 from msmodels.dissimilarity.weighing import check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError
-from msmodels.evaluation.splits import group_numbers, seed_of
-from msmodels.model_file.models import Savable
+from msmodels.evaluation.splits import seed_of
+from msmodels.imaging.groups import group_numbers
 from msmodels.model_file.records import record
+from msmodels.model_file.savable import Savable
 
 
 @record("scale-combiner")

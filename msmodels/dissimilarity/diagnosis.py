@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from msmodels.dissimilarity.linear_learners import principal_axes
+from msmodels.dissimilarity.learners.linear import principal_axes
 from msmodels.dissimilarity.space import Learner, Space
 from msmodels.dissimilarity.weighing import Weighing
 from msmodels.threads import thread_map

@@ -10,11 +10,11 @@ import numpy as np
 
 from msmodels.batches import batched, by_stack
 from msmodels.descriptors.descriptor import Batch, Descriptor
-from msmodels.dissimilarity.precision import in_single
+from msmodels.distances.precision import in_single
 from msmodels.errors import InputError
+from msmodels.imaging.limits import check_described_size
+from msmodels.imaging.normalization import Normalization
 from msmodels.model_file.records import record
-from msmodels.reading.limits import check_described_size
-from msmodels.reading.normalization import Normalization
 from msmodels.threads import serial_blas, thread_imap, thread_map
 
 BATCH_IMAGES = 64

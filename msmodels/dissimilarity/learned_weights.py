@@ -8,9 +8,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.ridge import PENALTY, WIDTH, GroupInverses, one_hot, ridge_inverse
+from msmodels.dissimilarity.learners.ridge import PENALTY, WIDTH, GroupInverses, one_hot, ridge_inverse
 from msmodels.dissimilarity.space import testable
-from msmodels.evaluation.splits import linked_groups
+from msmodels.imaging.groups import linked_groups
 
 Trial = tuple[np.ndarray, np.ndarray]
 """The groups to hold out in turn, and how much each image counts."""

@@ -9,11 +9,11 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.descriptors.descriptor import Descriptor
-from msmodels.dissimilarity.distances import SquaredEuclidean
 from msmodels.dissimilarity.features import Features
-from msmodels.dissimilarity.precision import in_single
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.weighing import equal_quotas
+from msmodels.distances.precision import in_single
+from msmodels.distances.vectors import SquaredEuclidean
 from msmodels.model_file.records import record
 from msmodels.threads import serial_blas, thread_imap
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError
-from msmodels.evaluation.copies import copy_groups
-from msmodels.evaluation.seen import SeenImages
-from msmodels.evaluation.splits import group_numbers, is_missing, linked_groups
-from msmodels.reading.pixels import as_pixels, digest
-from msmodels.reading.thumbnails import all_thumbnails
+from msmodels.imaging.copies.search import copy_groups
+from msmodels.imaging.copies.seen import SeenImages
+from msmodels.imaging.copies.thumbnails import all_thumbnails
+from msmodels.imaging.groups import group_numbers, is_missing, linked_groups
+from msmodels.imaging.pixels import as_pixels, digest
 from msmodels.threads import thread_map
 
 _HASHED_AT_ONCE = 2**22

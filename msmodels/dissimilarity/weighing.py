@@ -6,8 +6,8 @@ import numpy as np
 
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.learned_weights import learned_weights, lookalike_groups
-from msmodels.dissimilarity.linear_learners import LinearSVM, PcaLda
-from msmodels.dissimilarity.ridge import KernelRidge
+from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
+from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import (
     RULES,
     Combination,

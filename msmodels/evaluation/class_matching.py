@@ -1,7 +1,7 @@
 """Which class of one segmenter is which of another. Their numbers, and even their names, can differ."""
 
-from msmodels.reading.coding import MaskCoding
-from msmodels.reading.mask_values import REST, Value
+from msmodels.reading.masks.coding import MaskCoding
+from msmodels.reading.masks.values import REST, Value
 
 
 def match_mask_classes(earlier: MaskCoding, new: MaskCoding) -> dict[int, int]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from msmodels.reading.pixels import full_scale
+from msmodels.imaging.pixels import full_scale
 
 TRAITS = ("brightness", "contrast", "fine detail", "coarse detail", "redness", "blueness")
 MIN_REFERENCES = 5

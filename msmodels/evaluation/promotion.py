@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from msmodels.errors import some
 from msmodels.evaluation.classification import wilson_interval
-from msmodels.reading.listing import some
 
 # A class collapses if its score falls by more than this share of it, and by more than this much.
 _COLLAPSE_SHARE, _COLLAPSE_DROP = 1 / 3, 0.1

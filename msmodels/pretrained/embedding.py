@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, shared
+from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
-from msmodels.pretrained.patches import resized
 from msmodels.pretrained.recent import recent
-from msmodels.reading.pixels import digest
+from msmodels.scale_space.resampling import resized
 
 SIDE = 224
 """At scale s an image has the area of a square of side `SIDE` / s."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import chain
 from os.path import splitext
 
+from msmodels.errors import some
 from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry, Listing, some
+from msmodels.reading.listing import Entry, Listing
 
 _MOST_CHANNELS = 8
 _STAIN = (

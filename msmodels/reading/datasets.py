@@ -10,20 +10,20 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError, naming
-from msmodels.reading.census import background_value, find_coding
-from msmodels.reading.coding import UNLABELLED, MaskCoding
+from msmodels.imaging.copies.thumbnails import thumbnails
+from msmodels.imaging.input_spec import ImageSummary, InputSpec
+from msmodels.imaging.pixels import as_pixels, digest, mapped
+from msmodels.reading.dataset_notes import dataset_notes, mask_values
+from msmodels.reading.file_batches import runs
 from msmodels.reading.images import TURNED, Picture, read_entry
-from msmodels.reading.input_spec import ImageSummary, InputSpec
 from msmodels.reading.listing import Entry, Listing
-from msmodels.reading.mask_cache import MaskCache
-from msmodels.reading.mask_values import Value, spell
-from msmodels.reading.masks import fitted_to, tally
-from msmodels.reading.pixels import as_pixels, digest, mapped
-from msmodels.reading.remarks import mask_values, remarks
-from msmodels.reading.runs import runs
+from msmodels.reading.masks.cache import MaskCache
+from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
+from msmodels.reading.masks.files import fitted_to, tally
+from msmodels.reading.masks.inference import background_value, infer_mask_coding
+from msmodels.reading.masks.values import Value, spell
 from msmodels.reading.samples import Dataset, Sample, Skipped
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.reading.thumbnails import thumbnails
 from msmodels.threads import thread_imap
 
 RESAMPLED = "mask resampled to its image's size"
@@ -55,7 +55,7 @@ def read_dataset(
     masks = MaskCache(len(entries))
     if isinstance(reading, MaskReading):
         try:
-            coding = find_coding(entries, reading, masks, coding)
+            coding = infer_mask_coding(entries, reading, masks, coding)
         except InputError as error:
             # The images are still read, so that their problems are reported too.
             problems += error.problems
@@ -84,7 +84,7 @@ def read_dataset(
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
-    notes = [*(entries.notes if isinstance(entries, Listing) else ()), *remarks(samples)]
+    notes = [*(entries.notes if isinstance(entries, Listing) else ()), *dataset_notes(samples)]
     if coding and (new := [value for value in pixels if not coding.knows(value)]):
         notes.append(
             f"The masks hold values that the model does not know, which are not scored: {spell(new)}."

@@ -153,7 +153,7 @@ def store_format(folder: Path) -> str | None:
 
 
 def why_unreadable(path: Path) -> str:
-    """A sentence for a file that has no `image_format`. Call it inside `blaming`."""
+    """A sentence for a file that has no `image_format`. Call it inside `naming_file`."""
     if kind := unsupported_format(path):
         return f"This is {kind}, which cannot be read. Save its images as {READABLE}."
     if path.stat().st_size == 0:
@@ -187,7 +187,7 @@ def _announced(start: bytes, signatures: dict[str, bytes]) -> str | None:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     """Turn a failure to read ``path`` into an `InputError` that names it, unless the fault is passing."""
     name = printable(path)
     try:

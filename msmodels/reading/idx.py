@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import blaming, is_passing
-from msmodels.reading.limits import MAX_IDX_ROWS, check_size
+from msmodels.imaging.limits import MAX_IDX_ROWS, check_size
+from msmodels.reading.formats import is_passing, naming_file
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _IMAGES = re.compile(r"images([-.])idx3")
@@ -32,13 +32,13 @@ def idx_labels_path(images: Path) -> Path:
 
 
 def idx_shape(path: Path) -> tuple[int, ...]:
-    with blaming(path), _open(path) as file:
+    with naming_file(path), _open(path) as file:
         return _header(file)[1]
 
 
 def read_idx(path: Path) -> np.ndarray:
     """The whole array. The last two files stay in memory, since each is asked for once a row."""
-    with blaming(path):
+    with naming_file(path):
         status = path.stat()
         values = _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
         if isinstance(values, Exception):
@@ -48,7 +48,7 @@ def read_idx(path: Path) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, version: tuple[int, ...]) -> np.ndarray | Exception:
-    """A lasting failure is returned, so that it too is remembered."""
+    """A lasting failure is returned, so that it too is cached_by_image."""
     try:
         with _open(path) as file:
             dtype, shape = _header(file)

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from msmodels.errors import InputError
+from msmodels.errors import InputError, some
 from msmodels.output_marker import output_owners
 from msmodels.reading.formats import (
     READABLE,
-    blaming,
     has_image_ending,
     has_readable_ending,
     image_format,
     is_container,
     is_passing,
     may_be_image,
+    naming_file,
     printable,
     store_format,
     why_unreadable,
@@ -160,7 +160,7 @@ def refusals(entries: Sequence[Entry]) -> dict[Entry, str]:
     for entry in entries:
         if not has_readable_ending(entry.path.name):
             try:
-                with blaming(entry.path):
+                with naming_file(entry.path):
                     if image_format(entry.path) is None:
                         raise InputError(why_unreadable(entry.path))
             except InputError as error:
@@ -209,12 +209,6 @@ def search_names(entries: Sequence[Entry], pattern: str, flag: str) -> list[str]
     if missed := [entry.name for entry, text in zip(entries, found, strict=True) if not text]:
         raise InputError(f"{flag} '{pattern}' finds nothing in {some(missed)}.")
     return found
-
-
-def some(names: Sequence[str], shown: int = 5) -> str:
-    """The first few of ``names``, for a sentence."""
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
 
 
 def display_name(name: str) -> str:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from msmodels.reading.coding import MaskCoding
-from msmodels.reading.input_spec import ImageSummary
-from msmodels.reading.picture import Picture
-from msmodels.reading.thumbnails import Views
+from msmodels.imaging.copies.thumbnails import Views
+from msmodels.imaging.input_spec import ImageSummary
+from msmodels.imaging.picture import Picture
+from msmodels.reading.masks.coding import MaskCoding
 
 Kept = TypeVar("Kept")
 

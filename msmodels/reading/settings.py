@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from msmodels.reading.lengths import parse_pixel_size
-from msmodels.reading.mask_values import Value, parse_classes, parse_values
+from msmodels.imaging.lengths import parse_pixel_size
+from msmodels.reading.masks.values import Value, parse_classes, parse_values
 
 _SMALLEST_TILE = 8
 

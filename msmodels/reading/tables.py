@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import blaming, printable
+from msmodels.reading.formats import naming_file, printable
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET_ENDINGS = {".parquet", ".pq"}
@@ -43,7 +43,7 @@ def read_table(path: Path, *, spaced: bool = True, wanted: Callable[[Rows], bool
     Headers are rows like any other. Every cell is stripped text, so ``007`` and ``NA`` stay as they are.
     Spaces may part the cells of a text file if ``spaced``, which is unsafe where one column is enough.
     """
-    with blaming(path):
+    with naming_file(path):
         if path.suffix.lower() in _WORKBOOKS:
             table = _workbook_table(path, wanted)
         elif path.suffix.lower() in PARQUET_ENDINGS:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from msmodels.dissimilarity.linear_learners import LinearSVM
+from msmodels.dissimilarity.learners.linear import LinearSVM
 from msmodels.dissimilarity.rules import (
     RULES,
     Combination,
@@ -16,9 +16,8 @@ from msmodels.dissimilarity.rules import (
     stack_maxima,
 )
 from msmodels.dissimilarity.space import Learner, Space
-from msmodels.errors import InputError
+from msmodels.errors import InputError, some
 from msmodels.model_file.records import record
-from msmodels.reading.listing import some
 from msmodels.threads import thread_map
 
 MAX_SIZES = 6

@@ -4,7 +4,7 @@ from msmodels.descriptors.contour_strings import ContourStrings
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik, geometric_scales
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
-from msmodels.dissimilarity.linear_learners import LinearSVM, PcaLda
+from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
 from msmodels.dissimilarity.space import Learner
 
 

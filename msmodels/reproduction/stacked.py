@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
-from msmodels.reading.pixels import full_scale
+from msmodels.imaging.pixels import full_scale
 from msmodels.reproduction.crf import crf_labels
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.threads import thread_map

@@ -1,7 +1,9 @@
 """Images and maps at another size."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -36,3 +38,10 @@ def _weights(old: int, new: int, wanted: slice) -> tuple[csr_array, slice]:
     read = slice(taps.min(), taps.max() + 1)
     starts = np.arange(len(taps) + 1) * taps.shape[1]
     return csr_array((weights.astype(np.float32).ravel(), taps.ravel() - read.start, starts)), read
+
+
+def resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """(rows, columns, channels) at another ``size``. OpenCV takes four channels at a time."""
+    method = cv2.INTER_AREA if math.prod(size) < picture[..., 0].size else cv2.INTER_CUBIC
+    parts = np.array_split(picture, math.ceil(picture.shape[-1] / 4), axis=-1)
+    return np.dstack([cv2.resize(part, (size[1], size[0]), interpolation=method) for part in parts])

@@ -10,15 +10,15 @@ import numpy as np
 from msmodels.boosting.trees import Trees
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
-from msmodels.pretrained.guide import guide_planes
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
-from msmodels.stacking.context import Context, as_map
+from msmodels.stacking.backbone.scores import guide_planes
+from msmodels.stacking.context.colours import Palette, likeness_layer
+from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
+from msmodels.stacking.context.maps import Context, as_map
 from msmodels.stacking.features import Reading
-from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.learners import Learner
-from msmodels.stacking.likeness import Palette, likeness_layer
-from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**14
@@ -48,7 +48,9 @@ class Cascade:
     def upright(self) -> bool:
         return self.view != "isotropic"
 
-    def likelihood_maps(self, scene: Scene, n_jobs: int | None, n_stages: int | None = None) -> np.ndarray:
+    def likelihood_maps(
+        self, scene: TiledImage, n_jobs: int | None, n_stages: int | None = None
+    ) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
         stages, maps = self.stages[:n_stages], None
         scene = scene.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, self.upright))
@@ -61,7 +63,7 @@ class Cascade:
 
     def classify(
         self,
-        scene: Scene,
+        scene: TiledImage,
         stage: int,
         maps: np.ndarray | None,
         regions: Sequence[tuple[Box, Trees]],
@@ -90,7 +92,7 @@ class Cascade:
         thread_map(classify_tile, scene.tiles(self.n_classes), n_jobs)
 
     def table(
-        self, scene: Scene, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
+        self, scene: TiledImage, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
         """The features for one more stage after ``maps``, at flat ``positions``, (features, samples)."""
         points = np.array(np.unravel_index(positions, scene.shape))
@@ -112,7 +114,7 @@ class Cascade:
         return np.hstack(parts).take(np.argsort(np.concatenate([found for _, found in jobs])), axis=1)
 
     def _reader(
-        self, scene: Scene, stage: int, maps: np.ndarray | None, n_jobs: int | None
+        self, scene: TiledImage, stage: int, maps: np.ndarray | None, n_jobs: int | None
     ) -> Callable[[Box], list[Layer]]:
         """What a ``stage``, counted from 0, reads in a box. Statistics of the whole scene are taken first."""
         context, upright, palette = self.context, self.upright, None
@@ -137,7 +139,7 @@ class Cascade:
         return layers_in
 
 
-def _feature_layers(scene: Scene, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
+def _feature_layers(scene: TiledImage, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
     described, outer = scene.planes(box)
     for source, planes in zip(scene.features, described, strict=True):
         readings = scene.readings(source)
@@ -164,7 +166,7 @@ def _copied(maps: np.ndarray, box: Box) -> np.ndarray:
     return part
 
 
-def _positions(scene: Scene, box: Box) -> Layer:
+def _positions(scene: TiledImage, box: Box) -> Layer:
     """Row and column as shares of the image's height and width."""
     planes = np.empty((2, *extent(box)), np.uint8)
     _, rows, columns = np.ogrid[box]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.errors import InputError
+from msmodels.imaging.input_spec import SIZE_TOLERANCE
 from msmodels.model_file.records import record
-from msmodels.reading.input_spec import SIZE_TOLERANCE
 from msmodels.scale_space.boxes import Shape
 
 Spacing = Sequence[float] | None

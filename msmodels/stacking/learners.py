@@ -12,7 +12,7 @@ from msmodels.boosting.adaboost import fit_stumps_without_each_fold, margin_like
 from msmodels.boosting.gradient import Binned, fit_trees
 from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
-from msmodels.stacking.sampling import Samples
+from msmodels.stacking.training.sampling import Samples
 from msmodels.threads import thread_map
 
 Folds = Sequence[int]

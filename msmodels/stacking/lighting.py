@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from msmodels.model_file.records import record
-from msmodels.stacking.sampling import Samples
-from msmodels.stacking.scene import Scene
 from msmodels.stacking.storage import release
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.sampling import Samples
 
 _SAMPLED_PIXELS = 2**16
 _DARK = 0.05  # A lower median is black background, and no measure of exposure.
@@ -36,7 +36,7 @@ class Exposure:
             raise ValueError("an exposure is out of range")
 
     @classmethod
-    def fit(cls, scenes: Iterable[Scene], samples: Samples) -> "Exposure | None":
+    def fit(cls, scenes: Iterable[TiledImage], samples: Samples) -> "Exposure | None":
         """Only if each class's brightness varies between images, and mostly as the image's median does."""
         count = samples.images.max() + 1
         medians, levels = np.empty(count), np.full((count, samples.labels.max() + 1), np.nan)
@@ -58,26 +58,26 @@ class Exposure:
         return cls(median, (float(median / medians.max() / _LEEWAY), float(median / medians.min() * _LEEWAY)))
 
 
-def gain(scene: Scene, exposure: Exposure | None) -> float:
+def gain(scene: TiledImage, exposure: Exposure | None) -> float:
     """What the scene's values are to be multiplied by."""
     if exposure is None:
         return 1.0
     return float(np.clip(exposure.median / max(_median(scene), _DARK), *exposure.limits))
 
 
-def for_training(scene: Scene, exposure: Exposure | None, noisy: bool) -> Scene:
+def for_training(scene: TiledImage, exposure: Exposure | None, noisy: bool) -> TiledImage:
     """A training scene. If ``noisy``, patches of it get more noise, so that no stage relies on its level."""
     return replace(scene, gain=gain(scene, exposure), noise=_NOISE_FACTOR * _noise(scene) if noisy else 0.0)
 
 
-def _median(scene: Scene) -> float:
+def _median(scene: TiledImage) -> float:
     step = math.ceil(math.sqrt(math.prod(scene.shape) / _SAMPLED_PIXELS))
     values = scene.normalization(scene.pixels[:, ::step, ::step])
     release(scene.pixels)
     return float(np.median(values.mean(axis=-1)))
 
 
-def _noise(scene: Scene) -> float:
+def _noise(scene: TiledImage) -> float:
     """The size of the finest detail in the calmest parts of the middle of the scene."""
     plane, *middles = (size // 2 for size in scene.shape)
     rows, columns = (

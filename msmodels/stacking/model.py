@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from msmodels.imaging.normalization import Normalization
 from msmodels.model_file.records import record
-from msmodels.pretrained.probe import Probe
-from msmodels.reading.normalization import Normalization
+from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.lighting import Exposure, gain
-from msmodels.stacking.scene import Scene
-from msmodels.stacking.training import Plan, Track, conclude
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.candidates import CandidateCascade, Plan, conclude
 
 
 @record("segmenter.model")
@@ -39,7 +39,7 @@ class Model:
     def assemble(
         cls,
         plan: Plan,
-        tracks: Sequence[Track],
+        tracks: Sequence[CandidateCascade],
         normalization: Normalization,
         geometry: Geometry,
         exposure: Exposure | None,
@@ -58,8 +58,10 @@ class Model:
             probe,
         )
 
-    def scene(self, pixels: np.ndarray, spacing: Spacing, n_jobs: int | None) -> Scene:
+    def scene(self, pixels: np.ndarray, spacing: Spacing, n_jobs: int | None) -> TiledImage:
         """A new image's canonical pixels, as the cascades take them."""
-        scene = Scene.of(pixels, self.normalization, self.features, self.geometry.depth_spacing_of(spacing))
+        scene = TiledImage.of(
+            pixels, self.normalization, self.features, self.geometry.depth_spacing_of(spacing)
+        )
         guide = self.probe.guide(scene, n_jobs) if self.probe else None
         return replace(scene, guide=guide, gain=gain(scene, self.exposure))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from msmodels.reading.picture import MICROMETRES
+from msmodels.imaging.lengths import MICROMETRES
 from msmodels.scale_space.boxes import strips, whole
 from msmodels.stacking.segmentation import Segmentation, shares
 from msmodels.stacking.storage import allocate, release

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from skimage.segmentation import find_boundaries
 
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 
 # Okabe and Ito's colours come first, since they stay distinct with any kind of colour vision.
 _PALETTE = (

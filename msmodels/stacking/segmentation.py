@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from msmodels.scale_space.boxes import strips, whole
-from msmodels.stacking.context import CERTAIN
+from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.storage import allocate, release
 
 _STRIP_PIXELS = 2**18

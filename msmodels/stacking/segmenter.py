@@ -12,29 +12,29 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from msmodels.errors import InputError, naming
-from msmodels.evaluation.copies import copy_groups
-from msmodels.evaluation.seen import SeenImages
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
-from msmodels.evaluation.splits import Column, group_numbers, linked_groups
-from msmodels.model_file.models import Savable
+from msmodels.imaging.copies.search import copy_groups
+from msmodels.imaging.copies.seen import SeenImages
+from msmodels.imaging.copies.thumbnails import all_thumbnails
+from msmodels.imaging.groups import Column, group_numbers, linked_groups
+from msmodels.imaging.input_spec import SAME_UNIT, ImageSummary, InputSpec, as_picture
+from msmodels.imaging.normalization import Normalization
+from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
-from msmodels.pretrained.probing import fit_probe
-from msmodels.reading.coding import MaskCoding
-from msmodels.reading.input_spec import SAME_UNIT, ImageSummary, InputSpec, as_picture
-from msmodels.reading.normalization import Normalization
-from msmodels.reading.picture import Picture
-from msmodels.reading.thumbnails import all_thumbnails
+from msmodels.model_file.savable import Savable
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.scale_space.boxes import Padding
-from msmodels.stacking.examples import Examples, class_numbers, class_sizes, paired
+from msmodels.stacking.backbone.probing import fit_probe
+from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.fitting import fit_cascades
 from msmodels.stacking.geometry import Geometry, Spacing, check_spacing
 from msmodels.stacking.model import Model
-from msmodels.stacking.recipe import Recipe
-from msmodels.stacking.scene import Scene
 from msmodels.stacking.segmentation import Segmentation
-from msmodels.stacking.shifter import Shifter
-from msmodels.stacking.training import Plan
+from msmodels.stacking.shifting.search import Shifter
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.candidates import Plan
+from msmodels.stacking.training.examples import Examples, class_numbers, class_sizes, paired
+from msmodels.stacking.training.fitting import fit_cascades
 from msmodels.threads import thread_map
 
 Shift = float | Sequence[float] | Literal["auto"]
@@ -131,7 +131,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         Masks with three axes make the images volumes. Images of one of ``groups`` share a fold. ``spacing``
         gives the size of a pixel along each axis, for all the images or for each.
         """
-        recipe = Recipe.of(self.get_params(deep=False))
+        recipe = SegmenterConfig.of(self.get_params(deep=False))
         examples = Examples.of(*_arrays(images, masks))
         named = group_numbers(groups, len(images))[examples.order]
         sizes = class_sizes(examples.masks, len(examples.classes))
@@ -151,7 +151,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
 
         normalization = Normalization.fit(examples.images)
         scenes = [
-            Scene.of(pixels, normalization, recipe.features, geometry.depth_spacing_of(own))
+            TiledImage.of(pixels, normalization, recipe.features, geometry.depth_spacing_of(own))
             for pixels, own in zip(examples.images, spacings, strict=True)
         ]
         probe = None

@@ -7,7 +7,7 @@ import pytest
 
 from msmodels.data_contracts.contract import Contract, ContractError, required
 from msmodels.data_contracts.metrics import METRICS
-from msmodels.tasks.run_folder import metrics_table
+from msmodels.tasks.outputs.run_folder import metrics_table
 
 SHARES = Contract(
     "shares",

@@ -7,9 +7,9 @@ from msmodels.data_contracts.dissimilarities import CLASSES, COMBINED, FEATURES,
 from msmodels.descriptors.colour import Colour
 from msmodels.dissimilarity.classifier import Assessment
 from msmodels.dissimilarity.features import Features
-from msmodels.tasks.classify import predictions_table
-from msmodels.tasks.compare import stored_matrices
-from msmodels.tasks.describe import feature_summary
+from msmodels.tasks.classifier.classify import predictions_table
+from msmodels.tasks.classifier.compare import stored_matrices
+from msmodels.tasks.classifier.describe import feature_summary
 
 NAMES = np.array(["a.png", "b.png", "c.png"])
 

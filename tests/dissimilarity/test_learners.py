@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from msmodels.dissimilarity.learned_weights import held_out_loss
-from msmodels.dissimilarity.linear_learners import LinearSVM, PcaLda
-from msmodels.dissimilarity.ridge import PENALTY, WIDTH, KernelRidge, one_hot
+from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
+from msmodels.dissimilarity.learners.ridge import PENALTY, WIDTH, KernelRidge, one_hot
 from msmodels.dissimilarity.space import Learner, Space
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from msmodels.flows.arguments import build_settings, read_toml
 from msmodels.flows.cli import COMMANDS, parse
+from msmodels.flows.cli.arguments import build_settings, read_toml
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

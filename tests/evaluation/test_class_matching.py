@@ -1,7 +1,7 @@
 import pytest
 
 from msmodels.evaluation.class_matching import match_mask_classes
-from msmodels.reading.coding import MaskCoding
+from msmodels.reading.masks.coding import MaskCoding
 
 RED, GREEN, BLUE = "#ff0000", "#00ff00", "#0000ff"
 

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from msmodels.evaluation.splits import fold_ids, holdout, linked_groups
+from msmodels.evaluation.splits import fold_ids, holdout
+from msmodels.imaging.groups import linked_groups
 
 items = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9)), min_size=1, max_size=60)
 

@@ -16,9 +16,9 @@ def test_exchanged_images_of_one_size_and_time_are_noticed(tmp_path, other):
     for name in ("a/0.png", "a/1.png", "b/0.png", "b/1.png"):
         write(name, name)
     settings = RetrainClassifierSettings(data=tmp_path / "data", out=tmp_path / "model", settle=0)
-    before = settings.delivery().stamp
-    assert settings.delivery().stamp == before
+    before = settings.settled().stamp
+    assert settings.settled().stamp == before
 
     write("a/0.png", other)
     write(other, "a/0.png")
-    assert settings.delivery().stamp != before
+    assert settings.settled().stamp != before

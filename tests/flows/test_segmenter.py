@@ -17,9 +17,10 @@ from msmodels.model_file.records import flatten
 from msmodels.reading.settings import MaskReading
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.scene import Scene
-from msmodels.tasks import fit_segmenter, sample_pixels, segment
+from msmodels.stacking.tiled_image import TiledImage
 from msmodels.tasks.ingest import ingest_masked
+from msmodels.tasks.segmenter import fit as fit_segmenter
+from msmodels.tasks.segmenter import sample_pixels, segment
 from tests.toy_data import write_discs
 
 QUICK = {"stages": 2, "trees": 8, "samples_per_image": 200}
@@ -68,7 +69,7 @@ def root(prefect_api, tmp_path_factory):
     write_discs(root / "test", range(10, 12))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MSMODELS_HOME", str(root / "home"))
-        patch.setattr("msmodels.tasks.describe_pixels._BATCH_PIXELS", (2048, 2048))
+        patch.setattr("msmodels.tasks.segmenter.describe_pixels._BATCH_PIXELS", (2048, 2048))
         patch.setattr(segmenter_flow, "fold_batches", lambda sampled, depth: [[-1, 0], [1, 2, 3]])
         run(settings_for(root, root / "run"))
         (root / "again").write_text(json.dumps(sorted(run(settings_for(root, root / "rerun")))))
@@ -140,7 +141,7 @@ def with_nan(fits):
             lambda s: replace(s, labels=1 - s.labels),
             "label of its pixel.*0.png",
         ),
-        (Scene, "planes", lambda found: ((found[0][0][..., 1:],), found[1]), "every pixel is described"),
+        (TiledImage, "planes", lambda found: ((found[0][0][..., 1:],), found[1]), "every pixel is described"),
         (Cascade, "table", lambda table: table[:, 1:], "every sample is described"),
         (fit_segmenter, "fit_folds", with_nan, "largest_leaf is never missing.*stage 1"),
         (segment, "confusion_matrix", lambda counts: counts * 2, "counted once"),

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.integration
 MANY_PATHS = """
 import sys
 from msmodels.flows.model_settings import PredictSettings
-from msmodels.flows.pipeline import pipeline
+from msmodels.flows.runtime.pipeline import pipeline
 
 count = pipeline("count")(lambda settings: len(settings.inputs))
 settings = PredictSettings(model=sys.argv[1], inputs=[sys.argv[2]] * 9000, out="many")
@@ -114,7 +114,7 @@ def test_the_temporary_server_of_a_users_own_flow_is_closed_too(alone):
 def test_a_local_cluster_needs_its_key_and_serves_no_page():
     from distributed import Client
 
-    from msmodels.flows.cluster import _local_cluster
+    from msmodels.flows.runtime.cluster import _local_cluster
 
     with _local_cluster() as cluster, Client(cluster) as client:
         workers = client.scheduler_info()["workers"]

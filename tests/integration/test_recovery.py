@@ -11,9 +11,9 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from msmodels.tasks import stage
-from msmodels.tasks.cache import prune
-from msmodels.tasks.server import prefect_server
+from msmodels.tasks.runtime import task as stage
+from msmodels.tasks.runtime.pruning import prune
+from msmodels.tasks.runtime.server.startup import prefect_server
 from tests.integration.machines import cached_stages, model_bytes
 
 pytestmark = pytest.mark.integration

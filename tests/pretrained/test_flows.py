@@ -52,7 +52,7 @@ def test_retraining_refuses_a_wrong_backbone_before_any_image_has_arrived(
     monkeypatch.chdir(tmp_path)
     for folder in command[1:]:
         (tmp_path / folder).mkdir()
-    assert main(["retrain", *command, "--out", "shelf", "--backbone", "./no/such/folder"]) == 1
+    assert main(["retrain", *command, "--out", "registry", "--backbone", "./no/such/folder"]) == 1
     assert "no/such/folder" in capsys.readouterr().err
 
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_array_equal
 from msmodels.errors import InputError
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
+from msmodels.reading.labels.spellings import spelled_like
 from msmodels.reading.matrices import read_matrix, read_stack
 from msmodels.reading.settings import LabelReading
-from msmodels.reading.spellings import spelled_like
 from msmodels.reading.tables import read_table
 from tests.reading.workbooks import write_workbook
 

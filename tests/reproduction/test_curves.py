@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from msmodels import InputError
-from msmodels.dissimilarity.linear_learners import PcaLda
+from msmodels.dissimilarity.learners.linear import PcaLda
 from msmodels.reproduction.curves import ALL_DATA, Study, draw, measure, training_sizes
 
 

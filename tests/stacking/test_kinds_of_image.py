@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from msmodels import MSSLSegmenter
-from msmodels.stacking import lattice
-from msmodels.stacking import scene as scene_module
+from msmodels.stacking import tiled_image as scene_module
+from msmodels.stacking.context import lattice
 from tests.toy_scenes import QUICK, scenes
 
 

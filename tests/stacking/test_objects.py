@@ -3,7 +3,7 @@ import pytest
 from skimage import measure
 
 from msmodels.stacking import objects
-from msmodels.stacking.context import CERTAIN
+from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.segmentation import Segmentation
 
 

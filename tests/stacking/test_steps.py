@@ -12,25 +12,25 @@ from sklearn.metrics import jaccard_score
 
 from msmodels import MSSLSegmenter
 from msmodels.evaluation.segmentation import confusion_matrix, expected_overlap, six_metrics
-from msmodels.reading.normalization import Normalization
+from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import whole
-from msmodels.stacking.blocks import split_blocks
 from msmodels.stacking.cascade import Cascade
-from msmodels.stacking.context import CERTAIN, Context
+from msmodels.stacking.config import SegmenterConfig
+from msmodels.stacking.context.colours import Palette
+from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
+from msmodels.stacking.context.maps import CERTAIN, Context
 from msmodels.stacking.features import PixelFeatures, Reading, compand, shares_as_bytes
-from msmodels.stacking.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.learners import Stumps
-from msmodels.stacking.likeness import Palette
-from msmodels.stacking.recipe import Recipe
-from msmodels.stacking.sampling import Samples, draw_pixels
-from msmodels.stacking.scene import Scene
-from msmodels.stacking.thresholds import tune_bias
-from msmodels.stacking.training import Plan, fit_folds
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.blocks import split_blocks
+from msmodels.stacking.training.candidates import Plan, fit_folds
+from msmodels.stacking.training.sampling import Samples, draw_pixels
+from msmodels.stacking.training.thresholds import tune_bias
 from tests.toy_scenes import scene
 
 
 def scene_of(image):
-    return Scene.of(image, Normalization.fit([image]), (), None)
+    return TiledImage.of(image, Normalization.fit([image]), (), None)
 
 
 @given(st.integers(1, 9), st.sampled_from(["edge", "zero"]), st.sampled_from([None, 3.0]))
@@ -124,7 +124,7 @@ def test_classes_are_sampled_equally_as_far_as_an_image_allows():
 @pytest.mark.parametrize("method", ["extended", "paper"])
 def test_a_folds_classifier_does_not_see_its_labels(method):
     rng = np.random.default_rng(0)
-    recipe = Recipe.of(MSSLSegmenter(method=method, n_estimators=8).get_params())
+    recipe = SegmenterConfig.of(MSSLSegmenter(method=method, n_estimators=8).get_params())
     plan, images = Plan.make(recipe, np.ones(2), None, range(4)), np.arange(400) // 100
     table = rng.integers(256, size=(5, 400), dtype=np.uint8)
     samples = Samples(images, images, np.arange(400) % 2, np.ones(400, np.float32), plan.folds[images])

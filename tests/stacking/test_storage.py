@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from msmodels.stacking import storage
-from msmodels.stacking.spill import Spill
+from msmodels.stacking.tile_cache import TileCache
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,7 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
 
 @pytest.mark.parametrize("wanted", [[1, 1, 1], [1, 0, 1], [0, 0, 0]])
 def test_kept_planes_come_back_from_a_file_without_holes(wanted):
-    spill, planes = Spill(), np.arange(1, 61, dtype=np.uint8).reshape(3, 4, 5)
+    spill, planes = TileCache(), np.arange(1, 61, dtype=np.uint8).reshape(3, 4, 5)
     for key in "ab":
         spill.put(key, planes, np.array(wanted, bool))
     np.testing.assert_array_equal(spill.get("b"), planes * np.array(wanted)[:, None, None])

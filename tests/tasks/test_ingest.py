@@ -12,12 +12,11 @@ from msmodels.errors import InputError
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
-from msmodels.stacking.examples import Examples
-from msmodels.tasks.hold_out import Split, checked, hold_out, keep_apart
-from msmodels.tasks.hold_out_blocks import hold_out_blocks
+from msmodels.stacking.training.examples import Examples
+from msmodels.tasks.hold_out import Split, checked, hold_out, hold_out_blocks, keep_apart
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
-from msmodels.tasks.stacks import holder
+from msmodels.tasks.runtime.stacked_arrays import holder
 
 
 def save(root, seeds, side=16):

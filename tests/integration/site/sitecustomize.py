@@ -44,7 +44,7 @@ def audit(event, arguments):
         use(arguments[1][0])
     elif event in ("socket.getaddrinfo", "socket.gethostbyname") and arguments[0]:
         use(arguments[0])
-    elif event == "os.rename" and TRIPWIRE and "msmodels.tasks.stage" in sys.modules:
+    elif event == "os.rename" and TRIPWIRE and "msmodels.tasks.runtime.task" in sys.modules:
         trip()
 
 

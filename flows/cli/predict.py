@@ -1,0 +1,27 @@
+"""``msmodels predict``: the steps of the prediction flow, with no server."""
+
+from msmodels.flows.model_settings import PredictionSettings, PredictSettings
+from msmodels.reading.listing import list_inputs
+from msmodels.tasks.prediction.attempts import Attempts
+from msmodels.tasks.prediction.predict import Request, finish, joined, load_image_model, plan, predict_batch
+from msmodels.tasks.runtime.task_log import progress_bar
+
+
+def predict(settings: PredictSettings) -> str:
+    """Classify or segment new images."""
+    model, request = load_image_model(settings.model_file), request_from(settings)
+    entries = list_inputs(settings.inputs)
+    batches = plan(entries, model, request)
+    with request.out.staging():
+        with progress_bar() as bar:
+            parts = [
+                predict_batch(each, model, request) for each in bar.track(batches, description="predict")
+            ]
+        return finish(joined(parts), request, entries.notes)
+
+
+def request_from(settings: PredictionSettings) -> Request:
+    extras = tuple(name for name, wanted in settings.extras if wanted)
+    return Request(
+        settings.output, Attempts(settings.out), settings.reading, settings.shift, extras, settings.min_pixels
+    )

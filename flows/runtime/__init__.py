@@ -1,0 +1,1 @@
+"""Where and how flows run: the flow decorator, deployments, forms and Dask."""

@@ -1,0 +1,1 @@
+"""The classifiers that work in the dissimilarity space."""

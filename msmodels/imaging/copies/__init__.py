@@ -1,0 +1,1 @@
+"""Recognising mirrored, turned, shifted and re-saved copies of an image."""

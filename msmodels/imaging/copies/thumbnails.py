@@ -1,0 +1,67 @@
+"""Small grey pictures of an image, from which its copies can be recognised."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from msmodels.batches import batched
+from msmodels.imaging.pixels import slabs
+from msmodels.threads import serial_blas, thread_imap
+
+SIDE = 64
+
+_BYTES_AT_ONCE = 2**22
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """``grey`` is in steps of an 8-bit image, up to an offset. ``shape`` is the image's rows and columns."""
+
+    grey: np.ndarray
+    shape: tuple[int, int]
+
+
+Views = tuple[Thumbnail, ...]
+
+
+def thumbnails(pixels: np.ndarray) -> Views:
+    """One for canonical pixels that are flat, and for a volume one of its mean along each axis."""
+    if pixels.ndim == 4:
+        return tuple(_thumbnail(pixels.mean(axis=axis, dtype=np.float32)) for axis in range(3))
+    return (_thumbnail(pixels),)
+
+
+def all_thumbnails(images: Iterable[np.ndarray], n_jobs: int | None = None) -> list[Views]:
+    """The `thumbnails` of each image."""
+    batches = batched(images, lambda image: image.nbytes / _BYTES_AT_ONCE)
+    parts = thread_imap(lambda batch: list(map(thumbnails, batch)), batches, n_jobs)
+    return [views for part in parts for views in part]
+
+
+def _thumbnail(pixels: np.ndarray) -> Thumbnail:
+    rows, columns, channels = pixels.shape
+    if pixels.dtype == np.uint8 and channels == 1 and max(rows, columns) <= SIDE:
+        return Thumbnail(pixels[..., 0].copy(), (rows, columns))
+    mix = _LUMA if channels == 3 else np.full(channels, 1 / channels, np.float32)
+    # Without its baseline, a faint picture keeps its precision.
+    baseline = pixels[0, 0].astype(np.float32)
+    with serial_blas():
+        narrow = [np.dot(pixels[slab] - baseline, mix) @ _reducer(columns).T for slab in slabs(pixels)]
+        grey = _reducer(rows) @ np.concatenate(narrow)
+    if pixels.dtype != np.uint8 and (spread := np.ptp(grey)):
+        grey = grey / spread * 255
+    return Thumbnail(grey.astype(np.float16), (rows, columns))
+
+
+@lru_cache(16)
+def _reducer(side: int) -> np.ndarray:
+    """The matrix that resamples a side to the thumbnail's, with a Lanczos filter against aliasing."""
+    if side <= SIDE:
+        return np.eye(side, dtype=np.float32)
+    offsets = (np.arange(side) + 0.5) * SIDE / side - 0.5 - np.arange(SIDE)[:, None]
+    weights, near = np.zeros(offsets.shape), np.abs(offsets) < 3
+    weights[near] = np.sinc(offsets[near]) * np.sinc(offsets[near] / 3)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,29 @@
+"""An image with what its file, or the user, says about it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Canonical pixels and their metadata. Estimators take one wherever they take an array."""
+
+    pixels: np.ndarray
+    spacing: tuple[float, ...] | None = None
+    """The size of a pixel along each axis."""
+    unit: str | None = None
+    """A key of `MICROMETRES`. With a spacing and no unit, only the ratios of the sizes are known."""
+    notes: tuple[str, ...] = ()
+    """What was done to get the pixels."""
+    channel_names: tuple[str, ...] | None = None
+    """Set where the channels are named, or are separate measurements rather than colours. "" is no name."""
+    full_range: bool = False
+    """Whether the bit depth is known, so that low values mean a dark image and not a camera of fewer bits."""
+    bit_depth: int | None = None
+    """The bit depth that the user gave, by which the values have been stretched."""
+    nodata: np.ndarray | None = None
+    """Which pixels the file declares to be missing. In ``pixels`` they have their neighbours' values."""
+    geo_tags: tuple[tuple[Any, ...], ...] = ()
+    """A GeoTIFF's position on the map, as the ``extratags`` of `tifffile.imwrite`."""

@@ -1,0 +1,162 @@
+"""TIFF files: their pages as depth or channels, and their samples as colours or measurements."""
+
+import math
+import operator
+import struct
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
+
+from msmodels.errors import InputError
+from msmodels.imaging.limits import check_size
+from msmodels.imaging.pixels import is_grey_as_rgb
+from msmodels.reading.images import tiff_metadata
+from msmodels.reading.images.palettes import is_tint
+from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
+from msmodels.reading.images.tiff_series import check_rest_are_previews, image_series
+from msmodels.threads import thread_count
+
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_INKS: dict[int, Literal["black", "cmyk"]] = {PHOTOMETRIC.MINISWHITE: "black", PHOTOMETRIC.SEPARATED: "cmyk"}
+_GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_COLOURS = (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+_READ_AHEAD_BYTES = 1 << 24
+
+
+def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
+    with tifffile.TiffFile(path) as tiff:
+        parts = image_series(tiff)
+        page = parts[0].keyframe
+        _check_colours(page)
+        shape = (len(parts), *parts[0].shape)
+        axes = "I" + _axes(tiff, parts[0], pages or default_pages)
+        roles = _roles(axes, shape, pages, default_pages)
+        lengths = {
+            role: math.prod(n for n, r in zip(shape, roles, strict=True) if r == role) for role in "ZYXC"
+        }
+        grid = [lengths[role] for role in ("ZYX" if lengths["Z"] > 1 else "YX")]
+        check_size(grid, lengths["C"])
+        _check_complete(tiff, parts)
+
+        values = np.empty(shape, parts[0].dtype)
+        for part, out in zip(parts, values, strict=True):
+            part.asarray(out=out, maxworkers=thread_count(), buffersize=_READ_AHEAD_BYTES)
+        check_rest_are_previews(tiff, parts, values)
+        order = sorted(range(len(roles)), key=lambda axis: "ZYXC".index(roles[axis]))
+        spacing, unit = tiff_metadata.pixel_size(tiff, parts[0], len(grid))
+        narrow = values.dtype.kind == "u" and page.bitspersample < 8 * values.itemsize
+        channels = lengths["C"]
+        names = tiff_metadata.channel_names(tiff, parts[0], channels)
+        interleaved = channels == page.samplesperpixel and "CY" not in axes
+        told = pages or (default_pages if tiff.is_shaped else None)
+        alpha = _alpha(tiff, page) if interleaved and told in (None, "depth") else None
+        separate = channels > 1 and (not interleaved or (page.photometric in _GREYS and not alpha))
+        palette = _palette(tiff, page)
+        return Raster(
+            values.transpose(order).reshape(*grid, channels),
+            bits=page.bitspersample if narrow else None,
+            palette=palette,
+            is_lut=palette is not None and _is_lut(tiff, palette, separate=separate),
+            # ImageJ writes its inverting LUT as white-is-zero.
+            ink=None if tiff.is_imagej and page.photometric in _GREYS else _INKS.get(page.photometric),
+            alpha=alpha,
+            lossy=page.compression in _JPEG,
+            orientation=page.tags.valueof(ORIENTATION_TAG, 1),
+            spacing=spacing,
+            unit=unit,
+            nodata=tiff_metadata.nodata_value(page),
+            channel_names=names if separate or (channels == 1 and names[0]) else None,
+            geo_tags=tiff_metadata.geo_tags(page),
+        )
+
+
+def _axes(tiff: tifffile.TiffFile, series: Any, pages: Pages) -> str:
+    """The axes of a series. Where tifffile stored a bare array, they are its guess, and ``pages`` decides."""
+    if tiff.is_shaped and pages:
+        # It stores three or four planes as colours.
+        if series.axes == "SYX":
+            return "ZYX" if pages == "depth" else "CYX"
+        if series.axes == "QYX" and pages != "depth" and channel_end(series.shape, pages) == "last":
+            return "YXS"
+    return series.axes
+
+
+def _check_colours(page: Any) -> None:
+    # The JPEG decoder turns YCbCr into RGB by itself.
+    if page.photometric not in _COLOURS and (
+        page.photometric != PHOTOMETRIC.YCBCR or page.compression not in _JPEG
+    ):
+        name = getattr(page.photometric, "name", page.photometric)
+        raise InputError(f"The TIFF's colours are coded as {name}. Save it as RGB or grey.")
+
+
+def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
+    """tifffile makes the best of a file that is cut short, with fewer pages or black ones."""
+    file = tiff.filehandle
+    file.seek(tiff.pages.next_page_offset or 0)
+    pointer = file.read(tiff.tiff.offsetsize)
+    chain_ends = len(pointer) == tiff.tiff.offsetsize and (
+        struct.unpack(tiff.tiff.offsetformat, pointer)[0] < file.size
+    )
+    planes = sum(
+        math.prod(part.shape) // (part.keyframe.imagelength * part.keyframe.imagewidth) for part in parts
+    )
+    promised_planes = (tiff.imagej_metadata or {}).get("images", 0)
+    if (
+        not chain_ends
+        or planes < promised_planes
+        or not all(_is_stored(page) for part in parts for page in part.pages)
+    ):
+        raise InputError("The file is truncated: some of its pixels are missing.")
+
+
+def _is_stored(page: Any) -> bool:
+    if page is None or len(page.dataoffsets) < math.prod(page.keyframe.chunked):
+        return False
+    return max(map(operator.add, page.dataoffsets, page.databytecounts)) <= page.parent.filehandle.size
+
+
+def _roles(axes: str, shape: tuple[int, ...], pages: Pages, default_pages: Pages) -> str:
+    """Z, Y, X or C for each axis. The setting decides a lone axis of pages, since metadata can be wrong."""
+    paged = [axis for axis, length in zip(axes, shape, strict=True) if length > 1 and axis not in "YXS"]
+    unknown = [axis for axis in paged if axis not in "ZC"]
+    if len(unknown) > 1 or (unknown and "Z" in paged):
+        raise InputError(
+            f"The file has the axes {axes[1:]} of lengths {shape[1:]}: more than depth and channels. "
+            "Save one file for each time point, with ImageJ or OME metadata."
+        )
+    if unknown and not (pages or default_pages):
+        raise InputError(
+            f"The file has {shape[axes.rindex(unknown[0])]} pages and does not say whether they are depth or "
+            "channels. Pass --pages depth or --pages channels."
+        )
+    roles = {"Z": "Z", "Y": "Y", "X": "X"}
+    for axis in paged if pages and len(paged) == 1 else unknown:
+        roles[axis] = "Z" if (pages or default_pages) == "depth" else "C"
+    return "".join(roles.get(axis, "C") for axis in axes)
+
+
+def _palette(tiff: tifffile.TiffFile, page: Any) -> np.ndarray | None:
+    # In ImageJ's files a palette only tints measurements for display.
+    if page.photometric != PHOTOMETRIC.PALETTE or tiff.is_imagej:
+        return None
+    colours = page.colormap.T
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+
+
+def _is_lut(tiff: tifffile.TiffFile, palette: np.ndarray, *, separate: bool) -> bool:
+    """OME files hold measurements, and so do separate channels, which cannot each be a colour."""
+    return tiff.is_ome or is_tint(palette) or (separate and not is_grey_as_rgb(palette[None]))
+
+
+def _alpha(tiff: tifffile.TiffFile, page: Any) -> Literal["straight", "premultiplied"] | None:
+    if page.extrasamples == (EXTRASAMPLE.ASSOCALPHA,):
+        return "premultiplied"
+    # tifffile calls the last of any four channels alpha. Past 8 bits, or as planes, they are measurements.
+    guessed = tiff.is_shaped and (page.bitspersample > 8 or page.planarconfig == PLANARCONFIG.SEPARATE)
+    if page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not guessed:
+        return "straight"
+    return None

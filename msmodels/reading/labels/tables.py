@@ -1,0 +1,159 @@
+"""Tables of path, label and optional group."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from msmodels.errors import InputError, some
+from msmodels.reading.formats import has_image_ending, is_passing
+from msmodels.reading.listing import (
+    Entry,
+    Listing,
+    ListingError,
+    display_name,
+    with_groups,
+    with_unique_names,
+)
+from msmodels.reading.settings import LabelReading
+from msmodels.reading.tables import SPREADSHEET_ERROR, Rows, read_table
+
+# Headers in order of preference, as `_plain` spells them.
+_PATH_HEADERS = "path filepath imagepath imgpath filename file imagefile imagename image img imageid id name"
+_LABEL_HEADERS = "label class classname labelname classlabel category target labels classid"
+_GROUP_HEADERS = "group groups groupid"
+
+
+class NoLabelColumnsError(InputError):
+    """A table is about something else."""
+
+
+class NoImagesNamedError(ListingError):
+    """A table has the columns of a table of labels, but its rows are not about images."""
+
+
+def list_table(table: Path, reading: LabelReading, images: Callable[[], Sequence[Entry]]) -> Listing:
+    """The images that a table names, by paths from its folder or by the ends of the names of ``images``."""
+    cells_by_row = read_table(table, wanted=lambda rows: _has_columns(table, rows, reading))
+    header, rows = _split_header(table, cells_by_row, reading)
+    path_at, label_at = _column(header, _PATH_HEADERS), _label_column(header, reading)
+    named_group_at = _column(header, _plain(reading.groups or ""))
+    group_at = named_group_at if reading.groups else _column(header, _GROUP_HEADERS)
+    for at in {path_at, label_at, group_at}:
+        if at is not None and header.count(header[at]) > 1:
+            raise InputError(f"{table} has more than one column named {header[at]!r}.")
+
+    locate = _locator(table.parent, images)
+    entries, problems, rows_of_images = [], [], 0
+    for number, row in rows.items():
+        cells: dict[int | None, str] = dict(enumerate(row))
+        name = cells.get(path_at, "").replace("\\", "/").removeprefix("./")
+        label, group = (display_name(" ".join(cells.get(at, "").split())) for at in (label_at, group_at))
+        place = f"{table}, row {number}"
+        paths = locate(name) if name else []
+        rows_of_images += bool(paths) or has_image_ending(name)
+        if any(row[len(header) :]):
+            problems.append(f"{place} has more cells than the header. Put quotes around cells with commas.")
+        elif not name or not label or SPREADSHEET_ERROR.fullmatch(label):
+            problems.append(f"{place} has no {'label' if name else 'path'}: {some([c for c in row if c])}.")
+        elif len(paths) == 1:
+            entries.append(Entry(paths[0], name, label, group or None))
+        elif paths:
+            problems.append(f"{place}: {name} could be {some([str(path) for path in paths])}.")
+        elif reading.skip_unreadable:
+            entries.append(Entry(table.parent / name, name, label, group or None))
+        else:
+            problems.append(f"{place}: {table.parent / name} does not exist.")
+    # Any prose or log can be saved as .txt, and may mention an image.
+    if rows_of_images <= (len(rows) // 2 if table.suffix.lower() == ".txt" and problems else 0):
+        raise NoImagesNamedError(*problems or [f"{table} has no rows that name an image."], entries=entries)
+    if problems:
+        raise ListingError(*problems, entries=entries)
+    entries = sorted(dict.fromkeys(entries), key=lambda entry: (display_name(entry.name), entry.label))
+    entries = with_groups(with_unique_names(entries), reading.groups if group_at is None else None)
+    return Listing(entries, cells_by_row.notes)
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.casefold())
+
+
+def _column(header: list[str], names: str) -> int | None:
+    return next((header.index(name) for name in names.split() if name in header), None)
+
+
+def _label_column(header: list[str], reading: LabelReading) -> int | None:
+    return _column(header, _plain(reading.class_from) if reading.class_from else _LABEL_HEADERS)
+
+
+def _has_columns(table: Path, rows: Rows, reading: LabelReading) -> bool:
+    try:
+        return bool(_split_header(table, rows, reading)[1])
+    except NoLabelColumnsError:
+        return False
+
+
+def _split_header(table: Path, rows: Rows, reading: LabelReading) -> tuple[list[str], Rows]:
+    """The header in plain spelling, and the rows below it. Titles above it and repeats of it are dropped."""
+    for start, row in rows.items():
+        header = list(map(_plain, row))
+        if _column(header, _PATH_HEADERS) is not None and _label_column(header, reading) is not None:
+            return header, {
+                number: cells for number, cells in rows.items() if number > start and cells != row
+            }
+        if any(map(has_image_ending, row)):
+            return _header_by_content(table, rows, start, reading)
+    raise NoLabelColumnsError(_no_columns(table, next(iter(rows.values())), reading))
+
+
+def _header_by_content(table: Path, rows: Rows, start: int, reading: LabelReading) -> tuple[list[str], Rows]:
+    """Under unfamiliar headers or none, the paths show themselves, and a lone other column is the label."""
+    first = rows[start]
+    above = [row for number, row in rows.items() if number < start and len(row) == len(first)]
+    header = list(map(_plain, above[-1])) if above else [""] * len(first)
+    path_at = next(at for at, cell in enumerate(first) if has_image_ending(cell))
+    header[path_at] = "path"
+    taken = (path_at, _column(header, _GROUP_HEADERS))
+    body = {number: row for number, row in rows.items() if number >= start}
+    filled = Counter(at for row in body.values() for at, cell in enumerate(row) if cell)
+    others = [at for at, cell in enumerate(first) if at not in taken and (cell or 2 * filled[at] > len(body))]
+    if len(others) == 1 and not reading.class_from and not has_image_ending(first[others[0]]):
+        header[others[0]] = "label"
+    if _label_column(header, reading) is None:
+        raise NoLabelColumnsError(_no_columns(table, above[-1] if above else first, reading))
+    return header, body
+
+
+def _no_columns(table: Path, row: list[str], reading: LabelReading) -> str:
+    return (
+        f"{table} needs columns named 'path' and {reading.class_from or 'label'!r}, but has "
+        f"{some([repr(cell[:40]) for cell in row], 8)}. --class-from names another column for the label."
+    )
+
+
+def _locator(folder: Path, images: Callable[[], Sequence[Entry]]) -> Callable[[str], list[Path]]:
+    """The files that a cell can mean. Tables often leave out the images' folder or the file's ending."""
+
+    @cache
+    def by_tail() -> dict[str, list[Path]]:
+        tails = defaultdict(list)
+        for entry in images():
+            parts = display_name(entry.name).casefold().split("/")
+            for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+                for spelling in {tail, tail.removesuffix(entry.path.suffix.casefold())}:
+                    tails[spelling].append(entry.path)
+        return tails
+
+    def locate(name: str) -> list[Path]:
+        try:
+            exact = (folder / spelling for spelling in (name, display_name(name)))
+            if path := next(filter(Path.is_file, exact), None):
+                return [path]
+            return by_tail().get(display_name(name).casefold(), [])
+        except OSError as error:
+            if is_passing(error):
+                raise
+            return []
+
+    return locate

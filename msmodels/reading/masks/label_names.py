@@ -1,0 +1,50 @@
+"""The list of class names that LabelMe writes beside each mask. It numbers them anew in each export."""
+
+from collections.abc import Collection, Sequence
+from itertools import count
+from pathlib import Path
+
+from msmodels.errors import InputError
+from msmodels.reading.masks.values import Value, in_order, spell
+
+LIST_NAME = "label_names.txt"
+BACKGROUND = "background"
+_UNLABELLED = (-1, 255)
+
+Naming = tuple[Value, str]
+"""A number, and the name that some list gives it."""
+
+
+def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
+    """The name of each number. It is empty for a mask that has no list, or that holds colours."""
+    path = mask.with_name(LIST_NAME)
+    if not path.is_file() or any(isinstance(value, str) for value in values):
+        return {}
+    lines = [line.strip() for line in path.read_text("utf-8-sig", "backslashreplace").splitlines()]
+    listed = [
+        BACKGROUND if line == "_background_" else line for line in lines if line not in ("", "__ignore__")
+    ]
+    names = dict[Value, str](enumerate(listed))
+    if len(names) == 2 and set(values) <= {0, 255}:
+        names[255] = names[1]
+    if unnamed := [value for value in values if value not in names and value not in _UNLABELLED]:
+        raise InputError(f"The mask holds {spell(unnamed)}, which the {LIST_NAME} beside it does not name.")
+    return names
+
+
+def disputed(namings: Collection[Naming]) -> set[Naming]:
+    """Those whose number has another name elsewhere, or whose name another number."""
+    return {
+        (number, name)
+        for number, name in namings
+        if any((number == other_number) != (name == other) for other_number, other in namings)
+    }
+
+
+def number_names(namings: Collection[Naming], taken: Collection[Value]) -> dict[str, Value]:
+    """One number for each name, in order. Where lists disagree, the names get free numbers alphabetically."""
+    unclear = disputed(namings)
+    names = {number: name for number, name in namings if (number, name) not in unclear}
+    free = (number for number in count(1) if number not in names and number not in taken)
+    names |= dict(zip(free, sorted({name for _, name in unclear}), strict=False))
+    return {names[number]: number for number in in_order(names)}

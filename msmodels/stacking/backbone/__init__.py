@@ -1,0 +1,1 @@
+"""Class scores for each pixel from a pretrained network."""

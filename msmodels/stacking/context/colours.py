@@ -1,0 +1,122 @@
+"""Context from an image's own colours: which class the pixels that look like this one were given."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from msmodels.scale_space.boxes import Box, within
+from msmodels.scale_space.edge_aware import Edges
+from msmodels.scale_space.gaussian import smooth
+from msmodels.stacking.context.lattice import Layer, planewise_layer
+from msmodels.stacking.features import as_bytes, shares_as_bytes
+from msmodels.stacking.filter_bank import opponent_colours
+from msmodels.stacking.storage import release
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.threads import thread_map
+
+_BINS = 16
+_BIN_BLUR = np.exp(-0.5 * (np.subtract.outer(range(_BINS), range(_BINS)) / 0.7) ** 2)
+_STRIDE = 2
+_REACH = 128
+_SPREADS = ((30, 0.15), (10, 0.15), (30, 0.6))  # σ and contrast. Many classes get only the first.
+_CENTRE_WIDTH = 0.22
+
+
+@dataclass(frozen=True)
+class Palette:
+    """Each class's share of each colour in one image, (classes, colours). Of two, only the second's."""
+
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, scene: TiledImage, weights: Callable[[Box], np.ndarray], n_jobs: int | None) -> "Palette":
+        """``weights`` gives each class's likelihood, as whole numbers, at a grid of the scene's pixels."""
+
+        def count(tile: Box) -> np.ndarray:
+            grid = (tile[0], *(slice(-(-side.start // _STRIDE) * _STRIDE, side.stop) for side in tile[1:]))
+            grid = (grid[0], *(slice(side.start, side.stop, _STRIDE) for side in grid[1:]))
+            outer = scene.around(tile, 4, planes=0)
+            inner = within(grid, outer)
+            codes = scene.shared(_codes_in, outer)[inner][:, ::_STRIDE, ::_STRIDE].ravel()
+            counts = np.array([np.bincount(codes, own.ravel(), _BINS**3) for own in weights(grid)])
+            release(scene.pixels)
+            return counts
+
+        counts = np.sum(thread_map(count, scene.tiles(), n_jobs), axis=0).reshape(-1, _BINS, _BINS, _BINS)
+        for _ in range(3):
+            counts = (counts @ _BIN_BLUR).transpose(0, 3, 1, 2)
+        counts = counts.reshape(len(counts), -1) + 1
+        return cls((counts / counts.sum(axis=0))[int(len(counts) == 2) :].astype(np.float32))
+
+    @classmethod
+    def of_centre(cls, scene: TiledImage, n_jobs: int | None) -> "Palette":
+        """How much each colour belongs to the middle of the frame, where photographs have their subject."""
+
+        def weights(grid: Box) -> np.ndarray:
+            planes, rows, columns = np.ogrid[grid]
+            down, across = (
+                np.exp(-0.5 * (((places + 0.5) / size - 0.5) / _CENTRE_WIDTH) ** 2)
+                for places, size in zip((rows, columns), scene.shape[1:], strict=True)
+            )
+            central = np.rint(2**16 * down * across).repeat(len(planes), axis=0)
+            return np.stack([2**16 - central, central])
+
+        return cls.of(scene, weights, n_jobs)
+
+    def planes(self, scene: TiledImage, box: Box) -> np.ndarray:
+        """The shares of each pixel's colour, as bytes."""
+        outer = scene.around(box, 4, planes=0)
+        return shares_as_bytes(self.shares).take(scene.shared(_codes_in, outer)[within(box, outer)], axis=1)
+
+
+def likeness_layer(
+    scene: TiledImage, palette: Palette, likelihoods: Callable[[Box], np.ndarray], box: Box
+) -> Layer:
+    """The ``palette``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
+
+    def describe(slab: Box) -> Iterator[np.ndarray]:
+        (codes, edges), maps = scene.shared(_look, slab), likelihoods(slab)
+        verdict, few = palette.shares.take(codes, axis=1), len(maps) <= 3
+        for spread in _SPREADS[: 3 if few else 1]:
+            yield shares_as_bytes(edges.smooth(maps, *spread))
+        yield shares_as_bytes(verdict)
+        for sigma in (1.5, 4) if few else (4,):
+            level = smooth(verdict, sigma, depth_spacing=math.inf)
+            yield level.refine(shares_as_bytes(level.values))
+        if few:
+            yield shares_as_bytes(edges.smooth(verdict, 20, 0.15))
+
+    return planewise_layer(describe, scene.around(box, _REACH, align=16, planes=0))
+
+
+def _codes_in(scene: TiledImage, box: Box) -> np.ndarray:
+    return _codes(_colours(scene, box))
+
+
+def _look(scene: TiledImage, box: Box) -> tuple[np.ndarray, Edges]:
+    """Each pixel's bin in a palette, and the edges between the pixels."""
+    colours = _colours(scene, box)
+    return _codes(colours), Edges(colours)
+
+
+def _colours(scene: TiledImage, box: Box) -> np.ndarray:
+    """At most three slightly smoothed channels: brightness and two hues, or the means of runs of channels."""
+    image = scene.image(box)
+    if len(image) == 3:
+        image = opponent_colours(image)
+        image[1:] = 2 * image[1:] - 0.5
+    elif len(image) > 3:
+        image = np.stack([run.mean(axis=0) for run in np.array_split(image, 3)])
+    for plane in image.reshape(-1, *image.shape[2:]):
+        cv2.GaussianBlur(plane, (5, 5), 0.7, plane, borderType=cv2.BORDER_REPLICATE)
+    return image
+
+
+def _codes(colours: np.ndarray) -> np.ndarray:
+    codes = np.zeros(colours.shape[1:], np.uint16)
+    for channel in as_bytes(colours):
+        codes = codes * np.uint16(_BINS) + channel // (256 // _BINS)
+    return codes

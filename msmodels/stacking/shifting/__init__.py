@@ -1,0 +1,1 @@
+"""Shifting: applying a segmenter to objects of another size than it was trained on."""

@@ -1,0 +1,199 @@
+"""One model applied to one scene at any shift, and the choice of that shift.
+
+The evidence for a size is the overlap that the model expects of itself there. Other sizes are tried only if
+it is clearly less sure than it usually was in training. Some size will always show a false object in an empty
+image, so a size that marks more than the native one must be as sure as usual, and of mostly the same pixels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from msmodels.evaluation.segmentation import expected_overlap
+from msmodels.imaging.input_spec import SIZE_TOLERANCE
+from msmodels.scale_space.boxes import Box
+from msmodels.stacking.backbone.scores import guide_planes
+from msmodels.stacking.learners import Stumps
+from msmodels.stacking.model import Model
+from msmodels.stacking.segmentation import most_likely
+from msmodels.stacking.shifting.shifts import (
+    nearest_shift,
+    resized_maps,
+    shifted_scales,
+    shrunk,
+    size_factor,
+)
+from msmodels.stacking.storage import release
+from msmodels.stacking.tiled_image import TiledImage
+
+_OCTAVES = (0.5, 1.0)
+_UNUSUAL = 0.15  # The share of the training images whose confidence counts as unusually low.
+_CLEAR_GAIN = 0.03
+_AGREEMENT = 0.7
+_WHOLE_PIXELS = 2**17  # Sizes are tried on all of an image up to this large, and else on a window.
+_WINDOW_SIDE = 160
+_JUDGED_PIXELS = 2**12
+_ROWS_AT_ONCE = 64
+
+
+@dataclass
+class _Outcome:
+    """Likelihood maps at the size that they were made at, by the model's cascade of this number."""
+
+    maps: np.ndarray
+    cascade: int
+    glimpse: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Shifter:
+    """``ladder`` holds the scales that the paper's shifts move along, if they are not a progression."""
+
+    model: Model
+    scene: TiledImage
+    ladder: Sequence[float] | None
+    n_stages: int | None
+    n_jobs: int | None
+    _outcomes: dict[float, _Outcome] = field(default_factory=dict, init=False)
+
+    def maximum(self, shifts: Sequence[float]) -> np.ndarray:
+        """Each class's largest likelihood over the ``shifts``, on the scene's own grid."""
+        maps = self._take(shifts[0])
+        for shift in shifts[1:]:
+            more = self._take(shift)
+            for tile in self.scene.tiles(len(maps)):
+                np.maximum(maps[:, *tile], more[:, *tile], out=maps[:, *tile])
+                release(maps, more)
+        return maps
+
+    def choose(self, magnification: float | None) -> tuple[float, ...]:
+        """The shifts for this scene. A known ``magnification`` decides, as size is then often the label."""
+        if magnification is not None:
+            matching = 1 / SIZE_TOLERANCE <= magnification <= SIZE_TOLERANCE
+            return (0.0 if matching else self._shift(magnification),)
+        # The paper's likelihoods are no measure of confidence, so it takes their maximum over three sizes.
+        if isinstance(self.model.cascades[0].learner, Stumps):
+            return tuple(sorted({self._shift(factor) for factor in (0.5, 1, 2)}))
+        return (self._most_credible() if self.scene.depth_spacing is None else 0.0,)
+
+    def _most_credible(self) -> float:
+        framing = self.model.geometry.enlargement(self.scene.shape) if len(self.model.cascades) > 1 else None
+        if framing and (shift := self._shift(framing)) and self._is_sound(shift, fits_frame=True):
+            return shift
+        if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
+            return 0.0
+        # A window only proposes a size, which must then be sound on the whole image.
+        shift = (self if math.prod(self.scene.shape) <= _WHOLE_PIXELS else self._window())._search()
+        return shift if shift and self._is_sound(shift) else 0.0
+
+    def _search(self) -> float:
+        """Climb half an octave at a time, the way that confidence rises."""
+        ways = ([self._shift(2 ** (sign * octaves)) for octaves in _OCTAVES] for sign in (-1, 1))
+        way = max(ways, key=lambda shifts: self._confidence(shifts[0]))
+        if self._confidence(way[0]) < self._confidence(0.0):
+            return 0.0
+        sound = [shift for shift in way if self._is_sound(shift)]
+        return max(sound, key=self._confidence, default=0.0)
+
+    def _is_sound(self, shift: float, fits_frame: bool = False) -> bool:
+        """The frame is evidence too: a size that fits it need not gain, and only confirm the native marks."""
+        unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
+        if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
+            return False
+        native, marked = self._marked(0.0), self._marked(shift)
+        if marked.sum() <= native.sum():
+            return confidence >= min(usual, (unshifted + usual) / 2)
+        shared = int((marked & native).sum())
+        if fits_frame:
+            return shared > _AGREEMENT * int(native.sum()) and confidence >= usual
+        if self._outcome(0.0).cascade:  # The frame vouches for the native size.
+            return False
+        return shared > _AGREEMENT * int(marked.sum()) and confidence >= self._usual(shift, share=0.5)
+
+    def _marked(self, shift: float) -> np.ndarray:
+        """Where a `_glimpse` has the class in question, or else any but the commonest without a shift."""
+        numbers = most_likely(self._glimpse(shift))
+        if self.model.positive is not None:
+            return numbers == self.model.positive
+        return numbers != np.bincount(most_likely(self._glimpse(0.0)).ravel()).argmax()
+
+    def _window(self) -> "Shifter":
+        """The same for the part of the scene where most is marked."""
+        step = self._step
+        cells = max(1, _WINDOW_SIDE // step)
+        density = cv2.blur(
+            self._marked(0.0).astype(np.float32), (cells, cells), borderType=cv2.BORDER_CONSTANT
+        )
+        starts = (
+            max(0, min(int(centre) * step - _WINDOW_SIDE // 2, size - _WINDOW_SIDE))
+            for centre, size in zip(
+                np.unravel_index(density.argmax(), density.shape), self.scene.shape[1:], strict=True
+            )
+        )
+        box = tuple(
+            slice(a, min(a + _WINDOW_SIDE, size))
+            for a, size in zip((0, *starts), self.scene.shape, strict=True)
+        )
+        # A window has no frame of its own.
+        model = replace(self.model, cascades=self.model.cascades[:1])
+        return replace(self, model=model, scene=_cropped(self.scene, box))
+
+    def _shift(self, factor: float) -> float:
+        return nearest_shift(self.model.cascades[0].context.scales, factor, self.ladder)
+
+    def _usual(self, shift: float, share: float = _UNUSUAL) -> float:
+        return float(np.quantile(self.model.confidences[self._outcome(shift).cascade], share))
+
+    def _confidence(self, shift: float) -> float:
+        maps = self._glimpse(shift)
+        return expected_overlap(maps.reshape(len(maps), -1), self.model.positive)
+
+    @property
+    def _step(self) -> int:
+        """Large scenes are judged on more pixels, but not in proportion."""
+        return max(1, round((math.prod(self.scene.shape) / _JUDGED_PIXELS) ** 0.4))
+
+    def _glimpse(self, shift: float) -> np.ndarray:
+        """A flat scene's maps at the same few of its pixels, whatever the shift."""
+        outcome = self._outcome(shift)
+        if outcome.glimpse is None:
+            rows, columns = (
+                ((np.arange(0, size, self._step) + 0.5) * own / size).astype(int)
+                for size, own in zip(self.scene.shape[1:], outcome.maps.shape[2:], strict=True)
+            )
+            lines = []
+            for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
+                lines.append(outcome.maps[:, 0, part[:, None], columns])
+                release(outcome.maps)
+            outcome.glimpse = np.concatenate(lines, axis=1)
+        return outcome.glimpse
+
+    def _take(self, shift: float) -> np.ndarray:
+        maps = self._outcome(shift).maps
+        del self._outcomes[shift]
+        return resized_maps(maps, self.scene.shape, self.n_jobs)
+
+    def _outcome(self, shift: float) -> _Outcome:
+        if shift not in self._outcomes:
+            self._outcomes[shift] = self._apply(shift)
+        return self._outcomes[shift]
+
+    def _apply(self, shift: float) -> _Outcome:
+        cascades, scene, number = self.model.cascades, self.scene, 0
+        cascade, scales = cascades[0], cascades[0].context.scales
+        if isinstance(cascade.learner, Stumps):
+            context = replace(cascade.context, scales=shifted_scales(scales, shift, self.ladder))
+            cascade = replace(cascade, context=context)
+        else:
+            scene = shrunk(scene, size_factor(scales, shift), self.n_jobs)
+            number = len(cascades) - 1 if self.model.geometry.frames_like(scene.shape) else 0
+            cascade = cascades[number]
+        return _Outcome(cascade.likelihood_maps(scene, self.n_jobs, self.n_stages), number)
+
+
+def _cropped(scene: TiledImage, box: Box) -> TiledImage:
+    guide = None if scene.guide is None else guide_planes(scene.guide, scene.shape, box)
+    return replace(scene, pixels=scene.pixels[box], guide=guide, described=None)

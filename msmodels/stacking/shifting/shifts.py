@@ -1,0 +1,99 @@
+"""Shifts: applying a model to objects of another size than it was trained on.
+
+A shift counts steps along the model's scales, and is negative for smaller objects. The paper's pixel
+features have no scale, so it shifts only the scales of the context. Richer features would have to shift
+too, and it comes to the same to resize the image and leave every scale alone.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from msmodels.errors import InputError
+from msmodels.imaging.limits import check_size
+from msmodels.imaging.normalization import Normalization
+from msmodels.scale_space.boxes import Shape, tiles
+from msmodels.scale_space.resampling import resample
+from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiled_image import TILE_PIXELS, TiledImage
+from msmodels.threads import thread_map
+
+MAX_FACTOR = 16
+
+
+def step_ratio(scales: Sequence[float]) -> float:
+    """How many times larger objects get with each step: the mean ratio of neighbouring scales."""
+    return (scales[-1] / scales[0]) ** (1 / (len(scales) - 1)) if len(scales) > 1 else 2.0
+
+
+def size_factor(scales: Sequence[float], shift: float) -> float:
+    if not abs(shift * math.log(step_ratio(scales))) <= math.log(MAX_FACTOR) + 1e-9:
+        raise InputError(f"A shift of {shift:g} changes sizes by more than the limit of {MAX_FACTOR} times.")
+    return step_ratio(scales) ** shift
+
+
+def nearest_shift(scales: Sequence[float], factor: float, ladder: Sequence[float] | None) -> float:
+    """The shift for things ``factor`` times as large: on a ``ladder`` a whole one, else to two decimals."""
+    if ladder is None:
+        return math.trunc(100 * math.log(factor) / math.log(step_ratio(scales)) * (1 + 1e-12)) / 100
+    middles = np.convolve(np.log(ladder), np.ones(len(scales)) / len(scales), "valid")
+    nearest = np.abs(middles - np.log(scales).mean() - math.log(factor)).argmin()
+    return float(nearest - list(ladder).index(scales[0]))
+
+
+def shifted_scales(
+    scales: Sequence[float], shift: float, ladder: Sequence[float] | None
+) -> tuple[float, ...]:
+    """``scales`` moved along the ``ladder`` that holds them, or else along their geometric progression."""
+    if ladder is None:
+        return tuple(sigma * size_factor(scales, shift) for sigma in scales)
+    first = list(ladder).index(scales[0])
+    allowed = range(-first, len(ladder) - len(scales) - first + 1)
+    if shift not in allowed:
+        raise InputError(
+            f"shift_scales allows whole shifts from {allowed[0]} to {allowed[-1]}, not {shift:g}."
+        )
+    return tuple(ladder[first + int(shift) :][: len(scales)])
+
+
+def shrunk(scene: TiledImage, factor: float, n_jobs: int | None) -> TiledImage:
+    """The scene with rows and columns ``factor`` times fewer. A volume keeps its planes."""
+    depth, *sides = scene.shape
+    shape = (depth, *(max(1, round(side / factor)) for side in sides))
+    if shape == scene.shape:
+        return scene
+    channels = scene.normalization.channels
+    check_size(shape, channels)
+    pixels = allocate((*shape, channels), np.float32)
+    source = np.moveaxis(scene.pixels, -1, 0)
+
+    def resize(box: tuple[slice, ...]) -> None:
+        part = resample(source, shape[1:], box, scene.normalized)
+        pixels[box] = np.moveaxis(part, 0, -1)
+        release(pixels, scene.pixels)
+
+    thread_map(resize, tiles(shape, int(TILE_PIXELS / max(1, factor) ** 2)), n_jobs)
+    return replace(
+        scene,
+        pixels=pixels,
+        normalization=Normalization(channels, (0.0,) * channels, (1.0,) * channels),
+        depth_spacing=scene.depth_spacing and scene.depth_spacing / factor,
+        described=None,
+    )
+
+
+def resized_maps(maps: np.ndarray, shape: Shape, n_jobs: int | None) -> np.ndarray:
+    """Likelihood maps brought back to an image's own ``shape``."""
+    if maps.shape[1:] == shape:
+        return maps
+    result = allocate((len(maps), *shape), maps.dtype)
+
+    def resize(box: tuple[slice, ...]) -> None:
+        result[:, *box] = resample(maps, shape[1:], box) + 0.25
+        release(result, maps)
+
+    shrinking = max(1, maps[0].size / math.prod(shape))
+    thread_map(resize, tiles(shape, int(TILE_PIXELS / shrinking)), n_jobs)
+    return result

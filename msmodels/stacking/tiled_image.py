@@ -1,0 +1,167 @@
+"""One image as the stages see it: in tiles, with its pixel features."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+
+from msmodels.imaging.normalization import Normalization
+from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, whole, within
+from msmodels.stacking.features import ALIGNMENT, PixelFeatures, Reading, feature_planes
+from msmodels.stacking.tile_cache import TileCache
+
+Result = TypeVar("Result")
+
+TILE_PIXELS = 3 * 2**19
+
+_TILE_DEPTH = 6  # Channels and classes beyond so many make tiles smaller in proportion.
+_VOLUME_SLAB = 8  # Context reaches less far through a volume than across it, so its tiles are flat.
+_USUAL_REACH = 80
+_NOISE_PERIOD = 512
+_NOISE_PATCH = 64
+
+
+class _Tiles(NamedTuple):
+    spill: TileCache
+    needed: Callable[[Reading], bool]
+
+
+@dataclass(frozen=True)
+class TiledImage:
+    """Canonical ``pixels`` as (planes, rows, columns, channels), which may lie on disk.
+
+    ``depth_spacing`` is the distance between planes in pixels, and ``None`` for a flat image. ``described``
+    holds each source's planes, whole or by tile; without it they are computed whenever they are read.
+    A ``guide`` is a pretrained network's opinion, on a coarse grid that covers the scene at any size.
+    ``gain`` corrects the exposure, and ``noise`` is the strength of what training adds to the pixels.
+    """
+
+    pixels: np.ndarray
+    normalization: Normalization
+    features: tuple[PixelFeatures, ...]
+    depth_spacing: float | None = None
+    described: tuple[np.ndarray, ...] | _Tiles | None = None
+    guide: np.ndarray | None = None
+    gain: float = 1.0
+    noise: float = 0.0
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        pixels: np.ndarray,
+        normalization: Normalization,
+        features: tuple[PixelFeatures, ...],
+        depth_spacing: float | None,
+    ) -> "TiledImage":
+        """From canonical pixels, with or without an axis of planes."""
+        return cls(pixels if pixels.ndim == 4 else pixels[None], normalization, features, depth_spacing)
+
+    @property
+    def shape(self) -> Shape:
+        return self.pixels.shape[:3]
+
+    def tiles(self, n_classes: int = 0) -> list[Box]:
+        depth = max(_TILE_DEPTH, self.normalization.channels + n_classes)
+        margins = _USUAL_REACH / max(self.depth_spacing or 1, _VOLUME_SLAB), _USUAL_REACH, _USUAL_REACH
+        return overlapping_least(self.shape, TILE_PIXELS * _TILE_DEPTH // depth, margins)
+
+    def with_planes(self, needed: Callable[[Reading], bool] = lambda _: True) -> "TiledImage":
+        """The scene with its features computed once for all stages.
+
+        If it is more than one tile, each is described when it is first read, and only what is ``needed`` is
+        there when it is read again.
+        """
+        if self.described is not None:
+            return self
+        if len(self.tiles()) > 1:
+            return replace(self, described=_Tiles(TileCache(), needed))
+        return replace(self, described=self.planes(whole(self.shape))[0])
+
+    def shared(self, function: Callable[["TiledImage", Box], Result], box: Box) -> Result:
+        """``function(self, box)``, computed once for all stages of a scene that is `described` whole."""
+        if not isinstance(self.described, tuple):
+            return function(self, box)
+        if (key := (function, str(box))) not in self._shared:
+            self._shared[key] = function(self, box)
+        return self._shared[key]
+
+    def normalized(self, crop: np.ndarray) -> np.ndarray:
+        """Any of the pixels, with channels first, before the gain and the noise."""
+        return np.moveaxis(self.normalization(np.moveaxis(crop, 0, -1)), -1, 0)
+
+    def image(self, box: Box) -> np.ndarray:
+        """Normalised float32 values, (channels, planes, rows, columns)."""
+        values = np.moveaxis(self.normalization(self.pixels[box]), -1, 0).copy()
+        if self.noise:
+            planes, rows, columns = (np.arange(side.start, side.stop) for side in box)
+            # The strength is the image's own, so it also gives each image another part of the pattern.
+            starts = np.random.default_rng(round(self.noise * 2**30)).integers(
+                _NOISE_PERIOD, size=(self.shape[0], 2)
+            )
+            for number, (top, left) in enumerate(starts[planes]):
+                pattern = (
+                    _noise_pattern().take(top + rows, 0, mode="wrap").take(left + columns, 1, mode="wrap")
+                )
+                values[:, number] += np.float32(self.noise) * pattern
+        if self.gain != 1:
+            values *= np.float32(self.gain)
+        return values
+
+    def planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
+        """Each source's uint8 features, (count, planes, rows, columns), and the wider box they cover."""
+        if isinstance(self.described, _Tiles):
+            return self._kept_planes(box, self.described)
+        if self.described is not None:
+            return self.described, whole(self.shape)
+        return self._new_planes(box)
+
+    def readings(self, source: PixelFeatures) -> tuple[Reading, ...]:
+        return source.readings(self.normalization.channels, self.depth_spacing is not None)
+
+    def _kept_planes(self, box: Box, tiles: _Tiles) -> tuple[tuple[np.ndarray, ...], Box]:
+        readings = [list(filter(tiles.needed, self.readings(source))) for source in self.features]
+        distance = max((reading.distance for own in readings for reading in own), default=0)
+        near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(readings))]
+        if len(kept := [found for key in keys if (found := tiles.spill.get(key)) is not None]) == len(keys):
+            return tuple(kept), near
+        described, outer = self._new_planes(box)
+        for key, planes, own in zip(keys, described, readings, strict=True):
+            wanted = np.zeros(len(planes), bool)
+            for reading in own:
+                wanted[reading.planes] = True
+            tiles.spill.put(key, planes[:, *within(near, outer)], wanted)
+        return described, outer
+
+    def _new_planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
+        reaches = [
+            self.around(box, source.reach, ALIGNMENT, source.reach_in_planes) for source in self.features
+        ]
+        outer = tuple(
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*reaches, strict=True)
+        )
+        image = self.image(outer)
+        return tuple(feature_planes(source, image, self.depth_spacing) for source in self.features), outer
+
+    def around(self, box: Box, reach: int, align: int = 1, planes: int | None = None) -> Box:
+        """``box`` and all of the image within ``reach`` pixels of it, but no more than so many ``planes``."""
+        depth = math.ceil(reach / (self.depth_spacing or 1)) + 2 if reach else 0
+        return grow(
+            box,
+            (depth if planes is None else min(depth, planes), reach, reach),
+            self.shape,
+            (1, align, align),
+        )
+
+
+@cache
+def _noise_pattern() -> np.ndarray:
+    """White noise whose strength drifts from 0 to 1, and is 0 over half of the area."""
+    rng, side = np.random.default_rng(0), _NOISE_PERIOD // _NOISE_PATCH
+    strength = cv2.resize(rng.uniform(-1, 1, (side, side)).astype(np.float32), (_NOISE_PERIOD, _NOISE_PERIOD))
+    return np.maximum(strength, 0) * rng.standard_normal(strength.shape, np.float32)

@@ -1,0 +1,1 @@
+"""Running unattended: scoring an inbox, retraining, and the registry of model versions."""

@@ -1,0 +1,135 @@
+"""What a model makes of each held-out image, in a form in which any two versions can be compared."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from msmodels.evaluation.class_matching import match_mask_classes
+from msmodels.imaging.pixels import digest, mapped
+from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.prediction.segmentation_files import coding_of
+
+
+class Results(ABC):
+    """One model's results on ``images``, whose labels were read along with the new model's training data."""
+
+    images: ImageSet
+
+    @property
+    def positive(self) -> str | None:
+        """The class whose score counts for this model, if the mean does not."""
+        return None
+
+    @property
+    def chosen_positive(self) -> str | None:
+        """`positive`, if the user named it."""
+        return None
+
+    @abstractmethod
+    def matches(self, new: Self) -> dict[str, str | None]:
+        """For each class that this model can predict, what the ``new`` one calls it, if it can too."""
+
+    @abstractmethod
+    def scores(self, rows: np.ndarray, classes_of: Self, labels: pd.Series | None = None) -> pd.DataFrame:
+        """The ``size`` and ``score`` of those classes of the model ``classes_of`` that the ``rows`` show.
+
+        Images and pixels of other classes do not count. ``labels`` stand in for today's.
+        """
+
+    @abstractmethod
+    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        """The rows whose labels in ``judged``, this model's own holdout, are still known, and the labels."""
+
+    @abstractmethod
+    def classes_in(self, judged: pd.DataFrame) -> set[str]:
+        """The classes that this model's own holdout showed."""
+
+
+@dataclass(frozen=True)
+class ClassifierResults(Results):
+    """Classes are matched by name."""
+
+    images: ImageSet
+    classes: tuple[str, ...]
+    predicted: np.ndarray
+
+    @classmethod
+    def of(cls, model: Any, images: ImageSet, predictions: pd.DataFrame) -> Self:
+        return cls(images, tuple(model.classes_.astype(str).tolist()), predictions["predicted"].to_numpy(str))
+
+    def matches(self, new: Self) -> dict[str, str | None]:
+        return {name: name if name in new.classes else None for name in self.classes}
+
+    def scores(self, rows: np.ndarray, classes_of: Self, labels: pd.Series | None = None) -> pd.DataFrame:
+        truth = self.images.table["label"] if labels is None else labels
+        right = (truth == self.predicted)[rows & truth.isin(classes_of.classes)]
+        return right.groupby(truth).agg(size="size", score="mean")
+
+    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        then = judged.drop_duplicates("digest").set_index("digest")["label"]
+        labels = self.images.table["digest"].map(then)
+        return labels.notna().to_numpy(), labels
+
+    def classes_in(self, judged: pd.DataFrame) -> set[str]:
+        return set(judged["label"]) & set(self.classes)
+
+
+@dataclass(frozen=True)
+class SegmenterResults(Results):
+    """``confusions`` is (images, true class in ``today``'s coding, predicted class in the model's own)."""
+
+    images: ImageSet
+    model: Any
+    today: MaskCoding
+    confusions: np.ndarray
+
+    @property
+    def positive(self) -> str | None:
+        number = self.model.model_.positive
+        return None if number is None else coding_of(self.model).classes[self.model.classes_[number]]
+
+    @property
+    def chosen_positive(self) -> str | None:
+        return None if self.model.positive is None else self.positive
+
+    def matches(self, new: Self) -> dict[str, str | None]:
+        learned = {number: self.today.classes[number] for number in new.model.classes_.tolist()}
+        return {name: learned.get(number) for name, number in self._numbers_today().items()}
+
+    def scores(self, rows: np.ndarray, classes_of: Self, labels: pd.Series | None = None) -> pd.DataFrame:
+        counts, numbers = self.confusions[rows].sum(axis=0), classes_of._numbers_today()
+        true = list(numbers.values())
+        own = {today: own for own, today in self._matching().items()}
+        shared = counts[np.ix_(true, [own[number] for number in true])]
+        size, hits = counts[true].sum(axis=1), shared.diagonal()
+        table = pd.DataFrame({"size": size, "hits": hits, "marked": shared.sum(axis=0)}, list(numbers))
+        table["score"] = table["hits"] / (table["size"] + table["marked"] - table["hits"])
+        return table.loc[size > 0, ["size", "score"]]
+
+    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        """Earlier masks are not kept, so these are the rows whose masks, numbered as then, are unchanged."""
+        as_then = np.full(len(self.today.classes) + 1, UNLABELLED, np.int8)  # The label -1 finds the last.
+        for own, today in self._matching().items():
+            as_then[today] = own
+        then = judged.groupby("digest")["mask_digest"].agg(set).to_dict()
+        unchanged = [
+            image in then and digest(mapped(as_then.take, self.images.masks[row], np.int8)) in then[image]
+            for row, image in enumerate(self.images.table["digest"])
+        ]
+        return np.array(unchanged), None
+
+    def classes_in(self, judged: pd.DataFrame) -> set[str]:
+        names = coding_of(self.model).classes
+        shown = {names[own] for pixels in judged["class_pixels"] for own in np.flatnonzero(pixels)}
+        return shown & set(self._numbers_today())
+
+    def _matching(self) -> dict[int, int]:
+        return match_mask_classes(coding_of(self.model), self.today)
+
+    def _numbers_today(self) -> dict[str, int]:
+        names, matching = coding_of(self.model).classes, self._matching()
+        return {names[own]: matching.get(own, UNLABELLED) for own in self.model.classes_.tolist()}

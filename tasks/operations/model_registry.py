@@ -1,0 +1,233 @@
+"""The folder of a model that is retrained: every version so far, the one in use, and how that came about."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msmodels.atomic import replacing, writing
+from msmodels.errors import InputError
+from msmodels.output_marker import file_digest, read_marker
+from msmodels.tasks.operations.version_history import (
+    Event,
+    baselines_of,
+    history_text,
+    read_history,
+    succession,
+)
+from msmodels.tasks.outputs.output_folder import OutputFolder
+
+HISTORY = "history.json"
+VERSIONS = "versions"
+MODEL = "model.msm"
+# The model comes last, so that whoever sees a new one finds the files that belong to it.
+IN_USE = ("appearance.parquet", "report.html", MODEL)
+SHELF_FILES = (HISTORY, *IN_USE)
+BASELINE_FILES = (MODEL, "images.parquet", "trained.parquet", "metrics.parquet")
+
+# Users may delete the history and old versions. These two keep what later runs still need of them.
+_LAST_VERSION = ".last-version"
+_BASELINES = ".baselines"
+
+
+@dataclass(frozen=True)
+class ModelRegistry:
+    """Whoever changes it holds the folder's lock. ``command`` is the one that retrains here, if known."""
+
+    folder: Path
+    command: str | None = None
+
+    @classmethod
+    def holding(cls, model_file: Path) -> "ModelRegistry | None":
+        """The registry whose model in use this is, if it is on one."""
+        return cls(model_file.parent) if model_file.with_name(VERSIONS).is_dir() else None
+
+    def history(self) -> list[Event]:
+        return read_history(self.folder / HISTORY)
+
+    def version_folder(self, version: int) -> Path:
+        return self.folder / VERSIONS / f"{version:04}"
+
+    def versions(self) -> list[int]:
+        """Those that have a folder."""
+        return _numbers(self.folder / VERSIONS)
+
+    def next_version(self) -> int:
+        used = [0, *self.versions(), *(event.version for event in self.history())]
+        with suppress(FileNotFoundError, ValueError):
+            used.append(int((self.folder / _LAST_VERSION).read_bytes()))
+        return 1 + max(used)
+
+    def version_of(self, model: str) -> int | None:
+        """The number under which the model with this digest was last put in use."""
+        uses = (event for event in reversed(self.history()) if event.puts_in_use)
+        return next((event.version for event in uses if event.model == model), None)
+
+    def has_seen(self, data: str) -> bool:
+        """Whether the last retraining had these very files and settings."""
+        return self.in_use() is not None and self.history()[-1].data == data
+
+    def in_use(self) -> Event | None:
+        """The event that put the present version in use. There is none once every copy of it is deleted."""
+        for event in succession(self.history())[-1:]:
+            if any((at / MODEL).is_file() for at in (self.folder, self.version_folder(event.version))):
+                return event
+        return None
+
+    def withdrawn(self) -> list[Event]:
+        """The versions that a rollback has taken out of use."""
+        history = self.history()
+        line = {event.version for event in succession(history)}
+        return [event for event in history if event.puts_in_use and event.version not in line]
+
+    def baseline_folder(self, version: int) -> Path | None:
+        """Where all the `BASELINE_FILES` of a version still are."""
+        folders = (self._baseline_copy(version), self.version_folder(version))
+        return next((at for at in folders if all((at / name).is_file() for name in BASELINE_FILES)), None)
+
+    def record(self, event: Event) -> None:
+        """Add to the history, and put the event's version in use if it says so. A failure changes nothing."""
+        before = self.history()
+        for version in event.baselines or ():
+            self._copy_baseline(version)
+        self._commit([*before, event], event if event.puts_in_use else None)
+        if event.action == "promoted":
+            # The replaced version's own baselines stay too, for a rollback.
+            needed = {*(event.baselines or ()), *baselines_of(before)}
+            for version in set(_numbers(self.folder / _BASELINES)) - needed:
+                shutil.rmtree(self._baseline_copy(version), ignore_errors=True)
+
+    def repair(self) -> bool:
+        """Bring the history and the files in use together again, and say whether they were apart."""
+        if self._is_whole():
+            return False
+        with self._output().lock():
+            if self._is_whole():  # Another run was moving its files in.
+                return False
+            history, model = self.history(), self.folder / MODEL
+            if model.is_file() and (digest := file_digest(model)) not in {event.model for event in history}:
+                self.record(self._found_in_use(digest))
+            else:
+                self._commit(history, self.in_use())
+        return True
+
+    def roll_back(self, version: int | None) -> Event:
+        """Put ``version`` in use, or else the one that the present one replaced."""
+        with suppress(InputError):  # What cannot be repaired can still be replaced.
+            before = self.history()
+            if self.repair() and version is None and before and before[-1].action == "restored":
+                return before[-1]  # This finishes a rollback that was killed.
+        history = self.history()
+        line = [event.version for event in succession(history)]
+        if version is None and len(line) < 2:
+            which = f"Version {line[0]} replaced no other" if line else f"{self.folder} has no {HISTORY}"
+            raise InputError(f"{which}. Name a version with --to.")
+        wanted = line[-2] if version is None else version
+        models = {event.version: event.model for event in history}
+        if wanted not in models and not (self.version_folder(wanted) / MODEL).is_file():
+            raise InputError(
+                f"{self.folder} has the versions 1 to {self.next_version() - 1}, and no version {wanted}."
+            )
+        model = models.get(wanted) or file_digest(self.version_folder(wanted) / MODEL)
+        reason = f"Version {wanted} is in use" + (f" again, in place of version {line[-1]}." if line else ".")
+        # The stamp stays, so that the next scheduled run does not undo this.
+        event = Event("restored", wanted, model, reason, history[-1].data if history else "")
+        self.record(event)
+        return event
+
+    def _is_whole(self) -> bool:
+        model = self.folder / MODEL
+        if (current := self.in_use()) is None:
+            return not model.exists()
+        if not model.is_file() or file_digest(model) != current.model:
+            return False
+        # A version's folder may have been deleted or edited, and then has nothing to repair these from.
+        source = self.version_folder(current.version)
+        sound = [name for name in IN_USE if name != MODEL and _is_as_written(source, name)]
+        return all(_same(source / name, self.folder / name) for name in sound)
+
+    def _found_in_use(self, digest: str) -> Event:
+        """A history that does not know the model in use has been lost, and begins again with it."""
+        for version in reversed(self.versions()):
+            if _same(self.version_folder(version) / MODEL, self.folder / MODEL):
+                baselines = [other for other in _numbers(self.folder / _BASELINES) if other < version]
+                reason = f"Version {version} was found in use, with no entry in {HISTORY}."
+                return Event("restored", version, digest, reason, "", baselines=baselines)
+        raise InputError(
+            f"{self.folder / MODEL} is none of the versions beside it, and will not be replaced. "
+            "Choose another --out, or move it away."
+        )
+
+    def _commit(self, history: list[Event], install: Event | None) -> None:
+        """The history moves in first, so that `repair` can finish what a killed run began."""
+        out, names = self._output(), IN_USE if install else ()
+        texts = {HISTORY: history_text(history), _LAST_VERSION: str(self.next_version() - 1)}
+        with out.staging() as staged, writing(self.folder):
+            if install:
+                self._stage(install, staged)
+            for name, text in texts.items():
+                (staged / name).write_text(text, encoding="utf-8")
+            if unlisted := self._unlisted():
+                out.adopt(unlisted)
+            out.update([*texts, *names])
+
+    def _stage(self, event: Event, staged: Path) -> None:
+        from msmodels.loading import load
+
+        source = self.version_folder(event.version)
+        if missing := [name for name in IN_USE if not (source / name).is_file()]:
+            raise InputError(f"{source} no longer holds {missing[0]}, so that version cannot be used.")
+        for name in IN_USE:
+            shutil.copyfile(source / name, staged / name)
+        damaged = [name for name in IN_USE if not _is_as_written(source, name)]
+        if damaged or file_digest(staged / MODEL) != event.model:
+            raise InputError(
+                f"{source / (damaged or [MODEL])[0]} has been damaged or changed since it was written, "
+                "so that version cannot be used."
+            )
+        load(source / MODEL)
+
+    def _unlisted(self) -> list[str]:
+        """Our files that the marker lacks, as in a folder that was copied without its hidden files."""
+        listed = read_marker(self.folder)
+        present = [name for name in SHELF_FILES if name not in listed and (self.folder / name).is_file()]
+        return [
+            name
+            for name in present
+            if name == HISTORY
+            or any(_same(self.version_folder(other) / name, self.folder / name) for other in self.versions())
+        ]
+
+    def _output(self) -> OutputFolder:
+        """A rollback writes in the name of the command that retrains here."""
+        manifests = self.folder.glob(f"{VERSIONS}/*/manifest.json")
+        commands = (json.loads(manifest.read_bytes())["command"] for manifest in manifests)
+        written = read_marker(self.folder).get(HISTORY)
+        return OutputFolder(
+            self.folder, self.command or (written.command if written else next(commands, "retrain"))
+        )
+
+    def _baseline_copy(self, version: int) -> Path:
+        return self.folder / _BASELINES / f"{version:04}"
+
+    def _copy_baseline(self, version: int) -> None:
+        source, copy = self.baseline_folder(version), self._baseline_copy(version)
+        if source and source != copy:
+            for name in BASELINE_FILES:
+                with replacing(copy / name) as partial:
+                    shutil.copyfile(source / name, partial)
+
+
+def _numbers(folder: Path) -> list[int]:
+    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and file_digest(one) == file_digest(other)
+
+
+def _is_as_written(folder: Path, name: str) -> bool:
+    """The first release kept no digests, so its files only have to exist."""
+    written, path = read_marker(folder).get(name), folder / name
+    return path.is_file() and (written is None or not written.digests or file_digest(path) in written.digests)

@@ -1,0 +1,92 @@
+"""The stages that follow prediction when an inbox is scored: the check for drift, and the record."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from prefect import get_run_logger
+from prefect.events import emit_event
+
+from msmodels.errors import InputError
+from msmodels.evaluation.drift import TRAITS, measure_drift
+from msmodels.parquet import read_parquet
+from msmodels.tasks.operations.appearance import APPEARANCE, REFERENCES
+from msmodels.tasks.operations.arrivals import Arrivals
+from msmodels.tasks.operations.model_registry import ModelRegistry
+from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory
+from msmodels.tasks.outputs.csv_writing import csv_bytes
+from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.prediction.predict import OK, Request, commit
+from msmodels.tasks.prediction.task import predict_all, stored_model
+from msmodels.tasks.reports.artifacts import publish_sentences
+from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.runtime.task import task
+
+DRIFT_EVENT = "msmodels.drift"
+_DIGITS_OF_A_MODEL = 12
+
+
+def score_batch(news: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
+    """Images that cannot be used are recorded too, and so are not tried again until something changes."""
+    entries, model, number = list(news.ready), stored_model(model_file), history.next_batch()
+    out = OutputFolder(history.batch_folder(number), request.out.command)
+    request = replace(request, out=out, appearances=REFERENCES)
+    with out.staging():
+        predicted = predict_all(entries, model, request)
+        traits = predicted.rows.reindex(columns=list(TRAITS)).dropna().to_numpy(float)
+        drifted, warning = check_drift(traits, model_file.with_name(f"{APPEARANCE}.parquet"))
+        if drifted:
+            _raise_alarm(warning, history.folder)
+        history.use_batch(number)
+        commit(predicted, request)
+    usable = predicted.rows["status"] == OK
+    stamps = [
+        history.stamp(entry, digest, failed=not ok)
+        for (entry, digest), ok in zip(news.ready.items(), usable, strict=True)
+    ]
+    rows = predicted.rows.assign(stamp=stamps, drift=drifted)
+    _record(rows, model, ModelRegistry.holding(model_file), out.path, history)
+    summary = f"Scored {usable.sum():,} of {len(entries):,} new images: {history.folder / HISTORY}"
+    sentences = list(filter(None, [summary, warning, news.remark().strip()]))
+    if not (usable.all() or request.reading.skip_unreadable):
+        raise InputError(*rows["status"][~usable], *sentences)
+    return "\n".join(sentences)
+
+
+@task("drift", cached=False)
+def check_drift(traits: np.ndarray, reference: Path) -> tuple[bool | None, str]:
+    """Whether images with these `TRAITS` look unlike the training images, and what to tell the user."""
+    if not reference.is_file():
+        return None, f"Drift is not checked, because {reference.name} is not beside the model."
+    if not len(traits):
+        return None, ""
+    training = read_parquet(reference)
+    warning = measure_drift(traits, training[list(TRAITS)].to_numpy(), training["group"].tolist()).warning
+    return warning is not None, warning or ""
+
+
+def _raise_alarm(warning: str, folder: Path) -> None:
+    """A Prefect automation can turn the event into a message."""
+    get_run_logger().warning(warning)
+    publish_sentences("drift", [warning], "Drift")
+    emit_event(
+        DRIFT_EVENT, {"prefect.resource.id": f"msmodels.history.{folder}"}, payload={"warning": warning}
+    )
+
+
+def _record(
+    rows: pd.DataFrame, model: Ref, registry: ModelRegistry | None, batch: Path, history: ScoreHistory
+) -> None:
+    rows = rows.assign(
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        batch=int(batch.name),
+        model=model.digest[:_DIGITS_OF_A_MODEL],
+        version=registry.version_of(model.digest) if registry else None,
+    )
+    if "label" in rows:
+        rows["confidence"] = [row.get(f"p({row['label']})") for row in rows.to_dict("records")]
+    if "mask" in rows:
+        rows["mask"] = f"{batch.relative_to(history.folder).as_posix()}/" + rows["mask"]
+    history.append(csv_bytes(rows.reindex(columns=COLUMNS)))

@@ -1,0 +1,362 @@
+"""What a segmenter's run publishes: its scores, where it goes wrong, and where labels would help."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from msmodels.errors import some
+from msmodels.evaluation.intervals import mean_interval, overlap_interval
+from msmodels.evaluation.segmentation import overlap, six_metrics
+from msmodels.model_file.records import record
+from msmodels.reading.masks.coding import MaskCoding
+from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.tasks.hold_out import Split
+from msmodels.tasks.image_set import ImageSet
+from msmodels.tasks.ingest import Ingested
+from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
+from msmodels.tasks.prediction.segmentation_files import coding_of
+from msmodels.tasks.reports.page import Gallery, Page, Section, Table, cell
+from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
+from msmodels.tasks.reports.segmenter_pictures import (
+    comparison,
+    doubtful_spot,
+    legend,
+    size_plot,
+    stages_plot,
+)
+from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.runtime.task import task
+from msmodels.tasks.segmenter.segment import ScoredImage, Scores
+from msmodels.tasks.segmenter.shift_test import SIZES
+
+TITLE = "Pixel segmenter"
+METHODS = {
+    "adaboost": "the first classifier alone",
+    "first-stage": "the first classifier alone",
+    "mssl": "all stages, without a shift",
+    "mssl-shift": "all stages, with the model's shift",
+}
+
+VIEWS = {
+    "isotropic": "Knowing which way is up did not clearly help out of fold, so the model does without it.",
+    "upright": "The model knows which way is up, but not where in the frame a pixel lies.",
+    "framed": "Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that "
+    "for images framed like the training ones, and does without it for all others.",
+}
+
+_NEARLY_ALL = 0.95
+_WORST_IMAGES = 5
+_DOUBTFUL_IMAGES = 4
+
+
+@record("segmenter-trial")
+@dataclass(frozen=True)
+class Trial:
+    """A model, scored on what it has not seen. ``sizes`` holds the shift test's result at each of `SIZES`."""
+
+    model: Ref
+    first: Scores
+    unshifted: Scores
+    shifted: Scores
+    sizes: tuple[np.ndarray, ...]
+
+
+@task("report", cached=False)
+def report(
+    final: Ref,
+    splits: list[Split],
+    trials: list[Trial],
+    inputs: list[Ingested],
+    out: OutputFolder,
+    settings: dict[str, Any],
+) -> RunSummary:
+    """Write the run folder. ``final`` is the model to keep, and ``trials`` those that were scored."""
+    segmenter, count = final.value(), len(inputs[0].images)
+    if not trials:
+        findings = Findings(
+            Page(TITLE, "Nothing was held out, so the model has no score."), metrics_table([])
+        )
+    else:
+        findings = _trial_findings(segmenter, trials, splits, inputs[0].images)
+    stages = _stages_table(segmenter)
+    page = replace(
+        findings.page,
+        summary=f"{findings.page.summary} The saved model is fitted on all the training labels.",
+        headline=findings.page.headline | {"classes": len(segmenter.classes_), "training images": count},
+        sections=[*findings.page.sections, _model_section(segmenter, stages)],
+    )
+    tables = {**findings.tables, "stages": stages}
+    return write_run(Findings(page, findings.metrics, tables, final), out, settings, inputs)
+
+
+def positive_class(segmenter: MSSLSegmenter) -> int | None:
+    """The class whose overlap counts, as the masks number it. Without one, the mean does."""
+    positive = segmenter.model_.positive
+    return None if positive is None else int(segmenter.classes_[positive])
+
+
+def evaluation_findings(
+    segmenter: MSSLSegmenter,
+    images: ImageSet,
+    scores: Scores,
+    basis: ScoreBasis,
+    whole: ImageSet | None = None,
+) -> Findings:
+    """The paper's six metrics, each class's, the worst images, and where the model is least sure.
+
+    ``whole`` has the images with all their labels, if ``images`` have only the held-out blocks.
+    """
+    coding, positive, scored = coding_of(segmenter), positive_class(segmenter), scores.images()
+    names = _class_names(coding, scored)
+    confusion = np.sum([image.confusion for image in scored], axis=0)
+    headline = six_metrics(confusion, positive)
+    by_group = _by_group(images, scored)
+    subject = "(the mean over the classes)" if positive is None else f"of the class {names[positive]}"
+    source = "held-out blocks (a within-image score)" if basis.within_image else basis.images(len(images))
+    rows: list[dict[str, Any]] = []
+    blocks: list[Any] = []
+    if basis.in_turn:
+        turns = pd.Series(overlap(np.array(list(by_group.values())), positive), list(by_group))
+        headline["overlap"], interval = float(turns.mean()), mean_interval(turns.to_numpy())
+        source = f"average over {source}"
+        remark, rows, table = turn_findings(images.table, "overlap", turns)
+        blocks.append(table)
+    elif len(by_group) > 1:
+        interval, remark = overlap_interval(np.array(list(by_group.values())), positive), ""
+    else:
+        interval = overlap_interval(np.concatenate([image.blocks for image in scored]), positive)
+        remark = " That compares parts of one image or group, and other images can differ by more."
+    summary = (
+        f"The overlap {subject} is {cell(headline['overlap'])} on {source}; {interval_text(interval)}."
+        f"{remark}{_coverage(images, whole or images)}"
+    )
+
+    classes = pd.DataFrame([six_metrics(confusion, k) for k in range(len(names))], index=names)
+    classes = classes.drop(columns="accuracy")
+    rows += [{"metric": name, "value": value} for name, value in headline.items()]
+    rows += interval_rows("overlap", interval)
+    rows += [
+        {"class": name, "metric": metric, "value": value} for (name, metric), value in classes.stack().items()
+    ]
+
+    each = _predictions_table(images, scored, positive)
+    by_class = classes.assign(pixels=confusion.sum(axis=1)).rename_axis("class").reset_index()
+    blocks += [
+        *_remarks(segmenter, names, confusion, each, basis),
+        Table(by_class, "Each class, pooled over labelled pixels."),
+    ]
+    sections = [
+        Section("Scores", blocks),
+        Section(f"The worst {basis.adjective}images", _worst_images(segmenter, images, scored, each)),
+        _labelling_section(segmenter, images, scored, each, names, confusion),
+    ]
+    page = Page(TITLE, summary, {name: headline[name] for name in ("overlap", "accuracy")}, sections)
+    tables = {"predictions": each, "confusion": _confusion_table(images, scored, names)}
+    return Findings(page, metrics_table(basis.columns | row for row in rows), tables)
+
+
+def _by_group(images: ImageSet, scored: Sequence[ScoredImage]) -> dict[str, np.ndarray]:
+    """The confusion matrix of each group that has labels."""
+    labelled = images.table[images.table["labelled_pixels"] > 0]
+    return {
+        str(group): np.sum([scored[row].confusion for row in own.index], axis=0)
+        for group, own in labelled.groupby("group")
+    }
+
+
+def _coverage(scored: ImageSet, whole: ImageSet) -> str:
+    """What a score leaves out, if the masks are strokes or leave much unlabelled."""
+    if whole.table["labelled_pixels"].sum() >= _NEARLY_ALL * whole.sizes.sum():
+        return ""
+    count = scored.table["labelled_pixels"].sum()
+    return (
+        f" The score covers only {count:,} labelled pixels, {100 * count / scored.sizes.sum():.2g}% of the "
+        "image area. Painted strokes tend to miss edges and hard places, so whole images may score far lower."
+    )
+
+
+def _class_names(coding: MaskCoding, scored: Sequence[ScoredImage]) -> list[str]:
+    return [*coding.classes, *map(str, range(len(coding.classes), len(scored[0].confusion)))]
+
+
+def _predictions_table(images: ImageSet, scored: Sequence[ScoredImage], positive: int | None) -> pd.DataFrame:
+    confusions = np.array([image.confusion for image in scored])
+    labelled = confusions.sum(axis=(1, 2))
+    return pd.DataFrame(
+        {
+            "image": images.table["name"],
+            "overlap": overlap(confusions, positive),
+            "labelled_pixels": labelled,
+            "wrong_pixels": labelled - np.trace(confusions, axis1=1, axis2=2),
+            "uncertainty": [image.uncertainty.mean() / 255 for image in scored],
+            "shift": [" ".join(f"{shift:g}" for shift in image.shifts) for image in scored],
+        }
+    )
+
+
+def _confusion_table(images: ImageSet, scored: Sequence[ScoredImage], names: list[str]) -> pd.DataFrame:
+    cells = pd.MultiIndex.from_product(
+        [images.table["name"], names, names], names=["image", "label", "predicted"]
+    )
+    pixels = pd.Series(np.ravel([image.confusion for image in scored]), cells, name="pixels")
+    return pixels[pixels > 0].reset_index()
+
+
+def _remarks(
+    segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame, basis: ScoreBasis
+) -> Iterator[str]:
+    known, present = set(segmenter.classes_.tolist()), set(np.flatnonzero(confusion.sum(axis=1)).tolist())
+    if new := [names[k] for k in sorted(present - known)]:
+        yield f"The model does not know these classes, so their pixels count as mistakes: {some(new)}."
+    if absent := [names[k] for k in sorted(known - present)]:
+        yield f"These classes have no {basis.adjective}pixel: {some(absent)}."
+    if shifted := (each["shift"] != "0").sum():
+        yield f"{shifted:,} of {len(each):,} images were shifted; predictions.parquet says by how much."
+
+
+def _worst_images(
+    segmenter: MSSLSegmenter, images: ImageSet, scored: Sequence[ScoredImage], each: pd.DataFrame
+) -> list[Any]:
+    coding, normalization = coding_of(segmenter), segmenter.model_.normalization
+    worst = each[each["labelled_pixels"] > 0].sort_values(
+        ["overlap", "wrong_pixels"], ascending=[True, False]
+    )
+    rows = [
+        comparison(images, row, scored[row], normalization, coding, f"overlap {cell(value)}, shift {shift}")
+        for row, value, shift in worst[["overlap", "shift"]].head(_WORST_IMAGES).itertuples()
+    ]
+    return [legend(coding), Gallery(rows)]
+
+
+def _labelling_section(
+    segmenter: MSSLSegmenter,
+    images: ImageSet,
+    scored: Sequence[ScoredImage],
+    each: pd.DataFrame,
+    names: list[str],
+    confusion: np.ndarray,
+) -> Section:
+    rows = each["uncertainty"].nlargest(_DOUBTFUL_IMAGES).index
+    spots = [doubtful_spot(images, row, scored[row], segmenter.model_.normalization) for row in rows]
+    text = "The model is least sure of these images, above all in the squares. Label more places like them."
+    mistakes = (confusion - np.diag(confusion.diagonal())) / np.maximum(
+        confusion.sum(axis=1, keepdims=True), 1
+    )
+    if mistakes.any():
+        label, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
+        text += f" Its worst habit is to take {mistakes.max():.1%} of {names[label]} for {names[predicted]}."
+    return Section("Where more labels would help", [text, Gallery([spots])])
+
+
+def _joined(trials: list[Trial]) -> Trial:
+    """The scores of one trial after another. Only the first is tried at other sizes."""
+    first, unshifted, shifted = (
+        Scores(tuple(batch for scores in kind for batch in scores.batches))
+        for kind in zip(*((trial.first, trial.unshifted, trial.shifted) for trial in trials), strict=True)
+    )
+    return replace(trials[0], first=first, unshifted=unshifted, shifted=shifted)
+
+
+def _trial_findings(
+    final: MSSLSegmenter, trials: list[Trial], splits: list[Split], whole: ImageSet
+) -> Findings:
+    trial, basis = _joined(trials), ScoreBasis.of(splits)
+    # The rarer class can differ between turns, and all must be scored on the same one.
+    segmenter = final if basis.in_turn else trial.model.value()
+    positive, test = (
+        positive_class(segmenter),
+        ImageSet.joined([split.test for split in splits if split.test]),
+    )
+    findings = evaluation_findings(
+        segmenter, test, trial.shifted, basis, whole if basis.within_image else None
+    )
+    first = "adaboost" if segmenter.method == "paper" else "first-stage"
+    compared = {
+        method: six_metrics(scores.confusions().sum(axis=0), positive)
+        for method, scores in {
+            first: trial.first,
+            "mssl": trial.unshifted,
+            "mssl-shift": trial.shifted,
+        }.items()
+    }
+    rows = [
+        {"method": method, "metric": metric, "value": value}
+        for method, metrics in compared.items()
+        for metric, value in metrics.items()
+    ]
+    table = pd.DataFrame(
+        [{"method": name, "uses": METHODS[name]} | found for name, found in compared.items()]
+    )
+    scores, *others = findings.page.sections
+    sections = [
+        replace(
+            scores,
+            blocks=[
+                *_caveats(splits[0]),
+                *scores.blocks,
+                Table(table, "Each method, pooled over labelled pixels."),
+            ],
+        ),
+        *others,
+    ]
+    if trial.sizes:
+        curves = overlap(np.array(trial.sizes), positive).T
+        ways = {
+            "no shift": "mssl",
+            "automatic shift": "mssl-auto",
+            "the shift that undoes the resizing": "mssl-shift",
+        }
+        sections.append(
+            Section("Things of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
+        )
+        rows += [
+            {"method": method, "metric": "overlap", "value": value, "split": f"size {size:.2g}"}
+            for method, curve in zip(ways.values(), curves, strict=True)
+            for size, value in zip(SIZES, curve, strict=True)
+        ]
+    more = metrics_table(basis.columns | row for row in rows)
+    metrics = pd.concat([findings.metrics, more], ignore_index=True)
+    headline, unshifted = findings.page.headline, compared["mssl"]["overlap"]
+    if not basis.in_turn and cell(unshifted) != cell(headline["overlap"]):
+        headline = {"overlap": headline["overlap"], "overlap without shifting": unshifted} | headline
+    return Findings(replace(findings.page, headline=headline, sections=sections), metrics, findings.tables)
+
+
+def _caveats(split: Split) -> Iterator[str]:
+    yield from split.notes
+    if split.within_image:
+        yield "No whole image could be held out, so buffered blocks were. New images may score lower."
+    elif split.train.table["given_group"].isna().all():
+        yield (
+            "No groups were given, so the score assumes independent images. If several come from one "
+            "specimen, stack or film, name it with --groups, or the score may be too high."
+        )
+
+
+def _stages_table(segmenter: MSSLSegmenter) -> pd.DataFrame:
+    model = segmenter.model_
+    rows = [
+        (
+            cascade.view,
+            depth,
+            value,
+            depth <= len(cascade.stages),
+        )
+        for cascade, overlaps in zip(model.cascades, model.overlaps, strict=True)
+        for depth, value in enumerate(overlaps, 1)
+    ]
+    return pd.DataFrame(rows, columns=["cascade", "stage", "overlap", "kept"])
+
+
+def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
+    cascade = segmenter.model_.cascades[-1]
+    scales = ", ".join(f"{sigma:g}" for sigma in cascade.context.scales)
+    text = f"Classifiers stacked: {len(cascade.stages)}. Each after the first reads context at σ = {scales}."
+    text += f" {VIEWS[cascade.view]}"
+    if segmenter.model_.exposure:
+        text += " The training images differed in exposure, so each image is first brought to one brightness."
+    return Section("What the saved model goes by", [text, *([stages_plot(stages)] if len(stages) else [])])

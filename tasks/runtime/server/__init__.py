@@ -1,0 +1,1 @@
+"""Starting a Prefect server that answers only its owner, and connecting to one."""

@@ -1,0 +1,212 @@
+"""A stage: a function run as a Prefect task, and cached on the content of everything it depends on."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+from prefect.results import ResultRecord
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
+from prefect.states import State
+
+from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.data_contracts.contract import ContractError, Verdict, collecting_verdicts
+from msmodels.errors import InputError
+from msmodels.home import home, keep_private
+from msmodels.model_file.records import flatten, record
+from msmodels.tasks.runtime.fingerprint import code_digest, fingerprint, records_digest
+from msmodels.tasks.runtime.retention import ensure_lease
+from msmodels.tasks.runtime.server.startup import prepare_prefect
+from msmodels.tasks.runtime.store import Ref, mark_used, put_value, unless_present
+from msmodels.tasks.runtime.task_log import current_task_log, progress_bar
+from msmodels.threads import serial_blas, sharing_cores
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+RETRY_DELAYS = [1.0, 5.0]
+
+prepare_prefect()
+
+
+@record("stage.outcome")
+@dataclass(frozen=True)
+class Outcome:
+    """What a call returned. Its verdicts are cached with it, so a rerun reports them without rechecking."""
+
+    key: str
+    value: Any
+    verdicts: list[Verdict]
+
+
+class Call:
+    """A stage with its arguments. It is no dataclass, so that Prefect does not search it for futures."""
+
+    def __init__(self, stage: Stage[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], title: str):
+        self.stage, self.title = stage, title
+        self.bound = inspect.signature(stage.function).bind(*args, **kwargs)
+        self.bound.apply_defaults()
+        self.home, self.code = home(), code_digest(stage.function)
+        identity = [stage.name, self.code, records_digest(), self.bound.arguments]
+        self.key = fingerprint(identity) if stage.cached else ""
+
+    def check_worker(self) -> None:
+        """A worker with other code would store its result under a key that promises ours."""
+        if code_digest(self.stage.function) != self.code:
+            raise InputError(
+                "A Dask worker has other versions of Python, msmodels or its libraries than this machine. "
+                "Install the same everywhere, and restart the workers."
+            )
+        if home() != self.home:
+            raise InputError(
+                f"A Dask worker now serves a run whose MSMODELS_HOME is {home()}, not {self.home}. "
+                "Runs that share a cluster must share their cache."
+            )
+
+
+class Stage(Generic[Arguments, Result]):
+    """See `stage`."""
+
+    def __init__(self, function: Callable[Arguments, Result], name: str, cached: bool) -> None:
+        self.function, self.name, self.cached = function, name, cached
+        functools.update_wrapper(self, function)
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        call = Call(self, args, kwargs, self.name)
+        return self._gather(lambda task: [task(call, return_state=True)], 1)[0]
+
+    def map(self, items: Iterable[Any], *args: Any, **kwargs: Any) -> list[Result]:
+        """Call the stage on each item, with the other arguments the same, on the flow's task runner."""
+        items = list(items)
+        calls = [
+            Call(self, (item, *args), kwargs, self.name + f" {number} of {len(items)}" * (len(items) > 1))
+            for number, item in enumerate(items, 1)
+        ]
+
+        def states(task: Task[..., str]) -> Iterator[State[str]]:
+            for future in [task.submit(call) for call in calls]:
+                future.result(raise_on_failure=False)  # Unlike `wait`, it raises if Dask lost the task.
+                yield future.state
+
+        return self._gather(states, len(calls))
+
+    def _gather(self, run: Callable[[Task[..., str]], Iterable[State[str]]], count: int) -> list[Result]:
+        ensure_lease(flow_run.id)
+        values: list[Result] = []
+        task_log = current_task_log()
+        with task_log.timing(self.name) as entry, progress_bar() as bar:
+            entry.cached &= self.cached
+            task_log.on_progress(self.name, 0, count)
+            for state in bar.track(run(self._task()), count, description=self.name):
+                outcome = Ref(state.result()).value()
+                entry.cached &= state.name == "Cached"
+                entry.verdicts += outcome.verdicts
+                values.append(outcome.value)
+                task_log.on_progress(self.name, len(values), count)
+        return values
+
+    def _task(self) -> Task[..., str]:
+        """Made for each use, because where results are kept depends on the environment at that time."""
+        caching: dict[str, Any] = {"cache_key_fn": _cache_key, "on_completion": [_file_record]}
+        return Task(
+            _execute,
+            name=self.name,
+            description=self.function.__doc__,
+            task_run_name="{call.title}",
+            persist_result=self.cached,
+            result_storage=_results_folder(),
+            result_serializer="json",
+            retries=len(RETRY_DELAYS),
+            retry_delay_seconds=RETRY_DELAYS,
+            retry_condition_fn=_is_passing_fault,
+            **(caching if self.cached else {"cache_policy": NO_CACHE}),
+        )
+
+
+def task(
+    name: str, *, cached: bool = True
+) -> Callable[[Callable[Arguments, Result]], Stage[Arguments, Result]]:
+    """Make a function a stage, which appears as ``name`` in the Prefect UI and in a run's manifest.
+
+    Arguments and results are small: `Ref`s, JSON values, short arrays and records of these. Arguments may
+    also be any dataclass or pydantic model. The cache key covers every argument, so pass only the settings
+    that the stage reads. It also covers the source of msmodels, the user's own packages that the function
+    imports, and the libraries' versions. A stage checks its contracts before it returns, so only valid
+    results are cached.
+    """
+    return lambda function: Stage(function, name, cached)
+
+
+def _execute(call: Call) -> str:
+    call.check_worker()
+    try:
+        with serial_blas(), sharing_cores(), collecting_verdicts() as verdicts:
+            value = call.stage.function(*call.bound.args, **call.bound.kwargs)
+    except ContractError as error:
+        raise ContractError(f"The {call.stage.name} stage broke its contract.", *error.problems) from None
+    return put_value(Outcome(call.key, value, verdicts)).name
+
+
+def _results_folder() -> Path:
+    return home() / "results"
+
+
+def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
+    """Prefect trusts any record that it finds under a key, and writes new ones in place.
+
+    So it gets the real key only for a sound record, and else a scratch one, which `_file_record` renames.
+    """
+    key: str = parameters["call"].key
+    reusable = not get_current_settings().tasks.refresh_cache and _is_intact(key)
+    return key if reusable else f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:16]}.{key}"
+
+
+def _file_record(task: Any, run: Any, state: Any) -> None:
+    if state.name != "Cached":
+        scratch = Path(state.data.metadata.storage_key)
+        keep_private(scratch)
+        final = scratch.with_name(scratch.suffix[1:])
+        with unless_present(final.exists):
+            scratch.replace(final)
+
+
+def _is_intact(key: str) -> bool:
+    path = _results_folder() / key
+    try:
+        mark_used(path)
+        ref = Ref(ResultRecord.deserialize(path.read_bytes()).result)
+        if not ref.is_intact():
+            return False
+        outcome = ref.value()
+    except Exception:  # However the record is damaged, the answer is to compute it again.
+        return False
+    return outcome.key == key and all(ref.is_intact() for ref in set(_refs(flatten(outcome.value, []))))
+
+
+def _refs(node: Any) -> Iterator[Ref]:
+    match node:
+        case {"record": "store.ref", "fields": {"name": name}}:
+            yield Ref(name)
+        case dict():
+            yield from _refs(list(node.values()))
+        case list():
+            for item in node:
+                yield from _refs(item)
+
+
+def _is_passing_fault(task: Any, run: Any, state: State[Any]) -> bool:
+    """Input and output can fail once and work the next time. Bad data and bugs cannot."""
+    error = state.result(raise_on_failure=False)
+    return isinstance(error, OSError) and not isinstance(error, PermissionError)

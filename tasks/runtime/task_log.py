@@ -1,0 +1,74 @@
+"""What a run has done so far: its stages, their times, and the contracts they met."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+from msmodels.data_contracts.contract import Verdict
+
+
+@dataclass
+class StageEntry:
+    """All the calls of one stage. It counts as cached only if every one was."""
+
+    name: str
+    cached: bool = True
+    verdicts: list[Verdict] = field(default_factory=list)
+    finished_seconds: float = 0.0
+    running_since: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """Includes the call under way, so that the report can list itself."""
+        running = 0.0 if self.running_since is None else time.perf_counter() - self.running_since
+        return self.finished_seconds + running
+
+
+def _ignore(stage: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass
+class TaskLog:
+    """``on_progress`` is told a stage's name, how many of its calls are done, and how many there are."""
+
+    on_progress: Callable[[str, int, int], None] = _ignore
+    stages: dict[str, StageEntry] = field(default_factory=dict)
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[StageEntry]:
+        entry = self.stages.setdefault(name, StageEntry(name))
+        entry.running_since = time.perf_counter()
+        yield entry
+        entry.finished_seconds, entry.running_since = entry.seconds, None
+
+
+_current: ContextVar[TaskLog] = ContextVar("task_log")
+
+
+def current_task_log() -> TaskLog:
+    """The running flow's task_log. In a user's own flow that keeps none, a throwaway one."""
+    return _current.get(TaskLog())
+
+
+@contextmanager
+def new_task_log(on_progress: Callable[[str, int, int], None] = _ignore) -> Iterator[TaskLog]:
+    token = _current.set(TaskLog(on_progress))
+    try:
+        yield _current.get()
+    finally:
+        _current.reset(token)
+
+
+def progress_bar() -> Progress:
+    """A bar that shows on a terminal only, and leaves nothing behind."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -1,0 +1,1 @@
+"""The tasks that train and score a segmenter."""
