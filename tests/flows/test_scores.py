@@ -18,9 +18,9 @@ from msmodels.flows.segmenter import train_segmenter
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import LabelReading
-from msmodels.tasks.evaluate import find_seen
 from msmodels.tasks.hold_out import hold_out, keep_apart
 from msmodels.tasks.ingest import ingest_listed
+from msmodels.tasks.prediction.evaluate import find_seen
 from tests.model_file.specimens import RELEASED
 from tests.toy_data import write_discs, write_stripes
 
