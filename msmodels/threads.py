@@ -17,12 +17,19 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# glibc hands freed memory back to the system unless it has seen a larger block freed, of up to 32 MiB.
-# Without this one, threads that work through images spend a fifth of their time faulting it in again.
-np.empty(31 * 2**20, np.uint8)
 
 _worker, _cores = threading.local(), threading.Semaphore(joblib.cpu_count())
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning image-sized blocks to the system as soon as they are freed.
+
+    Its threshold rises to the largest block that it has seen freed, up to 32 MiB. Without this, threads that
+    work through images spend a fifth of their time on page faults.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 @cache
@@ -38,6 +45,7 @@ def serial_blas() -> Iterator[None]:
     Its own threads would compete with ours, and its rounding depends on how many it has.
     """
     global _blas_users
+    _keep_freed_memory()
     with _blas_lock:
         if not _blas_users:
             _blas_limit.enter_context(_blas().limit(limits=1))
@@ -53,19 +61,19 @@ def serial_blas() -> Iterator[None]:
 
 @contextmanager
 def sharing_cores() -> Iterator[None]:
-    """The maps of all the threads that are inside this block together work on one item a core at a time.
+    """Limit the maps of all the threads inside this block to one running item for each core, in total.
 
-    So several tasks can fill each other's gaps without crowding the caches or doubling the memory.
+    Concurrent tasks can then use each other's idle cores without oversubscribing the machine.
     """
-    outer, _worker.turn = _turn(), _cores
+    outer, _worker.core_limit = _core_limit(), _cores
     try:
         yield
     finally:
-        _worker.turn = outer
+        _worker.core_limit = outer
 
 
-def _turn() -> AbstractContextManager[object]:
-    return getattr(_worker, "turn", nullcontext())
+def _core_limit() -> AbstractContextManager[object]:
+    return getattr(_worker, "core_limit", nullcontext())
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -83,22 +91,23 @@ def thread_count(n_jobs: int | None = None) -> int:
 def thread_imap(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None, ahead: int = 0
 ) -> Iterator[Result]:
-    """``map`` on threads, in order, holding only a few results, or so many, ``ahead`` of the consumer."""
+    """``map`` on threads, in order, running at most ``ahead`` items (by default two a thread) in advance."""
+    _keep_freed_memory()
     threads = thread_count(n_jobs)
     if threads == 1:
         yield from map(function, items)
         return
-    turn = _turn()
+    core_limit = _core_limit()
 
-    def in_turn(item: Item) -> Result:
-        with turn:
+    def limited(item: Item) -> Result:
+        with core_limit:
             return function(item)
 
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
     try:
         running: deque[Future[Result]] = deque()
         for item in items:
-            running.append(pool.submit(in_turn, item))
+            running.append(pool.submit(limited, item))
             if len(running) > (ahead or 2 * threads):
                 yield running.popleft().result()
         while running:
@@ -119,5 +128,5 @@ def thread_map(
 
 
 def side_by_side(*jobs: Callable[[], Any], n_jobs: int | None = None) -> list[Any]:
-    """What each of the ``jobs`` returns. Put the longest first."""
+    """Run the ``jobs`` on threads and return their results. Put the longest first."""
     return thread_map(operator.call, jobs, n_jobs)

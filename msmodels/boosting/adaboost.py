@@ -17,7 +17,7 @@ from msmodels.threads import thread_map
 
 _EPSILON = 1e-3
 _LEAST_ERROR = 1e-10
-_DRIFT = 1e4  # Histograms are counted afresh once their total has moved this far, before rounding shows.
+_DRIFT = 1e4  # Histograms are recounted when their total changes by this factor, to limit rounding error.
 
 
 def fit_stumps(
@@ -184,7 +184,7 @@ def _best_stump(histograms: np.ndarray, factors: np.ndarray, negatives: float) -
         error = 0.0 + negatives
         for value in range(256):
             error += factors[1] * histograms[1, feature, value] - factors[0] * histograms[0, feature, value]
-            # The slack lets the first of equal splits win, whatever the rounding.
+            # The tolerance lets the first of equal splits win, whatever the rounding.
             if abs(error - 0.5) > abs(best_error - 0.5) + 1e-11:
                 best_feature, best_threshold, best_error = feature, value, error
     return best_feature, best_threshold, best_error

@@ -1,8 +1,8 @@
 """Gradient boosting of oblivious trees on the softmax loss.
 
-Trees are grown a batch at a time on a working set that fits the processor's cache: samples drawn where
-the loss is steep, weighted to stand for the rest, and features drawn with a leaning to those that have
-paid. Each tree finds its splits on a slice of that set, and its leaves on all of it.
+Trees are grown a batch at a time on a working set that fits the processor's cache. Its samples are drawn by
+their error and reweighted to be unbiased, and its features are sampled by their past gain. Each tree finds
+its splits on a slice of that set, and its leaf values on all of it.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from msmodels.boosting.simd import LANES, first, load, spread, store
+from msmodels.boosting.simd import LANES, broadcast, first, load, store
 from msmodels.boosting.trees import Trees
 from msmodels.compiled import kernel
 
@@ -20,7 +20,7 @@ _BATCH = 8
 _ROWS = 16_000
 _SLICES = 4
 _FEATURES = 64
-_OFFERED = 24
+_CANDIDATES = 24
 _RIDGE = 20.0
 
 
@@ -55,7 +55,7 @@ def fit_trees(
 ) -> Trees:
     """Trees with one output, the log-odds of class 1, for two classes, and one output each for more.
 
-    Samples without weight have no say.
+    Samples with zero weight are ignored.
     """
     n_features, n_samples = table.bins.shape
     outputs = 1 if n_classes == 2 else n_classes
@@ -63,26 +63,32 @@ def fit_trees(
     weights = (weights * np.count_nonzero(weights) / (weights.sum() or 1)).astype(np.float32)
     features, cuts = np.zeros((n_trees, _DEPTH), np.int32), np.zeros((n_trees, _DEPTH), np.uint8)
     leaves = np.zeros((n_trees, 2**_DEPTH, outputs), np.float32)
-    margins, merit = np.zeros((outputs, n_samples), np.float32), np.zeros(n_features)
+    margins, past_gain = np.zeros((outputs, n_samples), np.float32), np.zeros(n_features)
     for start in range(0, n_trees, _BATCH):
         batch = slice(start, start + _BATCH)
-        rows, stands_for = _draw(margins, targets, weights, _ROWS, rng.random())
-        odds = 1 + n_features * merit / (merit.sum() or 1)
+        rows, row_weights = _draw(margins, targets, weights, _ROWS, rng.random())
+        odds = 1 + n_features * past_gain / (past_gain.sum() or 1)
         pool = np.argsort(rng.exponential(size=n_features) / odds)[:_FEATURES]
-        offered = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :_OFFERED].copy()
-        working = _gather(table.bins, pool, rows), targets[rows], stands_for, margins.take(rows, axis=1)
+        candidates = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :_CANDIDATES].copy()
+        working = _gather(table.bins, pool, rows), targets[rows], row_weights, margins.take(rows, axis=1)
         chosen, cuts[batch], leaves[batch], gains = _boost(
-            *working, offered, _sketches(len(offered), outputs, rng), learning_rate, _RIDGE, _DEPTH, _SLICES
+            *working,
+            candidates,
+            _sketches(len(candidates), outputs, rng),
+            learning_rate,
+            _RIDGE,
+            _DEPTH,
+            _SLICES,
         )
         features[batch] = pool[chosen]
         shares = np.sqrt(gains / (gains.sum(axis=1, keepdims=True) + 1e-30))
-        merit = 0.8 * merit + np.bincount(features[batch].ravel(), shares.ravel(), n_features)
+        past_gain = 0.8 * past_gain + np.bincount(features[batch].ravel(), shares.ravel(), n_features)
         margins += Trees(features[batch], cuts[batch], leaves[batch]).margins(table.bins)
     return Trees(features, table.edges[features, cuts], leaves)
 
 
 def _sketches(count: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
-    """For each tree, each output's gradient in lanes 1 to 7: a lane of its own, or if too few a mixture."""
+    """For each tree, a projection of the outputs' gradients onto lanes 1 to 7: random if there are more."""
     sketches = np.zeros((count, outputs, LANES), np.float32)
     if outputs < LANES:
         sketches[:, :, 1 : outputs + 1] = np.eye(outputs)
@@ -94,12 +100,12 @@ def _sketches(count: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
 def _draw(
     margins: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, phase: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to ``count`` rows, drawn systematically by their error, and the weights that undo that leaning."""
+    """Up to ``count`` rows by systematic sampling on their error, and weights that undo the sampling bias."""
     probabilities = np.empty_like(margins)
     _softmax(margins, probabilities)
-    rows, stands_for = _draw_by_error(probabilities, targets, weights, count, phase)
+    rows, row_weights = _draw_by_error(probabilities, targets, weights, count, phase)
     order = np.concatenate([np.arange(part, len(rows), _SLICES) for part in range(_SLICES)])
-    return rows[order], stands_for[order]
+    return rows[order], row_weights[order]
 
 
 @kernel
@@ -109,9 +115,8 @@ def _softmax(margins: np.ndarray, probabilities: np.ndarray) -> None:
     totals = np.full(count, np.float32(outputs == 1))  # With one output, the other class has the margin 0.
     for k in range(outputs):
         for i in range(count):
-            power = np.float32(1) + min(max(margins[k, i], np.float32(-40)), np.float32(40)) * np.float32(
-                1 / 256
-            )
+            clipped = min(max(margins[k, i], np.float32(-40)), np.float32(40))
+            power = np.float32(1) + clipped * np.float32(1 / 256)
             for _ in range(8):
                 power *= power
             probabilities[k, i] = power
@@ -125,20 +130,20 @@ def _softmax(margins: np.ndarray, probabilities: np.ndarray) -> None:
 def _draw_by_error(
     probabilities: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, phase: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    claims, total = np.empty(len(targets), np.float32), 1e-30
+    priorities, total = np.empty(len(targets), np.float32), 1e-30
     for i in range(len(targets)):
         error = abs(np.float32(targets[i] >= 0) - probabilities[np.uint32(max(targets[i], 0)), i])
-        claims[i] = weights[i] * (np.float32(0.03) + error)
-        total += claims[i]
+        priorities[i] = weights[i] * (np.float32(0.03) + error)
+        total += priorities[i]
     rate, unit = np.float32(count / total), np.float32(2**20)
     rows, position = np.empty(len(targets) + 1, np.uint32), np.uint64(phase * (unit - 1))
     for i in range(len(targets)):
         rows[position >> np.uint64(20)] = i
-        position += np.uint64(np.int32(min(claims[i] * rate, np.float32(1)) * unit))
-    stands_for = np.empty(position >> np.uint64(20), np.float32)
-    for j in range(len(stands_for)):
-        stands_for[j] = weights[rows[j]] / min(claims[rows[j]] * rate, np.float32(1))
-    return rows[: len(stands_for)], stands_for
+        position += np.uint64(np.int32(min(priorities[i] * rate, np.float32(1)) * unit))
+    row_weights = np.empty(position >> np.uint64(20), np.float32)
+    for j in range(len(row_weights)):
+        row_weights[j] = weights[rows[j]] / min(priorities[rows[j]] * rate, np.float32(1))
+    return rows[: len(row_weights)], row_weights
 
 
 @kernel
@@ -157,15 +162,15 @@ def _boost(
     targets: np.ndarray,
     weights: np.ndarray,
     margins: np.ndarray,
-    offered: np.ndarray,
+    candidates: np.ndarray,
     sketches: np.ndarray,
     learning_rate: float,
     ridge: float,
     depth: int,
     slices: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """One tree for each row of ``offered`` features: their features, cuts, leaves and each level's gain."""
-    (outputs, count), trees = margins.shape, len(offered)
+    """One tree for each row of candidate features: their features, cuts, leaves and each level's gain."""
+    (outputs, count), trees = margins.shape, len(candidates)
     features, cuts = np.zeros((trees, depth), np.int64), np.zeros((trees, depth), np.uint8)
     leaves, gains = np.zeros((trees, 2**depth, outputs), np.float32), np.zeros((trees, depth))
     gradients, curvatures = np.empty_like(margins), np.empty_like(margins)
@@ -181,9 +186,9 @@ def _boost(
         start = tree % slices * count // slices
         slopes = np.empty((min(count - start, count // slices + 1), LANES), np.float32)
         for j in range(len(slopes)):
-            slope, curvature = spread(0), np.float32(0)
+            slope, curvature = broadcast(0), np.float32(0)
             for k in range(outputs):
-                slope = slope + spread(gradients[k, start + j]) * load(sketches[tree], k)
+                slope = slope + broadcast(gradients[k, start + j]) * load(sketches[tree], k)
                 curvature += curvatures[k, start + j]
             store(slopes, j, slope)
             slopes[j, 0] = curvature / min(outputs, 3)
@@ -191,7 +196,7 @@ def _boost(
         found[:] = 0
         for level in range(depth):
             feature, cut, gain = _best_split(
-                bins, start, offered[tree], found, 2**level, slopes, ridge / slices
+                bins, start, candidates[tree], found, 2**level, slopes, ridge / slices
             )
             features[tree, level], cuts[tree, level], gains[tree, level] = feature, cut, gain
             column = bins[feature]
@@ -215,7 +220,7 @@ def _boost(
 def _best_split(
     bins: np.ndarray,
     start: int,
-    offered: np.ndarray,
+    candidates: np.ndarray,
     found: np.ndarray,
     nodes: int,
     slopes: np.ndarray,
@@ -227,22 +232,22 @@ def _best_split(
     """
     histogram, scores = np.empty((nodes * _BINS, LANES), np.float32), np.empty((_BINS, LANES), np.float32)
     cells, own, least = np.empty(len(slopes), np.uint16), found[start:], np.float32(ridge)
-    best_feature, best_cut, best_gain = offered[0], _BINS - 1, 0.0
-    for feature in offered:
+    best_feature, best_cut, best_gain = candidates[0], _BINS - 1, 0.0
+    for feature in candidates:
         histogram[:], scores[:], column = 0, 0, bins[feature, start:]
         for j in range(len(slopes)):
             cells[j] = own[j] * _BINS + column[j]
         for j in range(len(slopes)):
             store(histogram, cells[j], load(histogram, cells[j]) + load(slopes, j))
         for node in range(0, nodes * _BINS, _BINS):
-            left, total = spread(0), spread(0)
+            left, total = broadcast(0), broadcast(0)
             for b in range(_BINS):
                 total = total + load(histogram, node + b)
             for b in range(_BINS):
                 left = left + load(histogram, node + b)
                 right = total - left
-                score = left * left * spread(np.float32(1) / (first(left) + least))
-                score = score + right * right * spread(np.float32(1) / (abs(first(right)) + least))
+                score = left * left * broadcast(np.float32(1) / (first(left) + least))
+                score = score + right * right * broadcast(np.float32(1) / (abs(first(right)) + least))
                 store(scores, b, load(scores, b) + score)
         for b in range(_BINS):
             gain = 0.0

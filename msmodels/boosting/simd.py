@@ -1,4 +1,4 @@
-"""Eight floats that a kernel handles as one number, in a vector register.
+"""Eight floats (lanes) that a kernel handles as one number, in a SIMD register.
 
 numba vectorises long loops but not short fixed ones, and tree kernels are made of short ones: the
 classes of a leaf, the folds of a sample. LLVM lowers this type to whatever the processor has.
@@ -58,7 +58,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, value: Any) -> Any:
+def broadcast(_: Any, value: Any) -> Any:
     """A number in every lane."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:

@@ -1,7 +1,7 @@
 """Ensembles of oblivious trees over 8-bit features. A decision stump is such a tree of depth one.
 
-An oblivious tree asks every sample the same questions, so the answers for a run of pixels come from a
-few vector comparisons, and spell out the number of the leaf.
+An oblivious tree uses one split for a whole level. A run of samples therefore needs only a few vector
+comparisons, whose results are the bits of each sample's leaf number.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ _GROUP = 4  # Trees whose leaves are added in one pass.
 @record("trees")
 @dataclass(frozen=True)
 class Trees:
-    """Level d of tree t asks ``table[features[t, d]] > thresholds[t, d]``; the first answer is the top bit.
+    """Level d of tree t tests ``table[features[t, d]] > thresholds[t, d]``. Level 0 gives the top bit.
 
     ``features`` and ``thresholds`` are (trees, depth), and ``leaves`` is (trees, 2 ** depth, outputs).
     """
@@ -47,7 +47,7 @@ class Trees:
 
     @cached_property
     def compacted(self) -> tuple[np.ndarray, "Trees"]:
-        """The features that some tree asks about, and the same trees for a table of just those."""
+        """The features that some tree uses, and the same trees for a table of just those."""
         used, positions = np.unique(self.features, return_inverse=True)
         return used, replace(self, features=positions.astype(np.int32))
 

@@ -18,7 +18,7 @@ QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SAMPLES = 4096
 _DARK = 0.05
 _BINOMIAL, _CURVATURE = np.array([1, 4, 6, 4, 1]) / 16, (0.5, -1, 0.5)
-# Light and stain change from one occasion to the next, so these count only as far as they prove their worth.
+# Lighting and staining vary between sessions, so these descriptors start with a low weight.
 _PRIOR = np.array([0.15])
 
 

@@ -1,4 +1,4 @@
-"""The interface through which every source of evidence, ours or a user's, enters the classifier."""
+"""The base class of every descriptor, built in or a user's own."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -33,7 +33,7 @@ class Descriptor:
 
     @property
     def prior(self) -> np.ndarray:
-        """Each scale's weight before any image is seen. A descriptor of ordinary merit has 1 in all."""
+        """Each scale's weight before any image is seen. For a typical descriptor they sum to 1."""
         return np.full(len(self.scales), 1 / len(self.scales))
 
     def describe(self, image: np.ndarray) -> np.ndarray:
@@ -56,18 +56,18 @@ class Descriptor:
             raise InputError(f"{self.name} gives vectors whose length depends on the image.")
 
     def check_range(self, field: str, low: float, high: float) -> None:
-        """For ``__post_init__``: fields size arrays, and a damaged model file can hold any value."""
+        """Validate a field in ``__post_init__``. Fields set array sizes, and a model file may be damaged."""
         values = np.atleast_1d(getattr(self, field))
         if not values.size or not ((low <= values) & (values <= high)).all():
             raise InputError(f"The {field} of {self.name} must be from {low:g} to {high:g}, not {values}.")
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
-        """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). It need be no metric."""
+        """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). Need not be a metric."""
         return squared_euclidean(queries, references)
 
 
 class Batch(list[np.ndarray]):
-    """Images that several descriptors see in turn, with the work that they have `shared`."""
+    """Images that several descriptors process in turn, with a cache of their `shared` results."""
 
     def __init__(self, images: Iterable[np.ndarray]) -> None:
         super().__init__(images)
@@ -75,7 +75,7 @@ class Batch(list[np.ndarray]):
 
 
 def shared(images: Sequence[np.ndarray], function: Callable[..., Result], *settings: Hashable) -> Result:
-    """``function(images, *settings)``, computed once for all who ask it of one `Batch`."""
+    """``function(images, *settings)``, computed only once for each `Batch`."""
     results = images.results if isinstance(images, Batch) else {}
     if (function, settings) not in results:
         results[function, settings] = function(images, *settings)

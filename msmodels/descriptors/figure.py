@@ -1,4 +1,4 @@
-"""A small copy of an image, and the figure that stands out in it from the ground."""
+"""Small grey copies of images, and their contrast with the background."""
 
 from collections.abc import Sequence
 
@@ -8,23 +8,23 @@ import numpy as np
 from msmodels.descriptors.descriptor import grey, shared
 
 
-def thumbnails(images: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
+def small_greys(images: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
     """The brightness of each image, (rows, columns), with its longer side at most ``side``."""
-    return [_thumbnail(image, side) for image in shared(images, _greys)]
+    return [_shrunk(image, side) for image in shared(images, _greys)]
 
 
 def contrasts(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each pixel of a stack lies from its image's ground, and that ground: its border's median."""
+    """Each pixel's distance from its image's background, and that background: the median of the border."""
     borders = np.hstack([stack[:, 0], stack[:, -1], stack[..., 0], stack[..., -1]])
-    grounds = np.sort(borders)[:, borders.shape[1] // 2]
-    return np.abs(stack - grounds[:, None, None]), grounds
+    backgrounds = np.sort(borders)[:, borders.shape[1] // 2]
+    return np.abs(stack - backgrounds[:, None, None]), backgrounds
 
 
 def _greys(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     return list(map(grey, images))
 
 
-def _thumbnail(image: np.ndarray, side: int) -> np.ndarray:
+def _shrunk(image: np.ndarray, side: int) -> np.ndarray:
     # OpenCV halves an image far faster than it averages over other ratios.
     while max(image.shape) >= 2 * side and min(image.shape) > 1:
         rows, columns = image.shape[0] // 2, image.shape[1] // 2

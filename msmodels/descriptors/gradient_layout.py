@@ -9,7 +9,7 @@ import numpy as np
 
 from msmodels.batches import by_stack, stacked
 from msmodels.descriptors.descriptor import Descriptor, shared
-from msmodels.descriptors.figure import contrasts, thumbnails
+from msmodels.descriptors.figure import contrasts, small_greys
 from msmodels.descriptors.vectorize import hellinger
 from msmodels.model_file.records import record
 
@@ -46,15 +46,15 @@ class GradientLayout(Descriptor):
 
     @property
     def prior(self) -> np.ndarray:
-        """The two framings are halves of one kind of evidence."""
+        """The upright and the whole-frame variants share one descriptor's weight."""
         return super().prior / 2
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        smalls = shared(images, thumbnails, 3 * SIDE // 2)
+        smalls = shared(images, small_greys, 3 * SIDE // 2)
         frames = (
             by_stack(_upright, smalls) if self.upright else [cv2.resize(one, (SIDE, SIDE)) for one in smalls]
         )
-        # One call filters all the frames, stacked, and they bleed only into rows that are cut off.
+        # One call filters all the frames, stacked. Neighbouring frames affect only the padding rows.
         rows = np.pad(stacked(frames), [(0, 0), (1, 1), (0, 0)], "reflect").reshape(-1, SIDE)
         slopes = [cv2.Sobel(rows, -1, x, 1 - x).reshape(len(frames), -1)[:, SIDE:-SIDE] for x in (1, 0)]
         gradients = np.stack(slopes, axis=1)
@@ -76,7 +76,7 @@ def _pooling(cells: int) -> np.ndarray:
 
 
 def _upright(stack: np.ndarray) -> Iterator[np.ndarray]:
-    weights, grounds = contrasts(stack)
+    weights, backgrounds = contrasts(stack)
     ys, xs = (np.vander(np.arange(size, dtype=float), 3, increasing=True) for size in stack.shape[1:])
     moments = ys.T @ weights @ xs
     moments /= moments[:, :1, :1] + 1e-9
@@ -89,5 +89,5 @@ def _upright(stack: np.ndarray) -> Iterator[np.ndarray]:
     middle = (SIDE - 1) / 2
     to_image = [across, slant * down, x - (across + slant * down) * middle, 0 * y, down, y - down * middle]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for image, matrix, ground in zip(stack, np.column_stack(to_image), grounds.tolist(), strict=True):
-        yield cv2.warpAffine(image, matrix.reshape(2, 3), (SIDE, SIDE), flags=flags, borderValue=ground)
+    for image, matrix, background in zip(stack, np.column_stack(to_image), backgrounds.tolist(), strict=True):
+        yield cv2.warpAffine(image, matrix.reshape(2, 3), (SIDE, SIDE), flags=flags, borderValue=background)

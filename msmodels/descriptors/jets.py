@@ -45,7 +45,7 @@ class DerivativeCorrelations(PyramidDescriptor):
     """The matrix logarithm of the correlations of 13 values at a pixel, so distances are log-Euclidean.
 
     They are the brightness, and at two blurs the Laplacian and the sizes of the five derivatives along the
-    image's axes, which tell a texture's direction.
+    image's axes, which capture a texture's direction.
     """
 
     tally_shape = (_FEATURES + 1, _FEATURES + 1)
@@ -121,7 +121,7 @@ def _find_bins(jets: np.ndarray, shape: np.ndarray, alignment: np.ndarray) -> No
 def _count_shapes(
     fine: np.ndarray, middle: np.ndarray, coarse: np.ndarray, layout: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Short rows are read several at a time, margins and all, so that the loops are long enough to pay."""
+    """Short rows are read several at a time, with margins, so that loops are long enough to vectorise."""
     for image in range(len(layout)):
         start, rows, pitch, step = layout[image]
         shapes, alignments = counts[image, : _SHAPE_BINS + 1], counts[image, _SHAPE_BINS + 1 :]
@@ -131,7 +131,7 @@ def _count_shapes(
         a, b, c = jets[0], jets[1], jets[2]
         shape, alignment = np.empty(length, np.uint32), np.empty(length, np.uint32)
         for row in range(MARGIN, rows - MARGIN, lines * step):
-            top = min(row, rows - MARGIN - lines)  # The last run goes back over rows that are counted.
+            top = min(row, rows - MARGIN - lines)  # The last run overlaps rows already counted.
             first = start + top * pitch + MARGIN
             _jet(fine, first, pitch, SIGMAS[0], a)
             _jet(middle, first, pitch, SIGMAS[1], b)
@@ -181,7 +181,7 @@ def _put_features(jet: np.ndarray, features: np.ndarray, start: int) -> None:
 
 @kernel
 def _add_products(features: np.ndarray, count: int, moments: np.ndarray) -> None:
-    """Two rows meet two at a time, which halves the loads. Their number is even."""
+    """Add the products of rows in 2 × 2 blocks, which halves the loads. The number of rows is even."""
     for a in range(0, len(features), 2):
         for b in range(0, a + 1, 2):
             p, q, r, s = features[a], features[a + 1], features[b], features[b + 1]

@@ -1,4 +1,4 @@
-"""Texture as local binary patterns, which tell its direction and which exposure and gamma hardly disturb."""
+"""Texture as local binary patterns, which capture direction and are robust to exposure and gamma."""
 
 from dataclasses import dataclass
 

@@ -9,7 +9,7 @@ import numpy as np
 from msmodels.batches import by_stack, stacked
 from msmodels.compiled import kernel
 from msmodels.descriptors.descriptor import Descriptor
-from msmodels.descriptors.figure import contrasts, thumbnails
+from msmodels.descriptors.figure import contrasts, small_greys
 from msmodels.model_file.records import record
 
 POINTS = 128
@@ -31,7 +31,7 @@ class Outline(Descriptor):
     scales: tuple[float, ...] = (2.0, 4.0, 8.0, 16.0, 32.0)
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        points = stacked(by_stack(contours, thumbnails(images, _SIDE)))
+        points = stacked(by_stack(contours, small_greys(images, _SIDE)))
         index, reach = np.arange(POINTS), np.array(self.scales, int)[:, None]
         before, after = (index - reach) % POINTS, (index + reach) % POINTS
         tangents = np.roll(points, -1, axis=1) - np.roll(points, 1, axis=1)
@@ -65,7 +65,7 @@ def contours(stack: np.ndarray) -> np.ndarray:
 
 @kernel
 def _divide(pixels: np.ndarray, counts: np.ndarray, points: np.ndarray) -> None:
-    """Fill each row of ``points`` from the next closed contour, of so many ``pixels``."""
+    """Fill each row of ``points`` from the next closed contour, which has ``counts[row]`` pixels."""
     for row in range(len(points)):
         count = counts[row]
         closed, walked = np.empty(count + 1, np.complex128), np.zeros(count + 1)

@@ -1,4 +1,4 @@
-"""An image at magnifications half an octave apart, on which one operator sees every scale alike."""
+"""An image pyramid with levels half an octave apart, so that the same filters serve every scale."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Level(NamedTuple):
     """Images at one magnification and three blurs: the values of `Planes` mirrored for `MARGIN` pixels.
 
     Each row of ``layout`` has an image's start among the values, its rows and columns, and a step.
-    Neighbouring rows say much the same, so statistics read only every step-th.
+    Neighbouring rows are highly correlated, so statistics read only every step-th row.
     """
 
     fine: np.ndarray

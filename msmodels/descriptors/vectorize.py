@@ -1,4 +1,4 @@
-"""Histograms and covariances as vectors, between which the Euclidean distance is the fitting one."""
+"""Histograms and covariances as vectors that can be compared by Euclidean distance."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def covariances(moments: np.ndarray) -> np.ndarray:
 
 
 def correlations(covariance: np.ndarray) -> np.ndarray:
-    """Those of a value that hardly varies fade to zero."""
+    """Correlations from covariances. Those of a nearly constant value go to zero."""
     deviations = np.sqrt(np.diagonal(covariance, 0, -2, -1).clip(0)) + _DEVIATION_FLOOR
     return covariance / (deviations[..., :, None] * deviations[..., None, :])
 

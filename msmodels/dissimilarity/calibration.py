@@ -13,7 +13,7 @@ from msmodels.model_file.records import record
 FALSE_ALARMS = 0.02
 """The share of ordinary images that are flagged as novel."""
 
-_USUAL_TEMPERATURE = 5.0
+_PRIOR_TEMPERATURE = 5.0
 _BLOCK_ROWS = 1024
 
 
@@ -30,50 +30,50 @@ class Calibration:
         """Minimise the cross-entropy of held-out ``scores``. ``sizes`` counts each class's training images.
 
         If ``balanced``, every class counts the same, and offsets in proportion to −log size make up for the
-        lead that common classes have in the scores.
+        higher scores that common classes get.
         """
         weights = 1 / sizes[labels] if balanced else np.ones(len(labels))
         weights *= len(labels) / max(weights.sum(), 1e-12)
         rarity = np.log(sizes.max() / sizes) * balanced
         # As in Platt's scaling, n images without a mistake justify odds of about n to 1, and no more.
-        doubt = 1 / (len(labels) + 2)
-        targets = np.full(scores.shape, doubt / (len(sizes) - 1))
-        targets[np.arange(len(labels)), labels] = 1 - doubt
+        smoothing = 1 / (len(labels) + 2)
+        targets = np.full(scores.shape, smoothing / (len(sizes) - 1))
+        targets[np.arange(len(labels)), labels] = 1 - smoothing
 
         def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
-            scaled = _USUAL_TEMPERATURE * math.exp(z[0]) * scores
+            scaled = _PRIOR_TEMPERATURE * math.exp(z[0]) * scores
             log_probabilities = special.log_softmax(scaled + z[1] * rarity, axis=1)
             by_logits = weights[:, None] * (np.exp(log_probabilities) - targets)
             gradient = np.array([(by_logits * scaled).sum(), (by_logits @ rarity).sum()])
             return -weights @ np.vecdot(log_probabilities, targets) + z @ z / 8, gradient + z / 4
 
         z = optimize.minimize(objective, np.zeros(2), jac=True, bounds=[(-15, 5), (0, 10)]).x
-        return cls(_USUAL_TEMPERATURE * math.exp(z[0]), z[1] * rarity)
+        return cls(_PRIOR_TEMPERATURE * math.exp(z[0]), z[1] * rarity)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return special.softmax(self.temperature * scores + self.offsets, axis=1)
 
 
-def strangeness(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
+def raw_novelty(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
     """How unlike the training images an image is: √(dissimilarity to its nearest prototype) / top score."""
     return np.sqrt(nearest, dtype=float) / (scores.max(axis=1).clip(0.01, 1) if scores_fade else 1)
 
 
-def held_out_strangeness(space: Space, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
-    """The `strangeness` of each `testable` image, by held-out scores and prototypes of other groups."""
+def held_out_novelty(space: Space, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
+    """The `raw_novelty` of each `testable` image, from held-out scores and other groups' prototypes."""
     nearest, farthest = [], space.matrix.max()
     for start in range(0, len(space.labels), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        strangers = space.groups[block, None] != space.groups[space.prototypes]
-        nearest.append(space.matrix[block].min(axis=1, where=strangers, initial=farthest))
+        other_groups = space.groups[block, None] != space.groups[space.prototypes]
+        nearest.append(space.matrix[block].min(axis=1, where=other_groups, initial=farthest))
     # With one image a class, the gaps between classes are the only measure of what is far.
     tested = testable(space.labels, space.groups)
-    strange = strangeness(np.concatenate(nearest), scores, scores_fade and bool(tested.any()))
-    return strange[tested] if tested.any() else strange
+    novelty = raw_novelty(np.concatenate(nearest), scores, scores_fade and bool(tested.any()))
+    return novelty[tested] if tested.any() else novelty
 
 
 def novelty_threshold(held_out: np.ndarray) -> float:
-    """The strangeness that `FALSE_ALARMS` of held-out training images exceed, or as few as they can show."""
+    """The raw novelty that `FALSE_ALARMS` of held-out images exceed. With few images, their maximum."""
     rank = min(math.ceil((1 - FALSE_ALARMS) * (len(held_out) + 1)), len(held_out))
     return max(float(np.sort(held_out)[rank - 1]), 1e-12)
 

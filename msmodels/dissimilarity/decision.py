@@ -1,4 +1,4 @@
-"""From features to verdicts: the fitted head with its calibration, and the search over shifts."""
+"""From features to probabilities: the fitted classifier, its calibration and the search over shifts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +7,10 @@ import numpy as np
 
 from msmodels.dissimilarity.calibration import (
     Calibration,
-    held_out_strangeness,
+    held_out_novelty,
     miss_threshold,
     novelty_threshold,
-    strangeness,
+    raw_novelty,
 )
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.representation import BLOCK_ROWS, RepresentationSet
@@ -23,11 +23,11 @@ from msmodels.threads import serial_blas, thread_map
 @record("decision")
 @dataclass(frozen=True)
 class Decision:
-    """All that is learned in the combined space.
+    """Everything that is fitted in the combined dissimilarity space.
 
-    ``usual`` and ``novel`` are the median strangeness of held-out training images and its threshold. The
-    class numbered ``positive``, if any, is named whenever its probability reaches ``threshold``.
-    ``views`` serve the shifts −1, −2 and beyond. There are none where textures count for little.
+    ``usual`` is the median `raw_novelty` of held-out training images, and ``novel`` its threshold. The class
+    numbered ``positive``, if any, is predicted whenever its probability reaches ``threshold``.
+    ``views`` serve the shifts −1, −2 and beyond. It is empty if texture descriptors have little weight.
     """
 
     head: Head
@@ -57,12 +57,12 @@ class Decision:
         calibration = Calibration.fit(
             scores[tested], space.labels[tested], np.bincount(space.labels), balanced
         )
-        strange = held_out_strangeness(space, scores, learner.scores_fade)
+        novelty = held_out_novelty(space, scores, learner.scores_fade)
         threshold = None
         if positive is not None:
             own = scores[tested & (space.labels == positive)]
             threshold = miss_threshold(calibration(own)[:, positive], miss_rate)
-        usual, novel = float(np.median(strange)), novelty_threshold(strange)
+        usual, novel = float(np.median(novelty)), novelty_threshold(novelty)
         views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
         return cls(head, learner.scores_fade, calibration, usual, novel, views, positive, threshold)
 
@@ -74,35 +74,35 @@ class Decision:
         shifts: Sequence[int],
         n_jobs: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Probabilities, novelty (above 1 is novel) and the shift at which each image is least strange.
+        """Probabilities, novelty (above 1 is novel) and the shift at which each image's novelty is lowest.
 
-        An image that is no stranger than usual at the first of ``shifts`` is tried at no other, nor is any
-        image if there are no views.
+        The shifts after the first are tried only if there are views, and only for images whose novelty
+        exceeds the training median.
         """
         native = (prototypes, self.head, 1.0)
         coarse = [(replace(prototypes, combination=v.combination), v.head, v.allowance) for v in self.views]
-        ladder = [native, *coarse]
+        by_shift = [native, *coarse]
 
         def measure(part: Features, shift: int) -> tuple[np.ndarray, np.ndarray]:
-            references, head, allowance = ladder[min(max(-shift, 0), len(coarse))]
+            references, head, allowance = by_shift[min(max(-shift, 0), len(coarse))]
             matrix = references.dissimilarities(part, shift, n_jobs)
             scores = head.scores(matrix)
-            return scores, allowance * strangeness(matrix.min(axis=1), scores, self.scores_fade)
+            return scores, allowance * raw_novelty(matrix.min(axis=1), scores, self.scores_fade)
 
         def search(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             part = queries[start : start + BLOCK_ROWS]
-            scores, strange = measure(part, shifts[0])
-            taken, rows = np.full(len(part), shifts[0]), np.flatnonzero(strange > self.usual)
+            scores, novelty = measure(part, shifts[0])
+            best_shift, rows = np.full(len(part), shifts[0]), np.flatnonzero(novelty > self.usual)
             for shift in shifts[1:] if self.views and len(rows) else ():
                 found, measured = measure(part[rows], shift)
-                better = measured * SHIFT_COST ** (abs(shift) - np.abs(taken[rows])) < strange[rows]
-                scores[rows[better]], strange[rows[better]] = found[better], measured[better]
-                taken[rows[better]] = shift
-            return scores, strange, taken
+                better = measured * SHIFT_COST ** (abs(shift) - np.abs(best_shift[rows])) < novelty[rows]
+                scores[rows[better]], novelty[rows[better]] = found[better], measured[better]
+                best_shift[rows[better]] = shift
+            return scores, novelty, best_shift
 
         found = thread_map(search, range(0, len(queries), BLOCK_ROWS), n_jobs)
-        scores, strange, taken = map(np.concatenate, zip(*found, strict=True))
-        return self.calibration(scores), strange / self.novel, taken
+        scores, novelty, best_shift = map(np.concatenate, zip(*found, strict=True))
+        return self.calibration(scores), novelty / self.novel, best_shift
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each image's class number."""

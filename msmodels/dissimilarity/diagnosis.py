@@ -30,7 +30,7 @@ def method_accuracies(
     test: np.ndarray,
     truth: np.ndarray,
 ) -> dict[str, float]:
-    """Test accuracy, from two stacks, of each rule, of the scale best in training, and of the mean scale."""
+    """Test accuracy of each rule, of the best scale in training, and averaged over scales."""
     rules, maxima = weighing.combinations, weighing.combination("a").maxima.astype(np.float32)
     by_rule = thread_map(
         lambda rule: accuracy_of(learner, rule(train), labels, rule(test), truth), rules.values()

@@ -1,4 +1,4 @@
-"""Images as their descriptors see them, and the matrices between two sets of them."""
+"""The descriptor vectors of images, and the dissimilarity matrices between two sets of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ BATCH_PIXELS = 2**19
 @record("sources")
 @dataclass(frozen=True)
 class Sources:
-    """What is known beforehand of each matrix in a stack: one entry for each (descriptor, scale) pair.
+    """Where each matrix in a stack comes from. A source is one (descriptor, scale) pair.
 
     ``families`` numbers the descriptors, ``positions`` the scales within each, and ``prior`` is
     `Descriptor.prior`.
@@ -49,7 +49,7 @@ class Sources:
 
     @classmethod
     def at(cls, scales: Sequence[float] | np.ndarray, name: str = "scale") -> "Sources":
-        """Matrices of one kind, computed elsewhere."""
+        """The sources of precomputed matrices, as one descriptor at these scales."""
         count = len(scales)
         return cls(
             np.full(count, name),
@@ -112,7 +112,7 @@ class Features:
         return vectors[:, np.clip(position + steps, 0, vectors.shape[1] - 1)]
 
     def matrix(self, source: int, references: "Features", shift: int = 0) -> np.ndarray:
-        """One source's dissimilarities, (images, references). A reference's scale i meets i + shift here."""
+        """One source's dissimilarities (images, references), from scale i + shift to the references' i."""
         descriptor = self.descriptors[self.sources.families[source]]
         ours, theirs = in_single(self.at(source, shift)), in_single(references.at(source))
         matrix = np.asarray(descriptor.distance(ours, theirs), np.float32)

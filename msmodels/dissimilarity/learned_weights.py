@@ -1,4 +1,4 @@
-"""Non-negative weights that make held-out images most likely, drawn towards the descriptors' priors."""
+"""Non-negative weights that maximise the held-out likelihood, regularised towards the descriptors' priors."""
 
 from collections.abc import Sequence
 
@@ -12,26 +12,26 @@ from msmodels.dissimilarity.learners.ridge import PENALTY, WIDTH, GroupInverses,
 from msmodels.dissimilarity.space import testable
 from msmodels.imaging.groups import linked_groups
 
-Trial = tuple[np.ndarray, np.ndarray]
-"""The groups to hold out in turn, and how much each image counts."""
+Grouping = tuple[np.ndarray, np.ndarray]
+"""Each image's group, by which it is held out, and its weight in the loss."""
 
 CLUSTERS_PER_CLASS = 3
 EVIDENCE = 100
-"""The most independent groups that the training images count as, against the prior."""
+"""The largest total weight of the training images in the loss, so that the prior always matters."""
 
 _STEPS = 12
-_MERIT_POWER, _DOUBT = 3, 0.02
-_NEGLIGIBLE = 0.04  # A descriptor with less than this part of the weightiest one's share is dropped.
+_ACCURACY_POWER, _ALPHA_OFFSET = 3, 0.02
+_NEGLIGIBLE = 0.04  # A descriptor with less than this fraction of the largest descriptor weight is dropped.
 _TEMPERATURE = 8.0
 # Prior standard deviations of the logarithms of the temperature, a descriptor's weight and one scale's.
 _TEMPERATURE_SPREAD, _FAMILY_SPREAD, _SCALE_SPREAD = 0.3, 1.0, 0.5
 
 
-def lookalike_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """``groups``, or if nearly every image is alone in its own, each class cut into clusters of lookalikes.
+def similarity_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """``groups``, or if nearly every image is its own group, clusters of similar images within each class.
 
-    Images of one slide or one sitting vouch for each other when held out singly, and then its stain or its
-    light seems the best evidence. Held out together, they favour what carries over to the rest of the class.
+    If images of one slide or session are held out singly, the others give their class away, and stain or
+    lighting looks like the best feature. Holding them out together favours features that generalise.
     """
     if len(np.unique(groups)) < 0.9 * len(groups):
         return groups
@@ -61,17 +61,19 @@ def learned_weights(
     means = matrices.mean(axis=1, dtype=float)
     if not means.any():
         return np.ones(len(means))
-    log_prior = np.where(means > 0, np.log(sources.prior * _merits(alpha, sources.families)), -np.inf)
+    log_prior = np.where(
+        means > 0, np.log(sources.prior * _accuracy_factors(alpha, sources.families)), -np.inf
+    )
     means[means == 0] = 1
     mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
     targets = one_hot(labels)
-    trials = [(groups, _image_weights(labels, groups)) for groups in groupings]
+    weighted_groupings = [(groups, _image_weights(labels, groups)) for groups in groupings]
 
     def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
         shares = special.softmax(log_prior + mixing @ z[1:])
         combined = ((shares / means / WIDTH).astype(np.float32) @ matrices).reshape(stack.shape[:2])
         temperature = _TEMPERATURE * np.exp(_TEMPERATURE_SPREAD * z[0])
-        loss, by_matrix, by_temperature = held_out_loss(combined, targets, trials, temperature)
+        loss, by_matrix, by_temperature = held_out_loss(combined, targets, weighted_groupings, temperature)
         by_share = matrices @ by_matrix.ravel() / means / WIDTH
         by_logit = shares * (by_share - shares @ by_share)
         return loss + z @ z / 2, np.r_[_TEMPERATURE_SPREAD * by_temperature, mixing.T @ by_logit] + z
@@ -87,9 +89,9 @@ def learned_weights(
 
 
 def held_out_loss(
-    matrix: np.ndarray, targets: np.ndarray, trials: Sequence[Trial], temperature: float
+    matrix: np.ndarray, targets: np.ndarray, weighted_groupings: Sequence[Grouping], temperature: float
 ) -> tuple[float, np.ndarray, float]:
-    """The cross-entropy summed over ``trials``, and its gradients by the matrix and by log temperature.
+    """The cross-entropy summed over the groupings, and its gradients by the matrix and by log temperature.
 
     With K = exp(−matrix), A = (K + λI)⁻¹ and B from `GroupInverses`, the scores are Y − R for R = B A Y.
     If G is the gradient by the scores and H = B G, that by K is A (H (A Y)ᵀ − blocks(H Rᵀ) A).
@@ -97,33 +99,33 @@ def held_out_loss(
     kernel = np.exp((matrix + matrix.T) / -2)
     inverse = ridge_inverse(kernel, PENALTY)
     coefficients = inverse @ targets
-    loss, by_temperature, pulls, within = 0.0, 0.0, np.zeros_like(coefficients), np.zeros_like(inverse)
-    for groups, counted in trials:
+    loss, by_temperature, total_h, within = 0.0, 0.0, np.zeros_like(coefficients), np.zeros_like(inverse)
+    for groups, image_weights in weighted_groupings:
         blocks = GroupInverses(inverse, groups)
         residuals = blocks @ coefficients
         logits = float(temperature) * (targets - residuals)
         log_probabilities = special.log_softmax(logits, axis=1)
-        by_logits = counted[:, None] * (np.exp(log_probabilities) - targets)
-        pull = blocks @ (temperature * by_logits).astype(matrix.dtype)
-        loss -= counted @ np.vecdot(log_probabilities, targets)
+        by_logits = image_weights[:, None] * (np.exp(log_probabilities) - targets)
+        h = blocks @ (temperature * by_logits).astype(matrix.dtype)
+        loss -= image_weights @ np.vecdot(log_probabilities, targets)
         by_temperature += (by_logits * logits).sum()
-        pulls += pull
+        total_h += h
         for rows in blocks.members:
-            within[rows] += pull[rows] @ residuals[rows].mT @ inverse[rows]
-    return loss, inverse @ (within - pulls @ coefficients.T) * kernel, by_temperature
+            within[rows] += h[rows] @ residuals[rows].mT @ inverse[rows]
+    return loss, inverse @ (within - total_h @ coefficients.T) * kernel, by_temperature
 
 
-def _merits(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:
-    """For each source, how its descriptor's best scale alone compares with the best of all.
+def _accuracy_factors(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """For each source, a prior factor from its descriptor's best α relative to the best α of all.
 
-    Cross-entropy hardly objects to a little noise, so a useless descriptor must start with little weight.
+    Cross-entropy barely penalises a little noise, so a useless descriptor must start with little weight.
     """
-    best = np.array([alpha[families == family].max() for family in families]) + _DOUBT
-    return (best / best.max()) ** _MERIT_POWER
+    best = np.array([alpha[families == family].max() for family in families]) + _ALPHA_OFFSET
+    return (best / best.max()) ** _ACCURACY_POWER
 
 
 def _image_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Every class that can be tested counts the same, and all images together as many as their groups."""
+    """Weights that are equal in total for each testable class, and sum to the number of groups."""
     tested = testable(labels, groups)
     weights = tested / np.bincount(labels)[labels]
     return weights * min(len(np.unique(groups[tested])), EVIDENCE) / max(weights.sum(), 1)

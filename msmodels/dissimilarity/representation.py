@@ -79,7 +79,7 @@ def select_prototypes(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> RepresentationSet:
-    """Every image, or if there are more than ``limit``, an equal number from each class that spans it.
+    """Every image, or if there are more than ``limit``, an equal number from each class, spread over it.
 
     ``features_of`` gives the features of ascending rows, and is asked for a bounded number of them.
     """
@@ -90,7 +90,7 @@ def select_prototypes(
         for label, quota in enumerate(quotas)
     ]
     rows = np.sort(np.concatenate(drawn))
-    features, combination = _without_idle_descriptors(features_of(rows), combination)
+    features, combination = _without_unused_descriptors(features_of(rows), combination)
     kept = np.ones(len(rows), bool)
 
     def compared(classes: list[int]) -> list[np.ndarray]:
@@ -100,22 +100,22 @@ def select_prototypes(
         matrix = candidates.dissimilarities(candidates.features, n_jobs=n_jobs)
         return [matrix[np.ix_(own, own)] for own in np.equal.outer(classes, labels[rows[members]])]
 
-    crowded = np.flatnonzero(quotas < sizes).tolist()
-    batches = batched(crowded, lambda label: len(drawn[label]) / _CANDIDATES_AT_ONCE)
+    over_quota = np.flatnonzero(quotas < sizes).tolist()
+    batches = batched(over_quota, lambda label: len(drawn[label]) / _CANDIDATES_AT_ONCE)
     with serial_blas():
         matrices = chain.from_iterable(thread_imap(compared, batches, n_jobs))
-        for label, matrix in zip(crowded, matrices, strict=True):
+        for label, matrix in zip(over_quota, matrices, strict=True):
             kept[labels[rows] == label] = _spread_out(matrix, quotas[label], random)
     return RepresentationSet(rows[kept], features[kept], combination)
 
 
-def _without_idle_descriptors(features: Features, combination: Combination) -> tuple[Features, Combination]:
+def _without_unused_descriptors(features: Features, combination: Combination) -> tuple[Features, Combination]:
     """A descriptor with no weight need be neither stored nor computed."""
     families = features.sources.families
-    busy = np.unique(families[combination.used])
-    kept = np.isin(families, busy)
+    used = np.unique(families[combination.used])
+    kept = np.isin(families, used)
     return (
-        features.only(tuple(features.descriptors[family] for family in busy)),
+        features.only(tuple(features.descriptors[family] for family in used)),
         Combination(combination.rule, combination.weights[kept], combination.maxima[kept]),
     )
 

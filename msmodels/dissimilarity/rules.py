@@ -35,7 +35,7 @@ class Combination:
         return np.flatnonzero(self.weights)
 
     def of(self, matrices: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
-        """Combine matrices that arrive one by one, each with its scale's position."""
+        """Combine (scale index, matrix) pairs one at a time, so that the stack need not be in memory."""
         factors = (self.weights / self.maxima).astype(np.float32)
         terms = (np.multiply(matrix, factors[index], dtype=np.float32) for index, matrix in matrices)
         merge = np.maximum if self.rule == "f" else np.add

@@ -1,11 +1,11 @@
-"""Recognising a texture at another magnification, by letting its scales meet the prototypes' at an offset."""
+"""Recognising a texture at another magnification, by comparing its scales with offset prototype scales."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from msmodels.dissimilarity.calibration import held_out_strangeness
+from msmodels.dissimilarity.calibration import held_out_novelty
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.space import Head, Learner, Space
@@ -15,17 +15,17 @@ from msmodels.threads import thread_map
 
 AUTO_SHIFTS = (0, -1, 1, -2, 2)
 SHIFT_COST = 1.25
-"""Each step away from the native scale must make an image this many times less strange."""
+"""Each step away from shift 0 must divide an image's novelty by at least this factor."""
 
-_LEAST_SHIFTABLE = 0.25  # Where textures count for less than this, other magnifications are not searched.
+_LEAST_SHIFTABLE = 0.25  # If shiftable descriptors have a smaller share than this, no shift is searched.
 
 
 @record("coarse-view")
 @dataclass(frozen=True)
 class CoarseView:
-    """A head that does without the prototypes' finest scales, for which a shrunken image has no match.
+    """A classifier fitted without the prototypes' finest scales, which a shrunken image does not have.
 
-    Coarse scales are noisy, so every image is stranger by them. ``allowance`` makes up for half of that.
+    Coarse scales are noisy, which raises every image's novelty. The factor ``allowance`` undoes half of that.
     """
 
     combination: Combination
@@ -36,7 +36,7 @@ class CoarseView:
 def coarse_views(
     space: Space, prototypes: RepresentationSet, learner: Learner, usual: float, seed: int, n_jobs: int | None
 ) -> tuple[CoarseView, ...]:
-    """The views for the shifts −1 and −2, fitted on the prototypes. ``usual`` is the native strangeness."""
+    """The views for the shifts −1 and −2, fitted on the prototypes. ``usual`` is the median novelty at 0."""
     features, whole, rows = prototypes.features, prototypes.combination, prototypes.rows
     sources, native = features.sources, space.matrix[rows].mean(dtype=float)
     shiftable = np.array([one.shiftable for one in features.descriptors])[sources.families]
@@ -49,11 +49,9 @@ def coarse_views(
         matrix = coarse.dissimilarities(features, n_jobs=n_jobs)
         gain = float(native / (matrix.mean(dtype=float) or native))
         own = Space.square(matrix * gain, space.labels[rows], space.groups[rows])
-        strange = np.median(
-            held_out_strangeness(own, learner.held_out_scores(own, seed), learner.scores_fade)
-        )
+        novelty = np.median(held_out_novelty(own, learner.held_out_scores(own, seed), learner.scores_fade))
         combination = replace(whole, weights=coarse.combination.weights * gain)
-        return CoarseView(combination, learner.fit(own), float(np.sqrt(usual / strange)) if strange else 1.0)
+        return CoarseView(combination, learner.fit(own), float(np.sqrt(usual / novelty)) if novelty else 1.0)
 
     steps = range(1, 1 - min(AUTO_SHIFTS))
     if not native or not whole.weights[shiftable & (sources.positions >= steps[-1])].any():

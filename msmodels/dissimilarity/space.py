@@ -1,9 +1,9 @@
-"""The dissimilarity space (Eq. 1), and what it takes to learn in it."""
+"""The dissimilarity space (Eq. 1), and the base class of the classifiers that learn in it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -45,17 +45,25 @@ class Space:
 
 
 class Head(Protocol):
-    """A fitted learner."""
+    """A fitted classifier: what `Learner.fit` returns."""
 
     def scores(self, matrix: np.ndarray) -> np.ndarray:
-        """(queries, prototypes) to (queries, classes). The highest score names the class."""
+        """(queries, prototypes) to (queries, classes). The highest score is the predicted class."""
+
+
+class Plan(NamedTuple):
+    """Work that can run in parallel: the fit on all images, and jobs that fill in the held-out ``scores``."""
+
+    final_fit: Callable[[], Head]
+    jobs: list[Callable[[], None]]
+    scores: np.ndarray
 
 
 class Learner:
-    """A way to fit a `Head`."""
+    """An unfitted classifier. A subclass defines `fit`, and inherits cross-validation."""
 
     scores_fade: ClassVar[bool] = False
-    """Whether scores fall from 1 to 0 as an image leaves the training images, and so tell of novelty."""
+    """Whether scores fall from 1 to 0 far from the training images, so that they help measure novelty."""
 
     def fit(self, space: Space) -> Head:
         raise NotImplementedError
@@ -63,18 +71,18 @@ class Learner:
     def fit_and_score(
         self, space: Space, seed: int = 0, n_jobs: int | None = None
     ) -> tuple[Head, np.ndarray]:
-        """What `fit` and `held_out_scores` give."""
-        scores, jobs = self._fold_jobs(space, seed)
-        return side_by_side(partial(self.fit, space), *jobs, n_jobs=n_jobs)[0], scores
+        """The head fitted on all the images, and their `held_out_scores`."""
+        final_fit, jobs, scores = self._plan(space, seed, n_jobs)
+        return side_by_side(final_fit, *jobs, n_jobs=n_jobs)[0], scores
 
     def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
         """Each image's scores, (images, classes), from a head that has seen nothing of its group."""
-        scores, jobs = self._fold_jobs(space, seed)
+        _, jobs, scores = self._plan(space, seed, 1)
         side_by_side(*jobs, n_jobs=1)
         return scores
 
-    def _fold_jobs(self, space: Space, seed: int) -> tuple[np.ndarray, list[Callable[[], None]]]:
-        """Blank scores, and for each fold the work that fills its rows.
+    def _plan(self, space: Space, seed: int, n_jobs: int | None) -> Plan:
+        """Cross-validation by refitting for each fold.
 
         A fold leaves the representation set as well as the training set: its columns go with its rows.
         """
@@ -95,11 +103,11 @@ class Learner:
             scores[held] = found.min()
             scores[np.ix_(held, classes)] = found
 
-        return scores, [partial(score, fold) for fold in np.unique(folds)]
+        return Plan(partial(self.fit, space), [partial(score, fold) for fold in np.unique(folds)], scores)
 
 
 def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Which images have a class that outlives the loss of their group, and so can be scored held out."""
+    """Which images can be scored held out: those whose class also occurs in another group."""
     one_group = np.empty(labels.max() + 1, groups.dtype)
     one_group[labels] = groups
     return np.bincount(labels, groups != one_group[labels])[labels] > 0

@@ -1,11 +1,11 @@
-"""How much each matrix counts, worked out on a bounded sample of the training images."""
+"""The weight of each matrix, found by cross-validation on a bounded sample of the training images."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.learned_weights import learned_weights, lookalike_groups
+from msmodels.dissimilarity.learned_weights import learned_weights, similarity_groups
 from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
 from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import (
@@ -26,7 +26,7 @@ LEARNERS: dict[str, Learner] = {"ridge": KernelRidge(), "svm": LinearSVM(), "lda
 CHOICES = ("auto", "learned", *RULES)
 
 _FEWEST_PER_CLASS = 4
-_CLEAR_LEAD = 3.0  # Standard errors by which one of six rules must beat the learned weights.
+_REQUIRED_MARGIN = 3.0  # Standard errors by which one of six rules must beat the learned weights.
 
 
 @record("weighing")
@@ -89,31 +89,31 @@ def weigh(
     alpha = relative_accuracies(accuracies, labels, groups)
     fixed = {rule: Combination(rule, rule_weights(rule, sources.scales, alpha), maxima) for rule in RULES}
 
-    strict = lookalike_groups(fixed["e"](stack), labels, groups)
-    tested = testable(labels, strict)
+    clusters = similarity_groups(fixed["e"](stack), labels, groups)
+    tested = testable(labels, clusters)
 
-    def tried(rule: str) -> tuple[Combination, np.ndarray]:
+    def evaluate(rule: str) -> tuple[Combination, np.ndarray]:
         """A rule's combination, and which of the tested images it gets right."""
         if rule == "learned":
-            weights = learned_weights(stack, labels, (groups, strict), sources, alpha)
+            weights = learned_weights(stack, labels, (groups, clusters), sources, alpha)
             combination = Combination(rule, weights * maxima, maxima)
         else:
             combination = fixed[rule]
-        scores = learner.held_out_scores(Space.square(combination(stack), labels, strict), seed)
+        scores = learner.held_out_scores(Space.square(combination(stack), labels, clusters), seed)
         return combination, (scores.argmax(axis=1) == labels)[tested]
 
-    # Learning takes longest, so the rules are tried meanwhile.
-    learned, *others = thread_map(tried, ["learned", *RULES], n_jobs)
+    # Learning takes longest, so the rules are evaluate meanwhile.
+    learned, *others = thread_map(evaluate, ["learned", *RULES], n_jobs)
     combinations = {combination.rule: combination for combination, _ in (*others, learned)}
     right = {combination.rule: hits for combination, hits in (*others, learned)}
     rule_accuracies = {rule: float(found.sum() / max(len(found), 1)) for rule, found in right.items()}
     return Weighing(
-        sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, strict[tested])
+        sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, clusters[tested])
     )
 
 
 def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:
     """The learned weights, unless a rule does clearly better on the same groups of images."""
-    rival = max(RULES, key=lambda rule: right[rule].sum())
-    gains = np.bincount(groups, right[rival].astype(float) - right["learned"])
-    return rival if gains.sum() > _CLEAR_LEAD * np.linalg.norm(gains) else "learned"
+    best_fixed = max(RULES, key=lambda rule: right[rule].sum())
+    gains = np.bincount(groups, right[best_fixed].astype(float) - right["learned"])
+    return best_fixed if gains.sum() > _REQUIRED_MARGIN * np.linalg.norm(gains) else "learned"

@@ -51,7 +51,7 @@ def test_ridge_on_few_prototypes_minimises_its_objective():
     rows = np.arange(0, 60, 4)
     kernel = similarities(train[:, rows], train[:, rows])
     best = np.linalg.solve(kernel.T @ kernel + PENALTY * kernel[rows], kernel.T @ np.eye(3)[labels])
-    head = KernelRidge().fit(Space(train[:, rows], labels, np.arange(60), rows))
+    head = KernelRidge().fit_and_score(Space(train[:, rows], labels, np.arange(60), rows))[0]
     expected = similarities(test[:, rows], train[:, rows]) @ best
     np.testing.assert_allclose(head.scores(test[:, rows]), expected, atol=3e-3)
 

@@ -15,7 +15,7 @@ class Cholesky:
 
     @classmethod
     def of(cls, matrix: np.ndarray, added: float) -> "Cholesky | None":
-        """Of a symmetric matrix with so much added to its diagonal, unless that is not positive definite."""
+        """The factor of a symmetric ``matrix + added · I``, or None if that is not positive definite."""
         factor, size = matrix.copy().T, len(matrix)
         factor[np.diag_indices(size)] += added
         return None if _lapack("potrf", factor.dtype, b"L", size, factor, size) else cls(factor)
@@ -34,7 +34,7 @@ class Cholesky:
 
 
 def _lapack(routine: str, dtype: np.dtype, *arguments: bytes | int | np.ndarray) -> int:
-    """Call a routine in the precision of ``dtype``, and return its status. Fortran takes all by reference."""
+    """Call a routine in the precision of ``dtype``, and return its status. Arguments go by reference."""
     name = {"float32": "s", "float64": "d"}[dtype.name] + routine
     status = np.zeros(1, np.intc)
     arrays = [np.asarray(one, np.intc if isinstance(one, int) else None) for one in (*arguments, status)]

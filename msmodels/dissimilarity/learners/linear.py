@@ -15,9 +15,6 @@ MAX_SVM_IMAGES = 10_000
 _SPARE_DIRECTIONS = 20
 _POWER_STEPS = 2
 
-# scikit-learn suspects a regression when classes are as many as half the images, which is usual here.
-warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%", UserWarning, "sklearn")
-
 
 @record("linear-head")
 @dataclass(frozen=True)
@@ -72,15 +69,15 @@ def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
 @record("pairwise-head")
 @dataclass(frozen=True)
 class PairwiseHead:
-    """One linear machine for each pair of classes, in libsvm's dual form.
+    """One linear SVM for each pair of classes, in libsvm's dual form.
 
-    A class scores its votes, plus less than one vote for its margins, which settles ties.
+    A class's score is its number of votes, plus a fraction of a vote from its margins to break ties.
 
     Attributes
     ----------
     centre : (prototypes,)
     support : (vectors, prototypes)
-        The support vectors less the centre, by class.
+        The support vectors minus the centre, ordered by class.
     labels : (vectors,)
     duals : (classes - 1, vectors)
         Each vector's coefficient against each of the other classes.
@@ -128,8 +125,13 @@ class LinearSVM(Learner):
         # libsvm keeps the kernel in single precision, of which an offset common to all rows would use most.
         centre = space.matrix.mean(axis=0, dtype=float)
         points = space.matrix - centre
+        # SVC warns of a regression target if classes are as many as half the images, which is usual here.
+        # The filter stays, because `warnings.catch_warnings` is not safe on threads.
+        warnings.filterwarnings(
+            "ignore", "The number of unique classes is", UserWarning, "sklearn", append=True
+        )
         machine = SVC(kernel="precomputed", C=self.penalty).fit(points @ points.T, space.labels)
-        sign = -1 if space.n_classes == 2 else 1  # scikit-learn turns a lone machine round.
+        sign = -1 if space.n_classes == 2 else 1  # scikit-learn flips the sign for two classes.
         rows = machine.support_
         return PairwiseHead(
             centre, points[rows], space.labels[rows], sign * machine.dual_coef_, sign * machine.intercept_

@@ -7,14 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from msmodels.dissimilarity.learners.cholesky import Cholesky
-from msmodels.dissimilarity.space import N_FOLDS, Head, Learner, Space
+from msmodels.dissimilarity.space import N_FOLDS, Learner, Plan, Space
 from msmodels.evaluation.splits import fold_ids
 from msmodels.model_file.records import record
-from msmodels.threads import side_by_side, thread_imap
+from msmodels.threads import thread_imap
 
 PENALTY = 1e-3
 WIDTH = 2.0
-"""The kernel's, in mean dissimilarities."""
+"""The kernel's width, as a multiple of the mean dissimilarity."""
 
 _BLOCK_ROWS = 2048
 
@@ -45,38 +45,31 @@ class KernelRidge(Learner):
     scores_fade: ClassVar[bool] = True
 
     def fit(self, space: Space) -> RidgeHead:
+        """Fit where every image is a prototype. `fit_and_score` takes any space."""
         width = _width(space)
-        if len(space.prototypes) < len(space.labels):
-            (gram,), (right,) = _normal_equations(space, [np.arange(len(space.labels))], width, 1)
-            return self._solved(gram + self._prior(space, width), right, width)
-        return RidgeHead(
-            width, _factor(_kernel(space.matrix, width), self.penalty).solve(one_hot(space.labels))
-        )
+        factor = _factor(_kernel(space.matrix, width), self.penalty)
+        return RidgeHead(width, factor.solve(one_hot(space.labels)))
 
-    def held_out_scores(self, space: Space, seed: int = 0) -> np.ndarray:
+    def _plan(self, space: Space, seed: int, n_jobs: int | None) -> Plan:
         """Where every image is a prototype, each group is left out in turn, at the cost of one fit."""
         if len(space.prototypes) < len(space.labels):
-            return self._by_fold(space, seed, None)[1]
+            return self._nystrom_plan(space, seed, n_jobs)
         targets = one_hot(space.labels)
-        inverse = ridge_inverse(_kernel(space.matrix, _width(space)), self.penalty)
-        return targets - GroupInverses(inverse, space.groups) @ (inverse @ targets)
+        scores = np.empty_like(targets)
 
-    def fit_and_score(
-        self, space: Space, seed: int = 0, n_jobs: int | None = None
-    ) -> tuple[Head, np.ndarray]:
-        if len(space.prototypes) < len(space.labels):
-            return self._by_fold(space, seed, n_jobs)
-        head, scores = side_by_side(
-            partial(self.fit, space), partial(self.held_out_scores, space), n_jobs=n_jobs
-        )
-        return head, scores
+        def score() -> None:
+            inverse = ridge_inverse(_kernel(space.matrix, _width(space)), self.penalty)
+            scores[:] = targets - GroupInverses(inverse, space.groups) @ (inverse @ targets)
 
-    def _by_fold(self, space: Space, seed: int, n_jobs: int | None) -> tuple[RidgeHead, np.ndarray]:
+        return Plan(partial(self.fit, space), [score], scores)
+
+    def _nystrom_plan(self, space: Space, seed: int, n_jobs: int | None) -> Plan:
         """Normal equations are sums over images, so each fold's part is computed once, for all fits."""
         folds, width = fold_ids(N_FOLDS, len(space.labels), space.labels, space.groups, seed), _width(space)
         members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         grams, rights = _normal_equations(space, members, width, n_jobs)
-        normal, right = grams.sum(axis=0) + self._prior(space, width), rights.sum(axis=0)
+        normal = grams.sum(axis=0) + self.penalty * _kernel(space.matrix[space.prototypes], width)
+        right = rights.sum(axis=0)
         scores = np.zeros((len(folds), space.n_classes))
 
         def score(fold: int) -> None:
@@ -88,10 +81,7 @@ class KernelRidge(Learner):
                     scores[part] = head.scores(space.matrix[np.ix_(part, kept)])
 
         jobs = [partial(score, fold) for fold in range(len(members))]
-        return side_by_side(partial(self._solved, normal, right, width), *jobs, n_jobs=n_jobs)[0], scores
-
-    def _prior(self, space: Space, width: float) -> np.ndarray:
-        return self.penalty * _kernel(space.matrix[space.prototypes], width)
+        return Plan(partial(self._solved, normal, right, width), jobs, scores)
 
     def _solved(self, normal: np.ndarray, right: np.ndarray, width: float) -> RidgeHead:
         return RidgeHead(width, _factor(normal, self.penalty**2).solve(right))
