@@ -1,6 +1,6 @@
 """The dissimilarity space (Eq. 1), and the base class of the classifiers that learn in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
@@ -55,7 +55,7 @@ class Plan(NamedTuple):
     """Work that can run in parallel: the fit on all images, and jobs that fill in the held-out ``scores``."""
 
     final_fit: Callable[[], Head]
-    jobs: list[Callable[[], None]]
+    jobs: Sequence[Callable[[], None]]
     scores: np.ndarray
 
 
