@@ -3,7 +3,9 @@
 from msmodels.flows.model_settings import PredictionSettings, PredictSettings
 from msmodels.reading.listing import list_inputs
 from msmodels.tasks.prediction.attempts import Attempts
-from msmodels.tasks.prediction.predict import Request, finish, joined, load_image_model, plan, predict_batch
+from msmodels.tasks.prediction.kinds import load_image_model
+from msmodels.tasks.prediction.model import PredictOptions
+from msmodels.tasks.prediction.predict import Request, finish, merge, plan, predict_batch
 from msmodels.tasks.runtime.task_log import progress_bar
 
 
@@ -17,11 +19,10 @@ def predict(settings: PredictSettings) -> str:
             parts = [
                 predict_batch(each, model, request) for each in bar.track(batches, description="predict")
             ]
-        return finish(joined(parts), request, entries.notes)
+        return finish(merge(parts, model), request, entries.notes)
 
 
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
-    return Request(
-        settings.output, Attempts(settings.out), settings.reading, settings.shift, extras, settings.min_pixels
-    )
+    options = PredictOptions(settings.shift, extras, settings.min_pixels)
+    return Request(settings.output, Attempts(settings.out), settings.reading, options)

@@ -11,7 +11,7 @@ from msmodels.evaluation.class_matching import match_mask_classes
 from msmodels.imaging.pixels import digest, mapped
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.prediction.segmentation_files import coding_of
+from msmodels.tasks.prediction.segmenter import coding_of
 
 
 class Results(ABC):

@@ -32,7 +32,7 @@ def score_batch(news: Arrivals, model_file: Path, request: Request, history: Sco
     """Images that cannot be used are recorded too, and so are not tried again until something changes."""
     entries, model, number = list(news.ready), stored_model(model_file), history.next_batch()
     out = OutputFolder(history.batch_folder(number), request.out.command)
-    request = replace(request, out=out, appearances=REFERENCES)
+    request = replace(request, out=out, drift_sample=REFERENCES)
     with out.staging():
         predicted = predict_all(entries, model, request)
         traits = predicted.rows.reindex(columns=list(TRAITS)).dropna().to_numpy(float)

@@ -14,7 +14,7 @@ from msmodels.reading.listing import Entry
 
 @dataclass(frozen=True)
 class Attempts:
-    """Work on some images leaves a note below ``out`` until it ends. A killed process cannot remove it."""
+    """A file below ``out`` lists the images of each running batch. Only a killed process leaves it there."""
 
     out: Path
 
@@ -29,14 +29,14 @@ class Attempts:
             note.unlink(missing_ok=True)
 
     def kills(self, entries: Iterable[Entry]) -> list[int]:
-        """How often a process has died with each of the entries in hand."""
+        """How often a process has died while it worked on each of the entries."""
         counts: Counter[str] = Counter()
         for note in self._folder.glob("[!.]*"):
             with suppress(OSError):  # It belongs to a batch that has just ended.
                 counts.update(note.read_text(errors="replace").splitlines())
         return [counts[_key(entry)] if counts else 0 for entry in entries]
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @property
@@ -45,7 +45,7 @@ class Attempts:
 
 
 def _key(entry: Entry) -> str:
-    """A file that has been replaced gets a fresh start."""
+    """It changes when the file is replaced, so that the new content is tried again."""
     try:
         return ascii((str(entry.path), entry.index, size_and_time(entry.path)))
     except OSError:

@@ -32,13 +32,13 @@ class Input:
 
 
 def named_inputs(entries: Sequence[Entry], sample_size: int) -> list[Input]:
-    """At most ``sample_size`` of them, evenly spread, are sampled."""
+    """Name the inputs, and mark at most ``sample_size`` of them, evenly spread, for the drift check."""
     sample = range(0, len(entries), math.ceil(len(entries) / sample_size)) if sample_size else ()
-    named = enumerate(zip(entries, output_names(entries), strict=True))
+    named = enumerate(zip(entries, _output_names(entries), strict=True))
     return [Input(entry, name, position in sample) for position, (entry, name) in named]
 
 
-def output_names(entries: Sequence[Entry]) -> list[str]:
+def _output_names(entries: Sequence[Entry]) -> list[str]:
     """Each file's stem. Those that would collide on some file system gain their folders and endings."""
     stems = [
         PurePosixPath(entry.name).stem + ("" if entry.index is None else f"-{entry.index}")

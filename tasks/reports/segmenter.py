@@ -18,7 +18,7 @@ from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.prediction.segmentation_files import coding_of
+from msmodels.tasks.prediction.segmenter import coding_of
 from msmodels.tasks.reports.page import Gallery, Page, Section, Table, cell
 from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
 from msmodels.tasks.reports.segmenter_pictures import (

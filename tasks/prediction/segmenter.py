@@ -1,34 +1,108 @@
-"""The files that ``predict`` writes for one segmented image."""
+"""A pixel segmenter, as the commands use it, and the files that it writes for an image."""
+
+from __future__ import annotations
 
 import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from msmodels.atomic import replacing
+from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
+from msmodels.reading.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
+from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
-from msmodels.stacking.objects import UNCALIBRATED, measure_objects
+from msmodels.reading.settings import ImageReading, MaskReading
+from msmodels.stacking.objects import UNCALIBRATED, in_one_unit, measure_objects
 from msmodels.stacking.overlays import glance, overlay, visible
 from msmodels.stacking.segmentation import Segmentation, doubt, shares
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.storage import allocate, release
+from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
+
+if TYPE_CHECKING:
+    from msmodels.tasks.image_set import ImageSet
+    from msmodels.tasks.ingest import Ingested
+    from msmodels.tasks.outputs.run_folder import Findings
+    from msmodels.tasks.reports.score_basis import ScoreBasis
+    from msmodels.tasks.runtime.store import Ref
+    from msmodels.tasks.segmenter.segment import Scores
 
 LONGEST_OVERLAY = 4096
+OBJECTS = "objects.csv"
 
 _ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
 
 
-def coded(model: MSSLSegmenter) -> MSSLSegmenter:
-    """The model as if trained from files. One trained from arrays keeps its labels as mask values."""
+class SegmenterModel(ImageModel):
+    """Writes a mask for each image, and on request its probabilities, uncertainty, overlay and objects."""
+
+    estimator: MSSLSegmenter
+    estimator_type = MSSLSegmenter
+    kind = "a segmenter"
+    extras = (*_ENDINGS, "objects")
+    needs_masks = True
+
+    def __init__(self, estimator: MSSLSegmenter) -> None:
+        super().__init__(with_coding(estimator))
+
+    def input_spec(self, options: PredictOptions) -> InputSpec:
+        return self.estimator.input_
+
+    def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
+        (picture,) = pictures
+        segmentation = self.estimator.segment_conformed(picture, options.shift)
+        segmented = SegmentedImage(picture, self.estimator, segmentation)
+        row = {"shift": " ".join(f"{shift:g}" for shift in segmentation.shifts)}
+        write = partial(segmented.write, extras=options.extras)
+        if "objects" not in options.extras:
+            return [Prediction(row, write=write)]
+        objects, counts = segmented.objects(options.min_pixels)
+        return [Prediction(row | counts, {OBJECTS: objects}, write)]
+
+    def image_files(self, name: str, options: PredictOptions) -> list[str]:
+        # The mask's format is known only once the image has been read.
+        maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in options.extras if extra in _ENDINGS]
+        return [f"masks/{name}.png", f"masks/{name}.tif", *maps]
+
+    def table_files(self, options: PredictOptions) -> list[str]:
+        return [OBJECTS] if "objects" in options.extras else []
+
+    def finish_table(self, file: str, table: pd.DataFrame) -> pd.DataFrame:
+        return in_one_unit(table)
+
+    def ingest_test_set(self, entries: Listing, reading: ImageReading, shift: Any) -> Ingested:
+        from msmodels.tasks.ingest import ingest_listed
+
+        coding = coding_of(self.estimator)
+        if isinstance(reading, MaskReading) and reading.classes:
+            coding = coding.respelled(parse_classes(reading.classes))
+        return ingest_listed(entries, reading, "test", coding, self.estimator.input_)
+
+    def score(self, stored: Ref, images: ImageSet, shift: Any) -> Scores:
+        from msmodels.tasks.segmenter.describe_pixels import pixel_batches
+        from msmodels.tasks.segmenter.segment import Scores, segment
+
+        return Scores(tuple(segment.map(pixel_batches(images), stored, shift, None)))
+
+    def findings(self, images: ImageSet, results: Scores, basis: ScoreBasis) -> Findings:
+        from msmodels.tasks.reports.segmenter import evaluation_findings
+
+        return evaluation_findings(self.estimator, images, results, basis)
+
+
+def with_coding(model: MSSLSegmenter) -> MSSLSegmenter:
+    """The model with a ``coding_``. One that was trained on arrays gets its labels as mask values."""
     if model.coding_ is not None:
         return model
     labels = model.classes_.astype(int).tolist()
@@ -40,20 +114,14 @@ def coded(model: MSSLSegmenter) -> MSSLSegmenter:
 
 
 def coding_of(model: MSSLSegmenter) -> MaskCoding:
-    coding = coded(model).coding_
+    coding = with_coding(model).coding_
     assert coding is not None
     return coding
 
 
-def possible_files(name: str, extras: Sequence[str]) -> list[str]:
-    """Which ending the mask gets is known only once the image has been read."""
-    maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in extras if extra in _ENDINGS]
-    return [f"masks/{name}.png", f"masks/{name}.tif", *maps]
-
-
 @dataclass(frozen=True)
-class Segmented:
-    """A picture, as the model takes it, with what the model made of it."""
+class SegmentedImage:
+    """A conformed picture and its segmentation, by a ``model`` that has a coding."""
 
     picture: Picture
     model: MSSLSegmenter
@@ -61,8 +129,8 @@ class Segmented:
 
     @property
     def coding(self) -> MaskCoding:
-        """Of the classes that had training pixels, since only those have a number and a map."""
-        coding, known = coding_of(self.model), coded(self.model).classes_
+        """The model's coding, reduced to the classes that had training pixels, since only those have maps."""
+        coding, known = coding_of(self.model), self.model.classes_
         classes, values = zip(*((coding.classes[k], coding.values[k]) for k in known), strict=True)
         coding = replace(coding, classes=classes, values=values, rest=None)
         if self.picture.nodata is None or coding.ignored or coding.background is not None:
@@ -79,8 +147,8 @@ class Segmented:
         numbers[self.picture.nodata] = UNLABELLED if coding.ignored else coding.background
         return numbers
 
-    def write(self, folder: Path, name: str, extras: Sequence[str]) -> str:
-        """Write the mask and the ``extras``, and return where in ``folder`` the mask is."""
+    def write(self, folder: Path, name: str, extras: Sequence[str]) -> dict[str, str]:
+        """Write the mask and the ``extras``, and return the column with the mask's path in ``folder``."""
         coding, picture = self.coding, self.picture
         mask = f"masks/{name}{mask_suffix(coding, self.segmentation.shape, picture.geo_tags)}"
         write_mask(folder / mask, self.numbers, coding, picture.spacing, picture.unit, picture.geo_tags)
@@ -90,9 +158,9 @@ class Segmented:
         if "uncertainty" in extras:
             self._write_maps(paths["uncertainty"], lambda maps: doubt(shares(maps))[None], 1)
         if "overlays" in extras:
-            with replacing(paths["overlays"]) as partial:
-                Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(partial, compress_level=3)
-        return mask
+            with replacing(paths["overlays"]) as temporary:
+                Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(temporary, compress_level=3)
+        return {"mask": mask}
 
     def overlay(self, longest_side: int) -> np.ndarray:
         coding, normalization = self.coding, self.model.model_.normalization
@@ -101,7 +169,7 @@ class Segmented:
         return overlay(rgb, self.numbers[part], len(coding.classes), coding.background)
 
     def objects(self, min_pixels: int) -> tuple[pd.DataFrame, dict[str, int]]:
-        """The objects of that size in every class but the background, and how many each class has."""
+        """The objects of at least that size, outside the background, and how many each class has."""
         coding, picture = self.coding, self.picture
         names = {number: name for number, name in enumerate(coding.classes) if number != coding.background}
         calibrated = picture.unit and picture.spacing and math.isfinite(picture.spacing[0])

@@ -1,0 +1,69 @@
+"""An image classifier, as the commands use it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.limits import check_described_size
+from msmodels.imaging.picture import Picture
+from msmodels.reading.labels.spellings import spelled_like
+from msmodels.reading.listing import Listing
+from msmodels.reading.settings import ImageReading
+from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
+
+if TYPE_CHECKING:
+    from msmodels.tasks.image_set import ImageSet
+    from msmodels.tasks.ingest import Ingested
+    from msmodels.tasks.outputs.run_folder import Findings
+    from msmodels.tasks.reports.score_basis import ScoreBasis
+    from msmodels.tasks.runtime.store import Ref
+
+
+class ClassifierModel(ImageModel):
+    """Gives each image a label, the probability of each class, and its novelty."""
+
+    estimator: DissimilarityClassifier
+    estimator_type = DissimilarityClassifier
+    kind = "a classifier"
+    batched = True
+
+    def input_spec(self, options: PredictOptions) -> InputSpec:
+        return self.estimator.expected_input(options.shift)
+
+    def conform(self, picture: Picture, options: PredictOptions) -> Picture:
+        conformed = super().conform(picture, options)
+        if self.estimator.input_.labelled == "image":
+            check_described_size(conformed.pixels.shape)
+        return conformed
+
+    def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
+        found = self.estimator.assess_conformed([picture.pixels for picture in pictures], options.shift)
+        names = [f"p({name})" for name in self.estimator.classes_]
+        table = pd.DataFrame(found.probabilities, columns=names)
+        table.insert(0, "label", found.labels.astype(str))
+        table = table.assign(novel=found.novel, novelty=found.novelty, shift=found.shifts)
+        return [Prediction(row) for row in table.to_dict("records")]
+
+    def ingest_test_set(self, entries: Listing, reading: ImageReading, shift: Any) -> Ingested:
+        from msmodels.tasks.ingest import ingest_listed
+
+        entries = spelled_like(entries, map(str, self.estimator.classes_))
+        return ingest_listed(entries, reading, "test", expected=self.estimator.expected_input(shift))
+
+    def score(self, stored: Ref, images: ImageSet, shift: Any) -> list[Ref]:
+        from msmodels.tasks.prediction.evaluate import classify_whole
+
+        return classify_whole.map(images.batches(), stored, shift)
+
+    def findings(self, images: ImageSet, results: list[Ref], basis: ScoreBasis) -> Findings:
+        from msmodels.tasks.reports.classifier import evaluation_findings
+
+        predictions = pd.concat([part.table() for part in results], ignore_index=True)
+        images = replace(images, normalization=self.estimator.normalization_)
+        return evaluation_findings(self.estimator, images, predictions, basis)
