@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from msmodels.flows.cli import COMMANDS
-from msmodels.flows.cli.arguments import default_text, flag, leaves
+from msmodels.flows.cli.arguments import all_fields, default_text, flag
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """\
@@ -41,7 +41,7 @@ def page() -> str:
 
 
 def _section(words: str, summary: str, model: type[BaseModel], described: set[str]) -> Iterator[str]:
-    rows = {flag(model, route[-1]): _row(flag(model, route[-1]), field) for route, field in leaves(model)}
+    rows = {flag(model, keys[-1]): _row(flag(model, keys[-1]), field) for keys, field in all_fields(model)}
     usage = " ".join(["msmodels", words, *(name.upper() for name in getattr(model, "positional", ()))])
     yield from (f"## `{usage}`", "", summary, "")
     if new := [row for row in rows.values() if row not in described]:

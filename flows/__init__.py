@@ -9,7 +9,7 @@ import msmodels.tasks  # noqa: F401
 
 
 def collect_garbage_rarely() -> None:
-    """For a process that exists for one run. Searching our imports' million objects would cost it seconds."""
+    """For a process that serves one run. Scanning the million objects of our imports would take seconds."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 

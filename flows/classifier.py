@@ -79,14 +79,8 @@ def score(model: Ref, images: ImageSet) -> Ref:
 
 
 def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:
-    method = settings.method
-    return DissimilarityClassifier(
-        **method.model_dump(exclude={"max_shift", "class_weight"}),
-        shift=tuple(range(-method.max_shift, method.max_shift + 1)),
-        class_weight="balanced" if method.class_weight == "balanced" else None,
-        tile=settings.reading.tile,
-        random_state=settings.seed,
-    )
+    parameters = settings.method.parameters()
+    return DissimilarityClassifier(**parameters, tile=settings.reading.tile, random_state=settings.seed)
 
 
 def _set_aside(images: ImageSet, share: float, seed: int) -> list[Split]:

@@ -1,56 +1,20 @@
 """The settings of ``train classifier``."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
+from msmodels.dissimilarity.parameters import ClassifierParameters
 from msmodels.errors import InputError, some
-from msmodels.flows.settings import AbsolutePath, BackboneName, FlowSettings, Options, check_backbone
+from msmodels.flows.settings import AbsolutePath, FlowSettings, check_backbone
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import LabelReading
+from msmodels.settings import flags_of
 from msmodels.tasks.outputs.output_folder import RUN_FILES
 
-DescriptorName = Literal[
-    "default",
-    "texture",
-    "layout",
-    "outline",
-    "colour",
-    "pixels",
-    "leung-malik",
-    "laplacian",
-    "contour-strings",
-]
 
-
-class ClassifierMethod(Options):
+class ClassifierMethod(flags_of(ClassifierParameters)):  # type: ignore[misc]
     """How the classifier is built. The defaults work out from the training images what matters."""
-
-    descriptors: tuple[DescriptorName, ...] = Field(("default",), min_length=1)
-    """What to look at. The default is texture, layout, outline and colour; the last four are the paper's."""
-
-    backbone: BackboneName = None
-
-    rule: Literal["auto", "learned", "a", "b", "c", "d", "e", "f"] = "auto"
-    """How matrices combine: by learned weights, by a rule of the paper, or as cross-validation decides."""
-
-    learner: Literal["ridge", "svm", "lda"] = "ridge"
-    """The classifier in the dissimilarity space: kernel ridge, or the paper's linear SVM or PCA + LDA."""
-
-    max_shift: int = Field(2, ge=0, le=4)
-    """Recognise textures up to this many half octaves larger or smaller than in training."""
-
-    max_prototypes: int = Field(3000, ge=2)
-    """The most training images that an image is compared with."""
-
-    class_weight: Literal["balanced", "training"] = "balanced"
-    """Whether classes are taken as equally likely, or as likely as they are in training."""
-
-    positive: str | None = None
-    """A class that must rarely be missed, such as a defect."""
-
-    miss_rate: float = Field(0.05, gt=0, lt=1)
-    """The share of the positive class that may be missed."""
 
 
 class ClassifierSettings(FlowSettings):

@@ -11,7 +11,7 @@ from msmodels.tasks.runtime.task_log import current_task_log, new_task_log
 
 @pipeline("demo")
 def demo(settings: DemoSettings) -> str:
-    """Tell six materials apart, and a mare from her foals at other sizes than she had in training."""
+    """Classify six materials, and segment a mare among foals at other sizes than in training."""
     out, show_progress = settings.out, current_task_log().on_progress
     write_pictures(settings.output)
     tiles = ClassifierSettings(data=out / TILES / "train", test=out / TILES / "test", out=out / "classifier")

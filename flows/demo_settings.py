@@ -12,6 +12,5 @@ class DemoSettings(FlowSettings):
     command: ClassVar = "demo"
     outputs: ClassVar = ()
 
-    out: AbsolutePath = Field(
-        Path("msmodels-demo"), validate_default=True, description="The folder for the pictures and both runs."
-    )
+    out: AbsolutePath = Field(Path("msmodels-demo"), validate_default=True)
+    """The folder for the pictures and both runs."""

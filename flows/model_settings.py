@@ -1,31 +1,32 @@
 """Settings for the commands that apply a saved model."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
 import msmodels
 from msmodels.errors import InputError
 from msmodels.flows.reading_settings import DataSettings
-from msmodels.flows.settings import AbsolutePath, BackboneName, FlowSettings, Options, Settle
+from msmodels.flows.settings import AbsolutePath, FlowSettings, Settle
 from msmodels.reading.listing import find_images, list_inputs
 from msmodels.reading.settings import ImageReading
+from msmodels.settings import BackboneName, Options
+from msmodels.stacking.parameters import ShiftFlag
 from msmodels.tasks.operations.arrivals import Arrivals, arrivals
 from msmodels.tasks.operations.content_digests import content_digests
 from msmodels.tasks.operations.score_history import BATCHES, ScoreHistory
 
 
 class ModelSettings(FlowSettings):
-    model: AbsolutePath = Field(description="A model file, or the run folder that holds one.")
-    shift: Literal["auto"] | tuple[int, ...] | tuple[float, ...] | None = Field(
-        None,
-        description="Steps along the model's scales, negative for smaller things: one, several to "
-        "try, 0 for none, or 'auto'. By default, what the model was trained with.",
-    )
-    backbone: BackboneName = Field(
-        None,
-        description="The folder or hub name of the model's pretrained network, if it is new here.",
-    )
+    model: AbsolutePath
+    """A model file, or the run folder that holds one."""
+
+    shift: ShiftFlag | None = None
+    """Steps along the model's scales, negative for smaller things: one, several to try, 0 for none, or
+    'auto'. By default, what the model was trained with."""
+
+    backbone: BackboneName = None
+    """The folder or hub name of the model's pretrained network, if it is new here."""
 
     @property
     def model_file(self) -> AbsolutePath:
@@ -42,16 +43,23 @@ class ModelSettings(FlowSettings):
 class Extras(Options):
     """What a segmenter writes beside its masks."""
 
-    probabilities: bool = Field(
-        False, description="Write each class's probability to probabilities/NAME.tif."
-    )
-    uncertainty: bool = Field(False, description="Write uncertainty, from 0 to 1, to uncertainty/NAME.tif.")
-    overlays: bool = Field(False, description="Draw each mask over its image, in overlays/NAME.png.")
-    objects: bool = Field(False, description="List each connected object in objects.csv, and count them.")
+    probabilities: bool = False
+    """Write each class's probability to probabilities/NAME.tif."""
+
+    uncertainty: bool = False
+    """Write uncertainty, from 0 to 1, to uncertainty/NAME.tif."""
+
+    overlays: bool = False
+    """Draw each mask over its image, in overlays/NAME.png."""
+
+    objects: bool = False
+    """List each connected object in objects.csv, and count them."""
 
 
 class PredictionSettings(ModelSettings):
-    min_pixels: int = Field(1, ge=1, description="With --objects, leave out objects of fewer pixels.")
+    min_pixels: int = Field(1, ge=1)
+    """With --objects, leave out objects of fewer pixels."""
+
     extras: Extras = Extras()
     reading: ImageReading = ImageReading()
 
@@ -61,7 +69,8 @@ class PredictSettings(PredictionSettings):
     positional: ClassVar = ("model", "inputs")
     outputs: ClassVar = ("predictions.csv",)
 
-    inputs: tuple[AbsolutePath, ...] = Field(min_length=1, description="Image files, or folders of them.")
+    inputs: tuple[AbsolutePath, ...] = Field(min_length=1)
+    """Image files, or folders of them."""
 
     def check(self) -> None:
         super().check()

@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings
 from msmodels.reading.labels import list_labelled
@@ -17,10 +15,12 @@ class AnyReading(LabelReading, MaskReading):
 
 
 class DataSettings(CommandSettings):
-    data: AbsolutePath = Field(
-        description="The images: a folder or a table of classes, or a folder beside MASKS."
-    )
-    masks: AbsolutePath | None = Field(None, description="The folder of masks, for a segmenter.")
+    data: AbsolutePath
+    """The images: a folder or a table of classes, or a folder beside MASKS."""
+
+    masks: AbsolutePath | None = None
+    """The folder of masks, for a segmenter."""
+
     reading: AnyReading = AnyReading()
 
     def narrowed_reading(self) -> LabelReading | MaskReading:

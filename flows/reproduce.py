@@ -22,13 +22,13 @@ from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
 from msmodels.tasks.reproduction.stacked import choose_template, compare_methods, fit_crf, resize
 from msmodels.tasks.reproduction.study import compare_all
 
-# Features serve every draw, so their window of brightness cannot be learned from any image.
+# All random draws share the features, so the brightness range must not be learned from any image.
 FULL_RANGE_GREY = Normalization(1, (0.0,), (1.0,))
 
 
 @pipeline("reproduce")
 def reproduce(settings: ReproduceSettings) -> RunSummary:
-    """Run one of the two papers' experiments, and set our figures beside theirs."""
+    """Run one of the two papers' experiments, and compare our figures with theirs."""
     return _classification(settings) if settings.name in PROTOCOLS else _segmentation(settings)
 
 

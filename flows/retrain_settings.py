@@ -1,4 +1,4 @@
-"""The settings of ``retrain``: those of training, and how a new model earns its place."""
+"""The settings of ``retrain``: those of training, and when a new model replaces the one in use."""
 
 import hashlib
 from abc import abstractmethod
@@ -11,11 +11,12 @@ from pydantic import Field
 
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
-from msmodels.flows.settings import FlowSettings, Options, Settle
+from msmodels.flows.settings import FlowSettings, Settle
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Listing
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.settings import Options
 from msmodels.tasks.operations.arrivals import Arrivals, labelled_arrivals
 from msmodels.tasks.operations.model_registry import SHELF_FILES, ModelRegistry
 
@@ -37,7 +38,7 @@ class Promotion(Options):
     """When a new model replaces the one in use."""
 
     tolerance: float = Field(0.02, ge=0, le=1)
-    """How much worse on the holdout it may be, in balanced accuracy or overlap."""
+    """How much worse on the holdout it may be, in balanced accuracy or IoU."""
 
     min_holdout: int = Field(10, ge=0)
     """With fewer held-out images or groups than this, the model in use stays."""
@@ -45,7 +46,7 @@ class Promotion(Options):
 
 class RetrainSettings(FlowSettings):
     holdout: float = Field(0.25, gt=0, lt=1)
-    """The share of the images or groups that is held out for good, to compare versions on."""
+    """The share of the images or groups that is held out permanently, to compare versions on."""
 
     settle: Settle = 30
     promotion: Promotion = Promotion()

@@ -94,10 +94,8 @@ def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None 
 
 def segmenter_from(settings: SegmenterSettings) -> MSSLSegmenter:
     """All but the positive class, whose number `with_positive` finds once the masks are read."""
-    given = settings.model.model_dump(exclude={"method", "positive"}, exclude_none=True)
-    names = {"stages": "n_stages", "trees": "n_estimators"}
     make: Any = MSSLSegmenter.paper if settings.model.method == "paper" else MSSLSegmenter
-    return make(random_state=settings.seed, **{names.get(name, name): value for name, value in given.items()})
+    return make(**settings.model.parameters() | {"positive": None}, random_state=settings.seed)
 
 
 def with_positive(

@@ -1,53 +1,21 @@
 """The settings of ``train segmenter``."""
 
-from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from msmodels.errors import InputError
-from msmodels.flows.settings import AbsolutePath, BackboneName, FlowSettings, Options, check_backbone
+from msmodels.flows.settings import AbsolutePath, FlowSettings, check_backbone
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
+from msmodels.settings import flags_of
+from msmodels.stacking.parameters import SegmenterParameters
 from msmodels.tasks.outputs.output_folder import RUN_FILES
 
-Scale = Annotated[float, Field(gt=0, le=256)]
 
-
-class SegmenterMethod(Options):
+class SegmenterMethod(flags_of(SegmenterParameters)):  # type: ignore[misc]
     """How the segmenter is built. What is left empty is the method's own choice."""
-
-    method: Literal["extended", "paper"] = "extended"
-    """A filter bank with boosted trees, or the published method: pixel colours with boosted stumps."""
-
-    backbone: BackboneName = None
-
-    positive: str | None = None
-    """The class whose overlap counts, by name or value. By default the rarer of two, and the mean of more."""
-
-    scales: tuple[Scale, ...] | None = Field(None, min_length=1)
-    """The rising σ of the context, in pixels."""
-
-    stages: int | None = Field(None, ge=1)
-    """How many classifiers to stack. By default they are added while the out-of-fold overlap rises."""
-
-    trees: int | None = Field(None, ge=1)
-    """Trees or stumps in each stage."""
-
-    samples_per_image: int | None = Field(None, ge=1)
-    """Training pixels drawn from each image. By default a fixed total is shared out."""
-
-    shift: Literal["auto"] | tuple[int, ...] | tuple[float, ...] | None = None
-    """Steps along the scales from training size to test size, negative for smaller things: one, several
-    (their maximum), 0 for none, or 'auto' to choose for each image."""
-
-    @field_validator("scales")
-    @classmethod
-    def _check_rising(cls, scales: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if any(a >= b for a, b in pairwise(scales or ())):
-            raise ValueError("they should rise")
-        return scales
 
 
 class SegmenterSettings(FlowSettings):

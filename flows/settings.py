@@ -8,8 +8,6 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     GetJsonSchemaHandler,
     PlainSerializer,
@@ -18,9 +16,10 @@ from pydantic import (
 )
 
 from msmodels.errors import InputError
-from msmodels.flows.runtime.forms import arrange, filled_in
+from msmodels.flows.runtime.forms import arrange, without_blanks
 from msmodels.home import home
 from msmodels.reading.formats import printable
+from msmodels.settings import Options
 from msmodels.tasks.outputs.output_folder import RUN_FILES, OutputFolder
 
 
@@ -46,14 +45,8 @@ Settle = Annotated[
 ]
 
 
-class Options(BaseModel):
-    """A group of settings: a card in the Prefect UI, and plain flags on the command line."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
-
-
 class CommandSettings(Options):
-    """The one source of a command's flags, its ``--config`` file, its form and its reference page."""
+    """Defines a command's flags, its ``--config`` file, its form and its reference page."""
 
     command: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ()
@@ -71,12 +64,13 @@ class FlowSettings(CommandSettings):
 
     outputs: ClassVar[tuple[str, ...]] = RUN_FILES
 
-    out: AbsolutePath = Field(description="The folder for the results.")
-    dask: str | None = Field(
-        None, description="Spread the work over Dask: 'local', or the address of a scheduler."
-    )
+    out: AbsolutePath
+    """The folder for the results."""
 
-    _filled_in = model_validator(mode="before")(filled_in)
+    dask: str | None = None
+    """Spread the work over Dask: 'local', or the address of a scheduler."""
+
+    _without_blanks = model_validator(mode="before")(without_blanks)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -109,21 +103,6 @@ class FlowSettings(CommandSettings):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
-
-
-def _located(source: str | None, info: ValidationInfo) -> str | None:
-    """A folder becomes absolute, because workers run elsewhere. A hub name stays as it is."""
-    if not source:
-        return None
-    folder = (info.context or {}).get("folder", Path()) / Path(source).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else source
-
-
-BackboneName = Annotated[
-    str | None,
-    AfterValidator(_located),
-    Field(description="A pretrained network to add: a folder, or a hub name such as facebook/dinov2-small."),
-]
 
 
 def check_backbone(source: str | None) -> None:

@@ -17,26 +17,22 @@ from msmodels.flows.cli.arguments import add_flags, build_settings, read_toml
 
 @dataclass(frozen=True)
 class Command:
-    """``settings``, ``action`` and ``flow`` are named as ``module:name`` within `msmodels.flows`.
+    """``settings``, ``flow`` and ``action`` are named as ``module:name`` within `msmodels.flows`.
 
-    An action that needs no server may have a ``flow`` that does the same, for Dask and the Prefect UI.
+    An ``action`` runs without a Prefect server. A command that has both uses its ``flow`` only with Dask and
+    in the Prefect UI.
     """
 
     summary: str
     settings: str
-    action: str
-    needs_server: bool = True
     flow: str | None = None
-
-    @property
-    def flow_name(self) -> str | None:
-        return self.action if self.needs_server else self.flow
+    action: str | None = None
 
     def settings_model(self) -> Any:
         return resolve_name(f"msmodels.flows.{self.settings}")
 
     def load_flow(self) -> Any:
-        return resolve_name(f"msmodels.flows.{self.flow_name}")
+        return resolve_name(f"msmodels.flows.{self.flow}")
 
 
 COMMANDS = {
@@ -58,8 +54,7 @@ COMMANDS = {
     "predict": Command(
         "Classify or segment new images.",
         "model_settings:PredictSettings",
-        "cli.predict:predict",
-        needs_server=False,
+        action="cli.predict:predict",
         flow="predict_flow:predict",
     ),
     "evaluate": Command(
@@ -78,8 +73,7 @@ COMMANDS = {
     "check": Command(
         "List every problem in a data set, and show how it is understood.",
         "reading_settings:CheckSettings",
-        "cli.check:check",
-        needs_server=False,
+        action="cli.check:check",
     ),
     "retrain classifier": Command(
         "Retrain a classifier if its images have changed, and use it unless it is worse.",
@@ -99,23 +93,18 @@ COMMANDS = {
     "rollback": Command(
         "Put an earlier version of a retrained model back in use.",
         "cli.rollback:RollbackSettings",
-        "cli.rollback:rollback",
-        needs_server=False,
+        action="cli.rollback:rollback",
     ),
     "serve": Command(
         "Offer every flow in the Prefect UI, and run schedules.",
         "runtime.serve_settings:ServeSettings",
-        "runtime.serve:serve",
-        needs_server=False,
+        action="runtime.serve:serve",
     ),
-    "cache info": Command(
-        "Show what the cache holds.", "cli.cache:InfoSettings", "cli.cache:info", needs_server=False
-    ),
+    "cache info": Command("Show what the cache holds.", "cli.cache:InfoSettings", action="cli.cache:info"),
     "cache prune": Command(
         "Delete the least recently used files. It is safe beside a live run.",
         "cli.cache:PruneSettings",
-        "cli.cache:prune",
-        needs_server=False,
+        action="cli.cache:prune",
     ),
 }
 GROUPS = {
@@ -139,29 +128,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_message(error), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. The same command picks up from the last finished stage.", file=sys.stderr)
+        print("Interrupted. The same command resumes after the last finished task.", file=sys.stderr)
         return 130
     return 0
 
 
 def parse(argv: Sequence[str]) -> dict[str, Any]:
-    """Only the command that is named gets its flags, since they take an import."""
+    """The flags by name, as text. Only the chosen command's settings are imported, to save time."""
     parser = argparse.ArgumentParser(
         "msmodels", description="Train an image classifier or a pixel segmenter from a few labelled images."
     )
-    menus = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
+    subcommands = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
     for words, command in COMMANDS.items():
         group, _, name = words.rpartition(" ")
-        if group not in menus:
-            menu = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
-            menus[group] = menu.add_subparsers(required=True, metavar="COMMAND")
-        leaf = menus[group].add_parser(
+        if group not in subcommands:
+            group_parser = subcommands[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
+            subcommands[group] = group_parser.add_subparsers(required=True, metavar="COMMAND")
+        command_parser = subcommands[group].add_parser(
             name, help=command.summary, description=command.summary, allow_abbrev=False
         )
-        leaf.set_defaults(_command=words)
+        command_parser.set_defaults(_command=words)
         if list(argv[: len(words.split())]) == words.split():
-            add_flags(leaf, command.settings_model())
-            return vars(leaf.parse_intermixed_args(argv[len(words.split()) :]))
+            add_flags(command_parser, command.settings_model())
+            return vars(command_parser.parse_intermixed_args(argv[len(words.split()) :]))
     return vars(parser.parse_args(argv))
 
 
@@ -172,9 +161,9 @@ def _run(command: Command, flags: dict[str, Any]) -> object:
     settings.check()
     if reason := settings.idle():
         return reason
-    # The UI's timeline shows each task already, so the log is kept for what is worth reading.
+    # The UI's timeline already shows each task, so the log leaves out their starts and ends.
     os.environ.setdefault("PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL", "WARNING")
-    if not (command.needs_server or getattr(settings, "dask", None)):
+    if command.action and not getattr(settings, "dask", None):
         return resolve_name(f"msmodels.flows.{command.action}")(settings)
     # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
@@ -188,11 +177,11 @@ def _message(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"The machine ran out of memory. {error}".strip()
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}.{_advice(error)}"
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}.{_cache_advice(error)}"
     return str(error)
 
 
-def _advice(error: OSError) -> str:
+def _cache_advice(error: OSError) -> str:
     from msmodels.home import home
 
     if not str(error.filename).startswith(str(home())):

@@ -6,7 +6,7 @@ import re
 import tomllib
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -14,16 +14,19 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from msmodels.errors import InputError
-from msmodels.flows.runtime.forms import filled_in
+from msmodels.flows.runtime.forms import without_blanks
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def leaves(model: type[BaseModel]) -> Iterator[tuple[tuple[str, ...], FieldInfo]]:
-    """Every setting, with the names that lead to it through the model's groups. The last name is unique."""
+def all_fields(model: type[BaseModel]) -> Iterator[tuple[tuple[str, ...], FieldInfo]]:
+    """Every setting, with its keys in the nested model, such as ``("reading", "tile")``.
+
+    The last key is unique, and names the flag.
+    """
     for name, field in model.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (((name, *route), leaf) for route, leaf in leaves(field.annotation))
+            yield from (((name, *keys), nested) for keys, nested in all_fields(field.annotation))
         else:
             yield (name,), field
 
@@ -43,17 +46,17 @@ def default_text(field: FieldInfo) -> str:
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
     """Values stay text here, because converting and checking them is the model's job."""
     groups: dict[tuple[str, ...], Any] = {(): parser}
-    for route, field in leaves(model):
-        *group, name = route
+    for keys, field in all_fields(model):
+        *group, name = keys
         if tuple(group) not in groups:
             groups[tuple(group)] = parser.add_argument_group(" ".join(group).replace("_", " "))
         default = f" (default: {default_text(field)})" if default_text(field) else ""
         help_text = f"{field.description}{default}".replace("%", "%%")
-        options = {"default": argparse.SUPPRESS, "help": help_text, **_shape(field)}
+        options = {"default": argparse.SUPPRESS, "help": help_text, **_argparse_options(field)}
         if flag(model, name).startswith("--"):
             groups[tuple(group)].add_argument(flag(model, name), **options)
         else:
-            # Even these may come from the settings file, so the model says which are missing.
+            # Positional arguments may come from the TOML file too, so argparse must not require them.
             options |= {"nargs": "*" if "nargs" in options else "?", "metavar": name.upper()}
             parser.add_argument(name, **options)
     parser.add_argument(
@@ -61,11 +64,11 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
     )
 
 
-def _shape(field: FieldInfo) -> dict[str, Any]:
-    kinds = _alternatives(field.annotation)
+def _argparse_options(field: FieldInfo) -> dict[str, Any]:
+    kinds = _union_members(field.annotation)
     if kinds == [bool]:
         return {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
-    if any(typing.get_origin(kind) in (list, tuple) for kind in kinds):
+    if any(typing.get_origin(kind) in (list, tuple, Sequence) for kind in kinds):
         return {"nargs": "+", "action": "extend"}
     if all(typing.get_origin(kind) is Literal for kind in kinds):
         return {
@@ -74,12 +77,12 @@ def _shape(field: FieldInfo) -> dict[str, Any]:
     return {}
 
 
-def _alternatives(annotation: Any) -> list[Any]:
+def _union_members(annotation: Any) -> list[Any]:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
-        return _alternatives(arguments[0])
+        return _union_members(arguments[0])
     if origin in (typing.Union, types.UnionType):
-        return [kind for argument in arguments for kind in _alternatives(argument)]
+        return [kind for argument in arguments for kind in _union_members(argument)]
     return [] if annotation is type(None) else [annotation]
 
 
@@ -106,10 +109,10 @@ def build_settings(
     folder: Path = Path(),
 ) -> Model:
     """The model from ``flags``, and for the rest from a TOML ``table`` whose paths start at ``folder``."""
-    fields = {route[-1]: (route, field) for route, field in leaves(model)}
-    groups = {name for route, _ in fields.values() for name in route[:-1]}
-    given = {name: (value, folder) for name, value in _flattened(filled_in(table or {}), groups)}
-    given |= {name: (value, Path()) for name, value in filled_in(flags).items()}
+    fields = {keys[-1]: (keys, field) for keys, field in all_fields(model)}
+    groups = {name for keys, _ in fields.values() for name in keys[:-1]}
+    given = {name: (value, folder) for name, value in _flattened(without_blanks(table or {}), groups)}
+    given |= {name: (value, Path()) for name, value in without_blanks(flags).items()}
     nested: dict[str, Any] = {}
     problems = []
     for name, (value, start) in given.items():
@@ -125,7 +128,7 @@ def build_settings(
     try:
         settings = model.model_validate(nested)
     except ValidationError as error:
-        problems += _sentences(error, model, set(fields))
+        problems += _problems(error, model, set(fields))
     if problems:
         raise InputError(*problems)
     return settings
@@ -142,7 +145,7 @@ def _flattened(table: Mapping[str, Any], groups: set[str]) -> Iterator[tuple[str
 
 
 def _converted(value: Any, field: FieldInfo, folder: Path) -> Any:
-    """A word may stand for a list of one, and be in capitals. What fits in no way is left for the model."""
+    """Try ``value`` as given, in or out of a list, and in lower case. If none is valid, return it as is."""
     words = [
         word.lower() if isinstance(word, str) else word
         for word in (value if isinstance(value, list) else [value])
@@ -157,7 +160,8 @@ def _converted(value: Any, field: FieldInfo, folder: Path) -> Any:
     return value
 
 
-def _sentences(error: ValidationError, model: type[BaseModel], names: set[str]) -> list[str]:
+def _problems(error: ValidationError, model: type[BaseModel], names: set[str]) -> list[str]:
+    """One sentence for each wrong value. Pydantic reports an error for each member of a union."""
     reasons: dict[str, list[str]] = {}
     for detail in error.errors():
         name = next((part for part in reversed(detail["loc"]) if part in names), None)

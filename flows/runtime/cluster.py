@@ -17,7 +17,7 @@ from msmodels.errors import InputError
 from msmodels.home import home
 from msmodels.tasks.runtime.server.access import bypass_proxies_on_loopback
 
-# Each task spreads its own work over the cores. A second worker fills the gaps that the first leaves.
+# Each task spreads its own work over the cores. A second worker uses them while the first waits.
 LOCAL_WORKERS = 2
 SECONDS_TO_CONNECT = 15
 SECONDS_FOR_A_WORKER = 120
@@ -37,7 +37,7 @@ class SharedHome(WorkerPlugin):
 
 @contextmanager
 def on_cluster(address: str, lease: Path) -> Iterator[None]:
-    """Send the running flow's mapped stages to the scheduler at ``address``, or to a "local" one."""
+    """Send the running flow's mapped tasks to the scheduler at ``address``, or to a "local" one."""
     context = FlowRunContext.get()
     assert context
     api_url = str(context.client.api_url)
@@ -57,15 +57,15 @@ def on_cluster(address: str, lease: Path) -> Iterator[None]:
 
 @contextmanager
 def _local_cluster() -> Iterator[LocalCluster]:
-    """Dask runs any code that reaches its ports, so they ask for a key that is made for this run.
+    """Dask runs any code that reaches its ports, so they require a TLS key that is made for this run.
 
-    Its HTTP ports cannot be closed, so they are given no pages.
+    Its HTTP ports cannot be closed, so they are given no routes.
     """
-    no_pages: dict[str, list[str]] = {
+    no_routes: dict[str, list[str]] = {
         f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
     }
     with (
-        dask.config.set(no_pages),
+        dask.config.set(no_routes),
         LocalCluster(
             security=True,
             n_workers=LOCAL_WORKERS,

@@ -13,21 +13,23 @@ _TABS = {"boolean": "Switch", "integer": "Number", "number": "Number", "string":
 def arrange(
     schema: Schema, first: Sequence[str], last: Sequence[str], resolve: Callable[[Schema], Schema]
 ) -> None:
-    """Put the fields in the order in which a user thinks of them, and fold each group behind a tab."""
+    """Order the fields, with ``first`` and ``last`` at the ends, and hide each group behind a tab."""
     fields = schema["properties"]
     order = [*first, *(name for name in fields if name not in (*first, *last)), *last]
     schema["properties"] = {
-        name: _folded(name, fields[name], resolve) if "$ref" in fields[name] else _plain(fields[name])
+        name: _group_as_tabs(name, fields[name], resolve)
+        if "$ref" in fields[name]
+        else _simplified(fields[name])
         for name in order
     }
 
 
-def _plain(field: Schema) -> Schema:
+def _simplified(field: Schema) -> Schema:
     """A setting that may be None is a field that may be left empty, and a union's tabs have names."""
     kinds = [kind for kind in field.get("anyOf", ()) if kind != _NOTHING]
     if len(kinds) == 1 and field.get("default") is None:
         return {key: value for key, value in field.items() if key not in ("anyOf", "default")} | kinds[0]
-    # Of lists of whole numbers and of any numbers, the latter stands for both.
+    # A list of integers and a list of floats share one tab, which accepts floats.
     tabs = {_tab_name(kind): kind for kind in field.get("anyOf", ())}
     return field | {"anyOf": [kind | {"title": name} for name, kind in tabs.items()]} if tabs else field
 
@@ -38,10 +40,10 @@ def _tab_name(kind: Schema) -> str:
     return "Default" if kind == _NOTHING else _TABS[kind.get("items", kind)["type"]] + "s" * ("items" in kind)
 
 
-def _folded(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -> Schema:
+def _group_as_tabs(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -> Schema:
     group = resolve(reference)
     group["title"] = "Choose"
-    group["properties"] = {key: _plain(field) for key, field in group["properties"].items()}
+    group["properties"] = {key: _simplified(field) for key, field in group["properties"].items()}
     return {
         "title": name.replace("_", " ").title(),
         "description": group.pop("description", ""),
@@ -50,11 +52,11 @@ def _folded(name: str, reference: Schema, resolve: Callable[[Schema], Schema]) -
     }
 
 
-def filled_in(values: Any) -> Any:
-    """Settings without those left blank, which would pass for the working folder, or a stray line break."""
+def without_blanks(values: Any) -> Any:
+    """Drop blank settings, since a blank path would mean the working folder, and strip line breaks."""
     if isinstance(values, dict):
-        cleaned = {name: filled_in(value) for name, value in values.items()}
+        cleaned = {name: without_blanks(value) for name, value in values.items()}
         return {name: value for name, value in cleaned.items() if value not in ("", [])}
     if isinstance(values, list):
-        return [value for value in map(filled_in, values) if value != ""]
+        return [value for value in map(without_blanks, values) if value != ""]
     return values.strip("\r\n") if isinstance(values, str) else values

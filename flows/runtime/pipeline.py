@@ -1,4 +1,4 @@
-"""What makes a function of its settings one of our flows."""
+"""The `pipeline` decorator, which makes a Prefect flow of a function that takes one settings object."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ from msmodels.tasks.runtime.task_log import new_task_log
 Settings = TypeVar("Settings", bound=FlowSettings)
 Result = TypeVar("Result")
 
-# Each task spreads its own work over the cores. A second one fills the gaps that the first leaves.
+# Each task spreads its own work over the cores. A second task uses them while the first waits.
 TASKS_AT_ONCE = 2
 MAX_ITEMS_SHOWN = 100
 
@@ -60,7 +60,7 @@ def _shortened(value: Any) -> Any:
 
 
 def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settings], Result]]:
-    """A Prefect flow that checks its settings, runs where they say, and shows in the UI how it goes."""
+    """A Prefect flow that checks its settings, runs on threads or Dask, and shows its progress in the UI."""
 
     def decorate(function: Callable[[Settings], Result]) -> Flow[[Settings], Result]:
         @functools.wraps(function)
@@ -73,8 +73,8 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
                 job = [name, settings.subject]
                 with (
                     _progress_shown(),
-                    using_cache(str(flow_run.id), job) as held,
-                    _workers(settings.dask, held),
+                    using_cache(str(flow_run.id), job) as lease,
+                    _workers(settings.dask, lease),
                 ):
                     result = function(settings)
             get_run_logger().info("%s", printable(str(result)))
@@ -117,12 +117,12 @@ def _progress_shown() -> Iterator[None]:
     progress.finish()
 
 
-def _workers(dask: str | None, held: Path) -> AbstractContextManager[None]:
+def _workers(dask: str | None, lease: Path) -> AbstractContextManager[None]:
     if not dask:
         return nullcontext()
     from msmodels.flows.runtime.cluster import on_cluster
 
-    return on_cluster(dask, held)
+    return on_cluster(dask, lease)
 
 
 def _report_killed_runs() -> None:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from prefect import Flow, get_client
-from prefect import schedules as clocks
 from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
+from prefect.schedules import Cron, Interval
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
@@ -21,13 +21,13 @@ from msmodels.tasks.runtime.server.access import chosen_password, password_file
 from msmodels.tasks.runtime.server.startup import prefect_server
 
 SECONDS_BETWEEN_POLLS = 1
-# A run that is due while the last is still at work is dropped: the next one sees the same files.
+# A run that is due while the last is still running is dropped: the next one sees the same files.
 ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
 def flows() -> dict[str, Flow[..., Any]]:
     """Every flow, by the command that runs it."""
-    return {words: command.load_flow() for words, command in COMMANDS.items() if command.flow_name}
+    return {words: command.load_flow() for words, command in COMMANDS.items() if command.flow}
 
 
 def serve(settings: ServeSettings) -> None:
@@ -40,7 +40,7 @@ def serve(settings: ServeSettings) -> None:
         for words in flows():
             runner.add_deployment(_deployment(words, ON_DEMAND))
         for schedule, deployment in zip(schedules, deployments, strict=True):
-            _free_slot(runner.add_deployment(deployment))
+            _reset_concurrency_limit(runner.add_deployment(deployment))
             _announce(schedule)
         login = _where_password_is() if has_stored_password else ""
         print(
@@ -69,10 +69,10 @@ def _deployment(words: str, name: str, **options: Any) -> RunnerDeployment:
 def _scheduled(schedule: Schedule) -> RunnerDeployment:
     timing = schedule.timing
     try:
-        clock = (
-            clocks.Interval(duration(timing.every))
+        when = (
+            Interval(duration(timing.every))
             if timing.every
-            else clocks.Cron(timing.cron or "", timezone=timing.timezone.key)
+            else Cron(timing.cron or "", timezone=timing.timezone.key)
         )
     except ValueError:
         raise InputError(
@@ -81,14 +81,14 @@ def _scheduled(schedule: Schedule) -> RunnerDeployment:
     return _deployment(
         timing.flow,
         schedule.name,
-        schedule=clock,
+        schedule=when,
         parameters={"settings": schedule.settings.model_dump(mode="json", exclude_defaults=True)},
         concurrency_limit=ONE_AT_A_TIME,
     )
 
 
-def _free_slot(deployment_id: object) -> None:
-    """A server that died during a run counts it as under way for ever, and would cancel all later ones."""
+def _reset_concurrency_limit(deployment_id: object) -> None:
+    """A server that died during a run counts it as running for ever, and would cancel all later ones."""
     with get_client(sync_client=True) as client:
         client.update_global_concurrency_limit(
             f"deployment:{deployment_id}", GlobalConcurrencyLimitUpdate(active_slots=0)
@@ -96,7 +96,7 @@ def _free_slot(deployment_id: object) -> None:
 
 
 def _announce(schedule: Schedule) -> None:
-    """A path may rightly not exist yet, so a schedule that cannot run now is served all the same."""
+    """Print the schedule. One that cannot run now is still served, because its paths may appear later."""
     timing = schedule.timing
     when = f"every {timing.every}" if timing.every else f"at {timing.cron} ({timing.timezone})"
     print(f"{schedule.name}: {timing.flow}, {when}.")

@@ -12,7 +12,8 @@ from pydantic import Field, field_validator, model_validator
 from msmodels.errors import InputError
 from msmodels.flows.cli import COMMANDS
 from msmodels.flows.cli.arguments import build_settings, read_toml
-from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings, Options
+from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings
+from msmodels.settings import Options
 
 ON_DEMAND = "on-demand"
 """The name of each flow's deployment that has no schedule."""
@@ -21,7 +22,7 @@ _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 
 def duration(text: str) -> timedelta:
-    """A count and a unit, which may be cut short. A bare number is refused: its unit would be a guess."""
+    """A count and a unit, which may be abbreviated. A bare number is refused: its unit would be a guess."""
     if found := re.fullmatch(r"([1-9]\d{0,4}) ?([a-z]+)", text.strip().lower()):
         for unit in _UNITS:
             if unit.startswith(found[2]):
@@ -40,7 +41,7 @@ class Timing(Options):
     def _known_flow(cls, words: str) -> str:
         """The Prefect UI spells ``train classifier`` with a dash."""
         words = " ".join(words.lower().replace("-", " ").split())
-        flows = [name for name, command in COMMANDS.items() if command.flow_name]
+        flows = [name for name, command in COMMANDS.items() if command.flow]
         if words not in flows:
             raise ValueError(f"it should be one of {', '.join(flows)}")
         return words
@@ -52,7 +53,7 @@ class Timing(Options):
         return text
 
     @model_validator(mode="after")
-    def _one_clock(self) -> "Timing":
+    def _either_every_or_cron(self) -> "Timing":
         if (self.every is None) == (self.cron is None):
             raise ValueError("Give either every, such as '15m', or cron, such as '0 2 * * *'")
         return self

@@ -1,40 +1,36 @@
-"""What a user can say about their files. Each field is a command-line flag, and its description the help."""
+"""What a user can say about their files. Each field is a command-line flag, and its docstring the help."""
 
 import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from msmodels.imaging.lengths import parse_pixel_size
 from msmodels.reading.masks.values import Value, parse_classes, parse_values
+from msmodels.settings import Options
 
 _SMALLEST_TILE = 8
 
 
-class ImageReading(BaseModel):
+class ImageReading(Options):
     """How image files are read."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    pages: Literal["depth", "channels", "channels-first", "channels-last"] | None = None
+    """What the pages of a multi-page TIFF or a 3-D .npy are, if the file does not say."""
 
-    pages: Literal["depth", "channels", "channels-first", "channels-last"] | None = Field(
-        None, description="What the pages of a multi-page TIFF or a 3-D .npy are, if the file does not say."
-    )
-    pixel_size: str | None = Field(
-        None,
-        description="The size of a pixel, where the files do not say or are wrong: 0.65um, or 2x0.5x0.5um "
-        "for depth, rows and columns. 'none' disregards what the files say.",
-    )
-    channel_names: tuple[str, ...] = Field(
-        (), description="The name of each channel in order, where the files do not say or are wrong."
-    )
-    bit_depth: int | None = Field(
-        None,
-        ge=8,
-        le=16,
-        description="How many bits the camera gives, such as 12, if 16-bit files differ in that. "
-        "16 takes dark images as they are.",
-    )
-    skip_unreadable: bool = Field(False, description="Leave out files that cannot be read, and list them.")
+    pixel_size: str | None = None
+    """The size of a pixel, where the files do not say or are wrong: 0.65um, or 2x0.5x0.5um for depth, rows
+    and columns. 'none' disregards what the files say."""
+
+    channel_names: tuple[str, ...] = ()
+    """The name of each channel in order, where the files do not say or are wrong."""
+
+    bit_depth: int | None = Field(None, ge=8, le=16)
+    """How many bits the camera gives, such as 12, if 16-bit files differ in that. 16 takes dark images as
+    they are."""
+
+    skip_unreadable: bool = False
+    """Leave out files that cannot be read, and list them."""
 
     @field_validator("pixel_size", mode="before")
     @classmethod
@@ -53,27 +49,23 @@ class ImageReading(BaseModel):
 
 
 class TrainingReading(ImageReading):
-    """How images that come with answers are read."""
+    """How images with labels or masks are read."""
 
-    groups: str | None = Field(
-        None,
-        description="What ties images together, so that they are never split between training and testing: "
-        "'folder', a column of the table, or a regular expression on the path, such as 'patient\\d+'.",
-    )
+    groups: str | None = None
+    r"""What ties images together, so that they are never split between training and testing: 'folder', a
+    column of the table, or a regular expression on the path, such as 'patient\d+'."""
 
 
 class LabelReading(TrainingReading):
     """How images and their classes are read."""
 
-    class_from: str | None = Field(
-        None,
-        description="Where the class is, if the layout does not show it: the top 'folder', the image's "
-        "'parent' folder, its 'name' less the number, the whole 'file' name, a column of the table, or a "
-        "regular expression on the path.",
-    )
-    tile: str | None = Field(
-        None, description="Cut each image into tiles: their side in pixels (128), or rows by columns (3x3)."
-    )
+    class_from: str | None = None
+    """Where the class is, if the layout does not show it: the top 'folder', the image's 'parent' folder, its
+    'name' less the number, the whole 'file' name, a column of the table, or a regular expression on the
+    path."""
+
+    tile: str | None = None
+    """Cut each image into tiles: their side in pixels (128), or rows by columns (3x3)."""
 
     @field_validator("tile", mode="before")
     @classmethod
@@ -91,18 +83,15 @@ class LabelReading(TrainingReading):
 class MaskReading(TrainingReading):
     """How images and their masks are read."""
 
-    ignore: tuple[str, ...] = Field(
-        (),
-        description="Mask values that mean 'not labelled', such as 0 or 255; or 'none' if all are classes.",
-    )
-    classes: tuple[str, ...] = Field(
-        (),
-        description="Names for mask values or colours, such as flower=1 background=2,3,4 or road=#804080. "
-        "'rest' stands for all other values, as in background=0 cell=rest. Values left out are not labelled.",
-    )
-    missing_masks: Literal["refuse", "background", "skip"] = Field(
-        "refuse", description="What to do with an image that has no mask; 'background' suits good parts."
-    )
+    ignore: tuple[str, ...] = ()
+    """Mask values that mean 'not labelled', such as 0 or 255; or 'none' if all are classes."""
+
+    classes: tuple[str, ...] = ()
+    """Names for mask values or colours, such as flower=1 background=2,3,4 or road=#804080. 'rest' stands for
+    all other values, as in background=0 cell=rest. Values left out are not labelled."""
+
+    missing_masks: Literal["refuse", "background", "skip"] = "refuse"
+    """What to do with an image that has no mask; 'background' suits good parts."""
 
     @field_validator("ignore", "classes", mode="before")
     @classmethod

@@ -156,7 +156,7 @@ def test_a_work_pool_runs_what_prefect_yaml_deploys(machine, server, training, u
     machine.finish(machine.start("prefect", *deploy, **NO_TELEMETRY))
     deployed = server.find("deployments", deployments={"name": {"any_": ["pooled"]}})
     assert {each["entrypoint"] for each in deployed} == {
-        f"msmodels.flows.{each.flow_name.replace(':', '.')}" for each in COMMANDS.values() if each.flow_name
+        f"msmodels.flows.{each.flow.replace(':', '.')}" for each in COMMANDS.values() if each.flow
     }
 
     deployment, out = server.deployment("train-classifier", "pooled"), machine.folder / "pooled"

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from msmodels.errors import InputError
 from msmodels.flows.cli.arguments import add_flags, build_settings, read_toml
-from msmodels.flows.settings import AbsolutePath, Options
+from msmodels.flows.settings import AbsolutePath
+from msmodels.settings import Options
 
 
 class Method(Options):

@@ -8,7 +8,7 @@ from msmodels.flows.cli import COMMANDS
 from msmodels.flows.model_settings import PredictSettings
 
 
-@pytest.mark.parametrize("words", [words for words, command in COMMANDS.items() if command.flow_name])
+@pytest.mark.parametrize("words", [words for words, command in COMMANDS.items() if command.flow])
 def test_a_form_is_short_starts_with_the_paths_and_explains_each_field(words):
     model = COMMANDS[words].settings_model()
     schema = model.model_json_schema()

@@ -1,0 +1,10 @@
+from .boosting.stump_classifier import StumpBoostClassifier as StumpBoostClassifier
+from .descriptors.descriptor import Descriptor as Descriptor
+from .dissimilarity.classifier import DissimilarityClassifier as DissimilarityClassifier
+from .dissimilarity.combiner import ScaleCombiner as ScaleCombiner
+from .errors import InputError as InputError
+from .imaging.picture import Picture as Picture
+from .loading import load as load
+from .model_file.records import record as record
+from .stacking.features import PixelFeatures as PixelFeatures
+from .stacking.segmenter import MSSLSegmenter as MSSLSegmenter
