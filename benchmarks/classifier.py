@@ -1,7 +1,6 @@
 """The default classifier: its accuracy and speed beside classical peers, and its other promises."""
 
 import json
-import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 
 import msmodels
 from benchmarks.classification_data import Labelled, load, splits
-from benchmarks.harness import MSMODELS, Rows, duration, growth, ratio, table, timed, timed_command
+from benchmarks.harness import Installation, Rows, duration, growth, ratio, table, timed
 
 LEFT_OUT_CLASSES = 20
 
@@ -130,10 +129,7 @@ def all_digits(data: Path) -> Rows:
     train, test = (data / "mnist" / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run")
-        environment = os.environ | {"MSMODELS_HOME": str(Path(folder, "home"))}
-        run = timed_command(
-            MSMODELS, "train", "classifier", train, "--test", test, "--out", out, env=environment
-        )
+        run = Installation(Path(folder)).run("train", "classifier", train, "--test", test, "--out", out)
         scores = pd.read_parquet(out / "metrics.parquet").query("method == 'model' and metric == 'accuracy'")
         stages = pd.DataFrame(json.loads((out / "manifest.json").read_text("utf-8"))["stages"])
     slowest = (

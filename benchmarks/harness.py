@@ -1,5 +1,6 @@
 """How work is timed, and how a benchmark becomes a table of the performance page."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -68,6 +69,25 @@ def timed(work: Callable[[], Result], repeats: int = 1) -> Timing[Result]:
 def timed_command(*words: str | Path, repeats: int = 1, **options: Any) -> Timing[str]:
     """Time a program, whose output is the result. ``options`` go to `subprocess.run`."""
     return timed(lambda: subprocess.check_output(words, text=True, **options), repeats)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A cache and a Prefect database that start empty, and the address of any running server."""
+
+    folder: Path
+    api: str | None = None
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        homes = {"MSMODELS_HOME": str(self.folder / "cache"), "PREFECT_HOME": str(self.folder / "prefect")}
+        return inherited | homes | ({"PREFECT_API_URL": self.api} if self.api else {})
+
+    def run(self, *words: str | Path, repeats: int = 1, **environment: str) -> Timing[str]:
+        return timed_command(MSMODELS, *words, repeats=repeats, env=self.environment() | environment)
+
+    def empty_cache(self) -> None:
+        self.run("cache", "prune", "--max-size", "0")
 
 
 def growth(work: Callable[[Any, int], object], small: Any, large: Any) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What the command line and the flows add to the library's own time, and how long commands take to start."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -16,7 +15,7 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import MSMODELS, Rows, Timing, table, timed, timed_command
+from benchmarks.harness import MSMODELS, Installation, Rows, Timing, table, timed, timed_command
 
 CROPS_OF_A_TEXTURE = 300
 CROP_SIDE = 256
@@ -71,39 +70,21 @@ def _script(name: str, *paths: Path) -> Timing[str]:
     return timed_command(sys.executable, "-m", f"benchmarks.{name}", *paths, cwd=Path(__file__).parents[1])
 
 
-@dataclass(frozen=True)
-class Installation:
-    """A cache and a Prefect database that start empty, and the address of any running server."""
-
-    folder: Path
-    api: str | None = None
-
-    def environment(self) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        homes = {"MSMODELS_HOME": str(self.folder / "cache"), "PREFECT_HOME": str(self.folder / "prefect")}
-        return inherited | homes | ({"PREFECT_API_URL": self.api} if self.api else {})
-
-    def run(self, *words: str | Path, repeats: int = 1, **environment: str) -> Timing[str]:
-        return timed_command(MSMODELS, *words, repeats=repeats, env=self.environment() | environment)
-
-    def empty_cache(self) -> None:
-        self.run("cache", "prune", "--max-size", "0")
-
-    def run_deployment(self, job: Job, out: Path) -> None:
-        flow, settings = job.deployment
-        settings |= {"out": str(out)}
-        user, _, password = (self.folder / "prefect/msmodels/password").read_text().partition(":")
-        with httpx.Client(
-            base_url=self.api or "", auth=(user, password), trust_env=False, timeout=60
-        ) as client:
-            deployment = client.get(f"deployments/name/{flow}/on-demand").json()
-            route = f"deployments/{deployment['id']}/create_flow_run"
-            run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()
-            while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):
-                time.sleep(_SECONDS_BETWEEN_POLLS)
-                run = client.get(f"flow_runs/{run['id']}").json()
-        if run["state_type"] != "COMPLETED":
-            raise RuntimeError(run["state"]["message"])
+def run_deployment(installation: Installation, job: Job, out: Path) -> None:
+    flow, settings = job.deployment
+    settings |= {"out": str(out)}
+    user, _, password = (installation.folder / "prefect/msmodels/password").read_text().partition(":")
+    with httpx.Client(
+        base_url=installation.api or "", auth=(user, password), trust_env=False, timeout=60
+    ) as client:
+        deployment = client.get(f"deployments/name/{flow}/on-demand").json()
+        route = f"deployments/{deployment['id']}/create_flow_run"
+        run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()
+        while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):
+            time.sleep(_SECONDS_BETWEEN_POLLS)
+            run = client.get(f"flow_runs/{run['id']}").json()
+    if run["state_type"] != "COMPLETED":
+        raise RuntimeError(run["state"]["message"])
 
 
 @contextmanager
@@ -132,7 +113,7 @@ def _row(job: Job, served: Installation, out: Path) -> dict[str, Any]:
     command = served.run(*job.command, "--out", out / "command")
     again = served.run(*job.command, "--out", out / "command") if isinstance(job, Training) else None
     served.empty_cache()
-    flow = timed(lambda: served.run_deployment(job, out / "flow"))
+    flow = timed(lambda: run_deployment(served, job, out / "flow"))
     return {
         "job": job.name,
         "Python": python,

@@ -1,12 +1,11 @@
 """The two papers' experiments at full size, through the command line."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.harness import MSMODELS, Rows, Timing, table, timed_command
+from benchmarks.harness import Installation, Rows, Timing, table
 from msmodels.reproduction.published import PUBLISHED_METRICS
 from msmodels.tasks.reports.stacked import TITLES
 
@@ -23,10 +22,7 @@ _OTHERS = {
 
 def _reproduced(*words: str | Path) -> tuple[pd.DataFrame, Timing[str]]:
     with TemporaryDirectory() as folder:
-        environment = {"MSMODELS_HOME": f"{folder}/home"}
-        run = timed_command(
-            MSMODELS, "reproduce", *words, "--out", f"{folder}/run", env=os.environ | environment
-        )
+        run = Installation(Path(folder)).run("reproduce", *words, "--out", f"{folder}/run")
         return pd.read_parquet(f"{folder}/run/metrics.parquet"), run
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from benchmarks import segmenter_peers as peers
-from benchmarks.harness import MSMODELS, Rows, Timing, growth, ratio, table, timed, timed_command
+from benchmarks.harness import Installation, Rows, Timing, growth, ratio, table, timed
 from benchmarks.segmentation_data import SCORED, Part, cropped, load, pooled_overlap, stroked
 from msmodels import MSSLSegmenter
 
@@ -174,7 +174,7 @@ def large(data: Path) -> Rows:
             tifffile.imwrite(
                 image, mosaic[:side, :side], tile=(512, 512), compression="zlib", compressionargs={"level": 1}
             )
-            run = timed_command(MSMODELS, "predict", saved, image, "--out", out)
+            run = Installation(Path(scratch)).run("predict", saved, image, "--out", out)
             yield {"Size": f"{side:,} × {side:,}", "Time": run.time, "Memory": run.memory}
 
 

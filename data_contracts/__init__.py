@@ -1,1 +1,1 @@
-"""What must hold for each table that one stage hands to the next."""
+"""What must hold for each table that one task hands to the next."""

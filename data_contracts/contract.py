@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 NAMED_ROWS = 10
 
-# Great Expectations keeps its current context in a global, and threads that share one get wrong verdicts.
+# Great Expectations keeps its current context in a global, and threads that share one get wrong results.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -103,10 +103,7 @@ class Contract:
                     column=name, description=f"{name} is never missing"
                 )
             if pa.types.is_floating(column.type):
-                largest = sys.float_info.max
-                yield expect.ExpectColumnValuesToBeBetween(
-                    column=name, min_value=-largest, max_value=largest, description=f"{name} is finite"
-                )
+                yield between(expect, name, -sys.float_info.max, sys.float_info.max, f"{name} is finite")
         yield from self.expectations(expect)
 
     def _validate(self, table: pd.DataFrame) -> list[Any]:
@@ -122,7 +119,7 @@ class Contract:
             progress_bars=ProgressBarsConfig(globally=False),
         )
         context = gx.get_context(config, mode="ephemeral")
-        asset = context.data_sources.add_pandas("stage").add_dataframe_asset("table")
+        asset = context.data_sources.add_pandas("task").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
         suite = gx.ExpectationSuite(self.name, expectations=list(self._suite(gx.expectations)))
         form = {"result_format": "SUMMARY", "partial_unexpected_count": NAMED_ROWS}
@@ -141,6 +138,13 @@ class Contract:
         return f"{breach}, which could not be checked: {result.exception_info}"
 
 
-def required(name: str, kind: pa.DataType) -> pa.Field:
-    """A column in which no value may be null or NaN."""
-    return pa.field(name, kind, nullable=False)
+def schema(nullable: Collection[str] = (), **columns: str) -> pa.Schema:
+    """Columns with Arrow's names for their types. Only those in ``nullable`` may hold nulls or NaN."""
+    return pa.schema([pa.field(name, kind, name in nullable) for name, kind in columns.items()])
+
+
+def between(expect: Any, column: str, low: float | None, high: float | None, description: str) -> Any:
+    """The expectation that a column lies in a closed range, where None is no bound."""
+    return expect.ExpectColumnValuesToBeBetween(
+        column=column, min_value=low, max_value=high, description=description
+    )

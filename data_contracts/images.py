@@ -2,31 +2,20 @@
 
 from typing import Any
 
-import pyarrow as pa
+from msmodels.data_contracts.contract import Contract, between, schema
 
-from msmodels.data_contracts.contract import Contract, required
-
-_IMAGE_COLUMNS = [
-    required("name", pa.string()),
-    required("digest", pa.string()),
-    required("pixels", pa.string()),
-    required("group", pa.string()),
-    required("source", pa.string()),
-    pa.field("depth", pa.int64()),
-    required("height", pa.int64()),
-    required("width", pa.int64()),
-    required("channels", pa.int64()),
-    required("within_image", pa.bool_()),
-]
+_IMAGE_COLUMNS = {
+    **dict.fromkeys(("name", "digest", "pixels", "group", "source"), "string"),
+    **dict.fromkeys(("depth", "height", "width", "channels"), "int64"),
+    "within_image": "bool",
+}
 
 
 def _image_expectations(expect: Any) -> list[Any]:
     return [
         expect.ExpectColumnValuesToBeUnique(column="name", description="no two images have one name"),
         *(
-            expect.ExpectColumnValuesToBeBetween(
-                column=size, min_value=1, description=f"{size} is at least 1"
-            )
+            between(expect, size, 1, None, f"{size} is at least 1")
             for size in ("height", "width", "channels")
         ),
     ]
@@ -34,7 +23,7 @@ def _image_expectations(expect: Any) -> list[Any]:
 
 LABELLED_IMAGES = Contract(
     "labelled images",
-    pa.schema([*_IMAGE_COLUMNS, required("label", pa.string())]),
+    schema(**_IMAGE_COLUMNS, label="string", nullable=["depth"]),
     key=("name",),
     expectations=lambda expect: [
         *_image_expectations(expect),
@@ -46,7 +35,7 @@ LABELLED_IMAGES = Contract(
 
 MASKED_IMAGES = Contract(
     "masked images",
-    pa.schema([*_IMAGE_COLUMNS, required("mask", pa.string()), required("labelled_pixels", pa.int64())]),
+    schema(**_IMAGE_COLUMNS, mask="string", labelled_pixels="int64", nullable=["depth"]),
     key=("name",),
     expectations=lambda expect: [
         *_image_expectations(expect),
@@ -58,7 +47,7 @@ MASKED_IMAGES = Contract(
 
 SPLIT = Contract(
     "split",
-    pa.schema([required("name", pa.string()), required("sides", pa.int64())]),
+    schema(name="string", sides="int64"),
     key=("name",),
     expectations=lambda expect: [
         expect.ExpectColumnValuesToBeInSet(
@@ -69,13 +58,11 @@ SPLIT = Contract(
 
 NORMALIZATION = Contract(
     "normalisation",
-    pa.schema(
-        [required("channel", pa.int64()), required("low", pa.float64()), required("high", pa.float64())]
-    ),
+    schema(channel="int64", low="float64", high="float64"),
     key=("channel",),
     expectations=lambda expect: [
         expect.ExpectColumnPairValuesAToBeGreaterThanB(
-            column_A="high", column_B="low", description="each channel's window of brightness is open"
+            column_A="high", column_B="low", description="each channel's range of brightness is not empty"
         )
     ],
 )

@@ -1,23 +1,12 @@
-"""What the segmenter's stages hand each other. Arrays are checked through summaries of all their cells."""
+"""The tables of the segmenter's flow. Arrays are checked through summaries of all their cells."""
 
 from typing import Any
 
-import pyarrow as pa
-
-from msmodels.data_contracts.contract import Contract, required
-
-
-def _schema(key: str, *counts: str, **others: pa.DataType) -> pa.Schema:
-    kinds = {key: pa.string()} | dict.fromkeys(counts, pa.int64()) | others
-    return pa.schema([required(name, kind) for name, kind in kinds.items()])
+from msmodels.data_contracts.contract import Contract, between, schema
 
 
 def _equal(expect: Any, column: str, other: str, description: str) -> Any:
     return expect.ExpectColumnPairValuesToBeEqual(column_A=column, column_B=other, description=description)
-
-
-def _at_least(expect: Any, column: str, least: int, description: str) -> Any:
-    return expect.ExpectColumnValuesToBeBetween(column=column, min_value=least, description=description)
 
 
 def _alike(expect: Any, column: str, description: str) -> Any:
@@ -26,10 +15,10 @@ def _alike(expect: Any, column: str, description: str) -> Any:
 
 PIXEL_SAMPLES = Contract(
     "pixel samples",
-    _schema("image", "drawn", "distinct", "true_to_mask"),
+    schema(image="string", drawn="int64", distinct="int64", true_to_mask="int64"),
     key=("image",),
     expectations=lambda expect: [
-        _at_least(expect, "drawn", 1, "every image gives a sample"),
+        between(expect, "drawn", 1, None, "every image gives a sample"),
         _equal(expect, "distinct", "drawn", "no pixel is drawn twice"),
         _equal(expect, "true_to_mask", "drawn", "every sample has the label of its pixel"),
     ],
@@ -37,19 +26,17 @@ PIXEL_SAMPLES = Contract(
 
 TOKENS = Contract(
     "backbone tokens",
-    _schema("image", "length", "broken"),
+    schema(image="string", length="int64", broken="int64"),
     key=("image",),
     expectations=lambda expect: [
         _alike(expect, "length", "all images have tokens of the same length"),
-        expect.ExpectColumnValuesToBeBetween(
-            column="broken", max_value=0, description="every value is finite"
-        ),
+        between(expect, "broken", None, 0, "every value is finite"),
     ],
 )
 
 PIXEL_FEATURES = Contract(
     "pixel features",
-    _schema("image", "features", "pixels", "described"),
+    schema(image="string", features="int64", pixels="int64", described="int64"),
     key=("image",),
     expectations=lambda expect: [
         _alike(expect, "features", "all images have the same number of features"),
@@ -59,7 +46,7 @@ PIXEL_FEATURES = Contract(
 
 CONTEXT = Contract(
     "multi-scale context",
-    _schema("image", "features", "drawn", "described", "blank_pixels"),
+    schema(image="string", features="int64", drawn="int64", described="int64", blank_pixels="int64"),
     key=("image",),
     expectations=lambda expect: [
         _alike(expect, "features", "all images have the same number of features"),
@@ -72,21 +59,21 @@ CONTEXT = Contract(
 
 CLASSIFIERS = Contract(
     "pixel classifiers",
-    _schema("classifier", "features", "last_feature", largest_leaf=pa.float64()),
+    schema(classifier="string", features="int64", last_feature="int64", largest_leaf="float64"),
     key=("classifier",),
     expectations=lambda expect: [
         expect.ExpectColumnPairValuesAToBeGreaterThanB(
-            column_A="features", column_B="last_feature", description="trees ask only for features that exist"
+            column_A="features", column_B="last_feature", description="trees use only features that exist"
         )
     ],
 )
 
 PIXEL_COUNTS = Contract(
     "pixel counts",
-    _schema("image", "labelled", "counted", "least"),
+    schema(image="string", labelled="int64", counted="int64", least="int64"),
     key=("image",),
     expectations=lambda expect: [
         _equal(expect, "counted", "labelled", "every labelled pixel is counted once"),
-        _at_least(expect, "least", 0, "no count is negative"),
+        between(expect, "least", 0, None, "no count is negative"),
     ],
 )

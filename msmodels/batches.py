@@ -1,12 +1,13 @@
-"""Small things taken together, so that they share the cost of a call, a file or a thread's turn."""
+"""Grouping items, so that small ones share the overhead of a call, a file or a thread."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 
 _STACK_BYTES = 2**21
@@ -27,13 +28,19 @@ def batched(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[
         yield batch
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items that have each key, in order of first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
 def by_stack(
     function: Callable[[np.ndarray], Iterable[Result]], arrays: Sequence[np.ndarray]
 ) -> list[Result]:
     """One result for each array, from a ``function`` that takes a stack of those of one shape and type."""
-    alike = defaultdict(list)
-    for position, array in enumerate(arrays):
-        alike[array.shape, array.dtype].append(position)
+    alike = grouped(range(len(arrays)), lambda position: (arrays[position].shape, arrays[position].dtype))
     results: dict[int, Result] = {}
     for positions in alike.values():
         for part in batched(positions, lambda position: arrays[position].nbytes / _STACK_BYTES):
@@ -47,7 +54,7 @@ def stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """The values of arrays of one type, in a row. NumPy would hand over the GIL for each one."""
+    """The values of arrays of one type, end to end. `np.concatenate` would release the GIL for each."""
     if len(arrays) == 1:
         return arrays[0].reshape(-1)
     content = bytearray().join(np.ascontiguousarray(array).data for array in arrays)

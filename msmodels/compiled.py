@@ -1,4 +1,4 @@
-"""The one way in which hot loops are compiled."""
+"""The decorator that compiles hot loops with numba, and its cache of machine code."""
 
 import hashlib
 import pickle

@@ -1,4 +1,4 @@
-"""The error that the user can put right."""
+"""The error that a user can fix, and how its messages are put together."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +24,16 @@ def naming(subject: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(*(f"{subject}: {problem}" for problem in error.problems)) from None
+        raise InputError(*(f"{subject}: {problem}" for problem in error.problems)) from error.__cause__
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Catch an `InputError` in this block and add its problems to a list, to be reported together."""
+    try:
+        yield
+    except InputError as error:
+        problems.extend(error.problems)
 
 
 def some(names: Sequence[str], shown: int = 5) -> str:

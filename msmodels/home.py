@@ -36,8 +36,8 @@ def private_folder(folder: Path) -> Path:
 
 
 def make_cache_private() -> None:
-    """Close the cache to other users. A folder that also holds the user's own files keeps its mode."""
-    only_ours = [_close_folder(private_folder(home() / name)) for name in _FOLDERS]
+    """Make the cache private. A folder that also holds the user's own files keeps its mode."""
+    only_ours = [_make_private(private_folder(home() / name)) for name in _FOLDERS]
     if all(only_ours) and {path.name for path in home().iterdir()} <= _OUR_TOP_LEVEL:
         keep_private(home())
 
@@ -49,8 +49,8 @@ def keep_private(path: Path) -> None:
             path.chmod(mode & 0o700)
 
 
-def _close_folder(folder: Path) -> bool:
-    """Close the folder or, if it holds the user's files, our entries in it. Returns whether all is ours."""
+def _make_private(folder: Path) -> bool:
+    """Make private the folder or, if it holds the user's files, our entries. Returns whether all are ours."""
     if not folder.stat().st_mode & 0o077:
         return True
     entries = list(folder.iterdir())

@@ -27,7 +27,7 @@ def register_estimators() -> None:
 def load(path: str | os.PathLike[str], backbone: str | os.PathLike[str] | None = None) -> Any:
     """The estimator in a model file. Opening it runs no code from the file, and reads no other path.
 
-    ``backbone`` is the folder or hub name of the model's pretrained network, if this machine has not met it.
+    ``backbone`` is the folder or hub name of the model's pretrained network, if not yet used on this machine.
     """
     register_estimators()
     model = read_archive(path)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from msmodels.errors import naming
 from msmodels.imaging.copies.seen import SeenImages
-from msmodels.imaging.copies.thumbnails import Thumbnail, Views, all_thumbnails
+from msmodels.imaging.copies.thumbnails import View, Views, all_thumbnails
 from msmodels.imaging.input_spec import ImageSummary, InputSpec, Labelled
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.picture import Picture
@@ -121,7 +121,7 @@ class ImageSet:
         if "source_thumbnail" not in self.table:
             return {}
         sources = self.table.drop_duplicates("source")[["source", "source_thumbnail", "source_shape"]]
-        return {name: (Thumbnail(array_at(at), tuple(shape)),) for name, at, shape in sources.to_numpy()}
+        return {name: (View(array_at(at), tuple(shape)),) for name, at, shape in sources.to_numpy()}
 
     @property
     def masks(self) -> StoredArrays:

@@ -1,1 +1,1 @@
-"""Honest splits, and the scores measured on them."""
+"""Splits without leaks, and the scores measured on them."""

@@ -1,12 +1,19 @@
-"""95% intervals for scores, which count a group of images as one piece of evidence."""
+"""95% intervals for scores, which count a group of images as one observation."""
 
 import numpy as np
 from scipy.special import stdtrit
 
-from msmodels.evaluation.classification import wilson_interval
 from msmodels.evaluation.segmentation import overlap
 
 Interval = tuple[float, float]
+
+
+def wilson_interval(share: float, count: float) -> Interval:
+    """The interval of a share of ``count`` independent images. SciPy's takes only whole numbers."""
+    z = 1.96
+    centre, scale = share + z**2 / (2 * count), 1 + z**2 / count
+    reach = z * np.sqrt((share * (1 - share) + z**2 / (4 * count)) / count)
+    return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)
 
 
 def accuracy_interval(accuracy: float, group_sizes: np.ndarray) -> Interval:
@@ -24,7 +31,7 @@ def mean_interval(scores: np.ndarray) -> Interval:
 
 
 def overlap_interval(confusions: np.ndarray, positive: int | None) -> Interval:
-    """The jackknife's interval for the overlap that is pooled over (groups, true class, predicted class)."""
+    """The jackknife's interval for the IoU that is pooled over (groups, true class, predicted class)."""
     confusions = confusions[confusions.any(axis=(1, 2))]
     total, count = confusions.sum(axis=0), len(confusions)
     without_each = overlap(total - confusions, positive)

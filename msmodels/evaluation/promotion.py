@@ -1,6 +1,6 @@
 """Whether a retrained model should replace the current one, judged on images that neither has trained on.
 
-A *baseline* is a version that the new model must hold up against: the one in use, and the best before it.
+A *baseline* is a version that the new model is compared with: the one in use, and the best before it.
 A baseline's *established holdout* is the held-out images, with their labels, on which it was judged itself.
 """
 
@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import some
-from msmodels.evaluation.classification import wilson_interval
+from msmodels.evaluation.intervals import wilson_interval
 
 # A class collapses if its score falls by more than this share of it, and by more than this much.
 _COLLAPSE_SHARE, _COLLAPSE_DROP = 1 / 3, 0.1
-_UNBEATEN_KEPT = 2
+_BETTER_VERSIONS_KEPT = 2
 
 
 def permanently_held(keys: Iterable[str], share: float) -> np.ndarray:
     """Which keys are held out: about ``share`` of them, each by its own hash, whatever the others are."""
-    tickets = [int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48 for key in keys]
-    return np.array(tickets) < share
+    hashes = [int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48 for key in keys]
+    return np.array(hashes) < share
 
 
 def in_whole_groups(
@@ -78,7 +78,7 @@ class Evidence:
 
     ``lost`` names the baseline's classes that it has no match for, and ``obstacle`` says what else prevents a
     comparison. If too little is left of the established holdout, ``then_and_now`` is the baseline's score
-    when it was judged and its score today: new labels are believed only while these agree.
+    when it was judged and its score today: new labels are trusted only while these agree.
     """
 
     version: int
@@ -135,7 +135,7 @@ def next_baselines(evidence: Sequence[Evidence], records: Mapping[int, tuple[flo
     holdout stays a check on later labels.
     """
     ahead = sorted((each for each in evidence if each.loss > 0), key=lambda each: (-each.loss, each.version))
-    return tuple(sorted({*(each.version for each in ahead[:_UNBEATEN_KEPT]), *by_record(records)[:1]}))
+    return tuple(sorted({*(each.version for each in ahead[:_BETTER_VERSIONS_KEPT]), *by_record(records)[:1]}))
 
 
 def by_record(records: Mapping[int, tuple[float, int]]) -> list[int]:

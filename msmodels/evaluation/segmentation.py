@@ -6,7 +6,10 @@ _CHUNK = 2**20
 
 
 def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
-    """Pixel counts (true class, predicted class) for class numbers. Truth of −1 is unlabelled."""
+    """Pixel counts (true class, predicted class) for class numbers. Truth of −1 is unlabelled.
+
+    scikit-learn's function is many times slower on the millions of pixels of an image.
+    """
     truth, predicted = truth.reshape(-1), predicted.reshape(-1)
     counts = np.zeros((n_classes + 1) * n_classes, np.int64)
     for start in range(0, len(truth), _CHUNK):
@@ -17,13 +20,13 @@ def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -
 
 
 def overlaps(confusion: np.ndarray) -> np.ndarray:
-    """TP / (TP + FP + FN) of each class in (..., classes, classes); NaN if neither present nor predicted."""
+    """The IoU, TP / (TP + FP + FN), of each class in (..., classes, classes). NaN where that is 0 / 0."""
     hits = np.diagonal(confusion, axis1=-2, axis2=-1)
     return _ratio(hits, confusion.sum(axis=-1) + confusion.sum(axis=-2) - hits)
 
 
 def overlap(confusion: np.ndarray, positive: int | None) -> np.ndarray:
-    """The overlap of the ``positive`` class, or without one the mean over the classes that have one."""
+    """The IoU of the ``positive`` class, or without one the mean over the classes that have one."""
     each = overlaps(confusion)
     if positive is not None:
         return each[..., positive]
@@ -33,9 +36,9 @@ def overlap(confusion: np.ndarray, positive: int | None) -> np.ndarray:
 def expected_overlap(
     likelihoods: np.ndarray, positive: int | None, weights: np.ndarray | float = 1.0
 ) -> float:
-    """The overlap that the likeliest classes would score if ``likelihoods`` (classes, pixels) were true.
+    """The IoU that the likeliest classes would score if ``likelihoods`` (classes, pixels) were true.
 
-    Without a ``positive`` class, each counts by the root of its share, so that absent ones have no say.
+    Without a ``positive`` class, each counts by the root of its share, so that absent ones do not count.
     """
     shares = likelihoods / likelihoods.sum(axis=0, dtype=np.float32) * weights
     chosen = likelihoods.argmax(axis=0)
@@ -49,7 +52,7 @@ def expected_overlap(
 def six_metrics(confusion: np.ndarray, positive: int | None) -> dict[str, float]:
     """The measures of Puertas, Escalera and Pujol for the ``positive`` class, or their means over classes.
 
-    Their tables take the background as positive in all but the overlap, which exchanges sensitivity with
+    Their tables take the background as positive in all but the IoU, which exchanges sensitivity with
     specificity, and precision with the negative predictive value. What the data leave undefined is NaN.
     """
     hits, actual, marked = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)

@@ -21,18 +21,19 @@ def fold_ids(
 ) -> np.ndarray:
     """A fold number for each of ``n`` items. With fewer groups than folds, each group is a fold.
 
-    Groups are dealt out largest first, each to the fold that has least of its classes so far.
+    Groups are assigned largest first, each to the fold that has least of its classes so far. Unlike
+    scikit-learn's ``StratifiedGroupKFold``, this accepts fewer groups or class members than folds.
     """
-    group_of, class_sizes, contents = _tally(n, labels, groups)
+    group_of, class_sizes, contents = _group_contents(n, labels, groups)
     sizes = np.bincount(group_of)
     order = np.random.default_rng(seed).permutation(len(sizes))
-    dealt = np.zeros((min(n_folds, len(sizes)), len(class_sizes)))
+    assigned = np.zeros((min(n_folds, len(sizes)), len(class_sizes)))
     fold_of = np.empty(len(sizes), int)
     for group in order[np.argsort(-sizes[order], kind="stable")]:
         present, counts = contents[group]
-        crowding = dealt[:, present] @ (counts / class_sizes[present] ** 2)
-        fold_of[group] = np.lexsort((dealt.sum(axis=1), crowding))[0]
-        dealt[fold_of[group], present] += counts
+        crowding = assigned[:, present] @ (counts / class_sizes[present] ** 2)
+        fold_of[group] = np.lexsort((assigned.sum(axis=1), crowding))[0]
+        assigned[fold_of[group], present] += counts
     return fold_of[group_of]
 
 
@@ -44,7 +45,7 @@ def holdout(
     A group stays in training if a class would otherwise be left without training items, so the result
     may hold nothing.
     """
-    group_of, class_sizes, contents = _tally(n, labels, groups)
+    group_of, class_sizes, contents = _group_contents(n, labels, groups)
     wanted, held = np.maximum(1, share * class_sizes), np.zeros(len(class_sizes))
     chosen = np.zeros(group_of.max() + 1, bool)
     for group in np.random.default_rng(seed).permutation(len(chosen)):
@@ -56,7 +57,7 @@ def holdout(
     return chosen[group_of]
 
 
-def _tally(
+def _group_contents(
     n: int, labels: Column | None, groups: Column | None
 ) -> tuple[np.ndarray, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
     """Each item's group, each class's size, and for each group its classes and how many it has of each."""

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from msmodels.errors import InputError, some
+from msmodels.errors import InputError, collecting, some
 from msmodels.imaging.channels import Channels
 from msmodels.imaging.lengths import MICROMETRES
 from msmodels.imaging.picture import Picture
@@ -91,7 +91,7 @@ class InputSpec:
     ) -> "InputSpec":
         """What the images have in common. It names those that do not agree with the others.
 
-        ``part`` is for some of a set that agreed, whose brightness may have gaps that the others filled.
+        ``part`` marks a subset of a checked set. Its brightness is not checked again, since it may have gaps.
         """
         problems: list[str] = []
         flat = [name for image, name in zip(images, names, strict=True) if len(image.grid) == 2]
@@ -118,11 +118,9 @@ class InputSpec:
                 f"The images differ in their pixel size ({', and '.join(ends)}). Resample them to one, or "
                 "give the true one with --pixel-size. To train on all as they are, pass --pixel-size none."
             )
-        try:
+        with collecting(problems):
             blank = [each.top <= each.floor or each.two_level for each in levels]
             channels = Channels.common([image.channels for image in images], names, blank)
-        except InputError as error:
-            problems += error.problems
         if problems:
             raise InputError(*problems)
         sides = [_side(image.grid) for image in images]

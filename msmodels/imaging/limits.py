@@ -1,4 +1,4 @@
-"""The most that we read. Each limit is checked before the memory that it guards is allocated."""
+"""Limits on the size of inputs. Each is checked before the memory that it guards is allocated."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The window of brightness and the channels that a model was trained on."""
+"""Scaling pixels by the range of brightness (the window) and to the channels that a model trained on."""
 
 import math
 from collections.abc import Iterable

@@ -123,10 +123,8 @@ class ValueRange:
     def has_fewer_bits(self, levels: Levels) -> bool:
         """Whether an image looks like a training image divided by 4 or more."""
         lowest, typical, highest = self.tops
-        if (
-            not (levels.has_content or levels.fills_a_bit_depth)
-            or not 0 < levels.top < highest / _OTHER_SCALE
-        ):
+        has_signal = levels.has_content or levels.fills_a_bit_depth
+        if not has_signal or not 0 < levels.top < highest / _OTHER_SCALE:
             return False
         if self.eight_bit:
             return levels.dtype == "uint16" and levels.top < 1 / 4
@@ -195,12 +193,10 @@ def on_another_scale(levels: Sequence[Levels], full_range: Sequence[bool]) -> tu
     for bits in _CAMERA_BITS:
         dark = [at for at, each in unknown.items() if each.top < 2**bits / 65535]
         bright = [each for each in unknown.values() if each.top >= 2**bits / 65535]
-        if (
-            dark
-            and bright
-            and all(map(ValueRange.fit(bright).has_fewer_bits, map(unknown.__getitem__, dark)))
-        ):
-            return dark, advice
+        if dark and bright:
+            reference = ValueRange.fit(bright)
+            if all(reference.has_fewer_bits(unknown[at]) for at in dark):
+                return dark, advice
     return [], ""
 
 

@@ -1,1 +1,1 @@
-"""A pretrained network as one more source of evidence. Only `network` imports torch, and only when used."""
+"""A pretrained network as an extra source of features. Only `network` imports torch, and only when used."""

@@ -52,7 +52,7 @@ class Backbone:
     def open(cls, source: str | os.PathLike[str]) -> Backbone:
         """The network in a folder, or the one that a hub calls ``owner/name[@revision]``.
 
-        This alone downloads, and only what the hub's local cache lacks. It notes where the files are, so
+        This alone downloads, and only what the hub's local cache lacks. It records where the files are, so
         that models trained with them work in any process that shares the cache.
         """
         check_source(source)
@@ -70,7 +70,7 @@ class Backbone:
             )
         backbone = cls(name, _digest(folder), *_preprocessing(folder))
         make_cache_private()
-        with replacing(backbone._note) as partial:
+        with replacing(backbone._location_file) as partial:
             partial.write_bytes(os.fsencode(folder))
             keep_private(partial)
         return backbone
@@ -82,7 +82,7 @@ class Backbone:
             return _network(self)
 
     @property
-    def _note(self) -> Path:
+    def _location_file(self) -> Path:
         return home() / "backbones" / self.digest
 
     def folder(self) -> Path:
@@ -100,7 +100,7 @@ class Backbone:
 
     def _places(self) -> Iterator[Path]:
         with suppress(FileNotFoundError):
-            yield Path(os.fsdecode(self._note.read_bytes()))
+            yield Path(os.fsdecode(self._location_file.read_bytes()))
         if _HUB_NAME.fullmatch(self.name) and (folder := _cached(self.name)):
             yield folder
 

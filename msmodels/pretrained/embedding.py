@@ -1,4 +1,4 @@
-"""Whole images as a pretrained network sees them: more descriptors for the classifier."""
+"""A pretrained network's embeddings of whole images, as descriptors for the classifier."""
 
 import math
 import os
@@ -19,14 +19,14 @@ SIDE = 224
 
 _MIDDLE = (7 / 12, 8 / 12, 9 / 12)
 _MOST_ELONGATION = 4
-# Together about as much as the default descriptors have, so that neither kind of evidence drowns the other.
+# These sum to about the default descriptors' priors, so that neither kind dominates at the start.
 _PRIORS = {"texture": (1.5, 0.5), "scene": (1.5, 0.5), "subject": (1.0,)}
 
 
 @record("pretrained.embedding")
 @dataclass(frozen=True)
 class Embedding(Descriptor):
-    """One ``part`` of what the network makes of an image. All parts come from the same passes.
+    """One ``part`` of the network's embedding of an image. All parts come from the same passes.
 
     "texture" is the mean token of the middle blocks, "scene" is their summary, and "subject" is the last
     block's summary. Materials and tissue are told apart best in the middle, and objects at the end.

@@ -1,4 +1,4 @@
-"""The network's recent results, by content, so that cross-validation and repeated scoring pay only once."""
+"""An in-memory cache of the network's results, so that cross-validation runs each image only once."""
 
 import threading
 from collections.abc import Callable, Hashable

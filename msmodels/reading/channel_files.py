@@ -1,11 +1,12 @@
 """Files that are the channels of one field of view, and so must stay on one side of a split."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from itertools import chain
 from os.path import splitext
 
+from msmodels.batches import grouped
 from msmodels.errors import some
 from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, Listing
@@ -15,7 +16,7 @@ _STAIN = (
     r"dapi|hoechst\d*|e?[gycbr]fp|fitc|tritc|mcherry|tdtomato|dsred|te?x(as)?[-_ ]?red|cy[2357]|[3-7]\d\dnm"
     r"|(alexa([-_ ]?fluor)?|af)[-_ ]?\d{3}|phalloidin|actin|tubulin|dna|mito|bright[-_ ]?field|bf|dic|phase"
 )
-# The first kind names a channel. The others may as well count cells, wells or weeks, or describe an object.
+# _NAMED always means a channel. _LETTERS may instead number cells, wells or weeks, or describe an object.
 _NAMED = re.compile(rf"(?<![a-z])ch(an(nel)?)?[-_ ]?\d+|(?<![a-z0-9])({_STAIN})(?![a-z0-9])")
 _LETTERS = (
     re.compile(r"(?<![a-z])w\d[^_/]*"),
@@ -32,8 +33,8 @@ def with_channel_groups(entries: Listing) -> Listing:
     stems = {entry: splitext(entry.name)[0].casefold() for entry in free}  # noqa: PTH122
     names = {entry: _NAMED.sub("/", stem) for entry, stem in stems.items()}
     named = {entry: name for entry, name in names.items() if name != stems[entry]}
-    readings = chain([_alike(named)], (_by_letter(names, letter) for letter in _LETTERS))
-    fields = next(filter(None, readings), None)
+    candidates = chain([_alike(named)], (_by_letter(names, letter) for letter in _LETTERS))
+    fields = next(filter(None, candidates), None)
     if fields is None:
         return entries
     # Another folder, such as a test set's, may use the same names for other fields.
@@ -43,14 +44,12 @@ def with_channel_groups(entries: Listing) -> Listing:
         f"so {len(groups):,} files form {len(fields):,} groups. Each is learned as an image of its own: to "
         "learn the channels together, save each field as one file. --groups sets other groups."
     )
-    grouped = [replace(entry, group=groups[entry]) if entry in groups else entry for entry in entries]
-    return Listing(grouped, [*entries.notes, note])
+    regrouped = [replace(entry, group=groups[entry]) if entry in groups else entry for entry in entries]
+    return Listing(regrouped, [*entries.notes, note])
 
 
 def _alike(names: dict[Entry, str]) -> list[list[Entry]]:
-    alike = defaultdict(list)
-    for entry, name in names.items():
-        alike[entry.label, name].append(entry)
+    alike = grouped(names, lambda entry: (entry.label, names[entry]))
     return [field for field in alike.values() if len(field) > 1]
 
 

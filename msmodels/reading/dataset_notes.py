@@ -1,8 +1,9 @@
-"""What is worth telling a user about a data set that can be used as it is."""
+"""Notes for the user about a data set that can be used as it is."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from msmodels.batches import grouped
 from msmodels.errors import some
 from msmodels.reading.labels.spellings import look_alikes
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
@@ -14,7 +15,7 @@ _SETS_NAMED = 20
 
 def dataset_notes(samples: Sequence[Sample]) -> Iterator[str]:
     """Sentences for the report."""
-    yield from _treatments(samples)
+    yield from _conversions(samples)
     yield from _mixtures(samples)
     yield from _duplicates(samples)
     yield from _classes(samples)
@@ -28,26 +29,20 @@ def mask_values(pixels: Counter[Value], coding: MaskCoding) -> tuple[MaskValue, 
     for value in in_order(pixels.keys() - rest):
         label = coding.label(value)
         unlabelled = "not labelled" if coding.knows(value) else "new, so not scored"
-        rows.append(
-            MaskValue(
-                str(value),
-                pixels[value] / total,
-                unlabelled if label == UNLABELLED else coding.classes[label],
-            )
-        )
+        meaning = unlabelled if label == UNLABELLED else coding.classes[label]
+        rows.append(MaskValue(str(value), pixels[value] / total, meaning))
     if rest and coding.rest is not None:
-        rows.append(
-            MaskValue(spell(rest), sum(pixels[value] for value in rest) / total, coding.classes[coding.rest])
-        )
+        share = sum(pixels[value] for value in rest) / total
+        rows.append(MaskValue(spell(rest), share, coding.classes[coding.rest]))
     return tuple(rows)
 
 
-def _treatments(samples: Sequence[Sample]) -> Iterator[str]:
-    treated: dict[str, dict[str, None]] = defaultdict(dict)
+def _conversions(samples: Sequence[Sample]) -> Iterator[str]:
+    converted: dict[str, dict[str, None]] = defaultdict(dict)
     for sample in samples:
         for note in sample.notes:
-            treated[note][sample.source or sample.name] = None
-    for note, names in treated.items():
+            converted[note][sample.source or sample.name] = None
+    for note, names in converted.items():
         yield f"{note[0].upper()}{note[1:]}: {some(list(names), 3)}."
 
 
@@ -67,18 +62,15 @@ def _mixtures(samples: Sequence[Sample]) -> Iterator[str]:
 
 
 def _duplicates(samples: Sequence[Sample]) -> Iterator[str]:
-    copies = defaultdict(list)
-    for sample in samples:
-        copies[sample.digest].append(sample)
+    copies = grouped(samples, lambda sample: sample.digest)
     conflicts, repeats = [], []
     for same in (same for same in copies.values() if len(same) > 1):
         if len({sample.label for sample in same}) > 1:
             names = some([f"{sample.name} ({sample.label})" for sample in same])
             conflicts.append(f"Identical images have different labels: {names}.")
         elif len({sample.mask_digest for sample in same}) > 1:
-            conflicts.append(
-                f"Identical images have different masks: {some([sample.name for sample in same])}."
-            )
+            names = some([sample.name for sample in same])
+            conflicts.append(f"Identical images have different masks: {names}.")
         else:
             repeats.append(f"These images are identical: {some([sample.name for sample in same])}.")
     sentences = conflicts + repeats

@@ -1,4 +1,4 @@
-"""Files in runs, so that small ones share the cost of a thread's turn and of being stored."""
+"""Batches of consecutive files, so that small ones share the overhead of a thread and of being stored."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ _RUN_FILES = 64
 def runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
     """Consecutive entries of about `_RUN_BYTES` on disk, or `_RUN_FILES` if they are tiny.
 
-    Whether a run ends with a file depends on that file alone, so adding one leaves the other runs alone.
+    Whether a batch ends with a file depends on that file alone, so adding one leaves the others cached.
     """
     start = 0
     for end, entry in enumerate(entries, 1):
@@ -24,7 +24,7 @@ def runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
 
 
 def file_size(entry: Entry) -> int:
-    """In bytes. It is 0 for a row of an IDX file, and for a file whose reading will say what is wrong."""
+    """In bytes. It is 0 for a row of an IDX file, and for a file that cannot be opened."""
     with suppress(OSError):
         return entry.path.stat().st_size if entry.index is None else 0
     return 0

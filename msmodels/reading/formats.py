@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 
 _SIGNATURES = {
     "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -22,7 +22,7 @@ _SIGNATURES = {
 }
 READABLE = "PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy"
 
-_PASSING_FAULTS = {
+_TRANSIENT_ERRORS = {
     errno.EAGAIN,
     errno.EINTR,
     errno.EIO,
@@ -99,9 +99,14 @@ _ZARR_FILES = (".zgroup", ".zarray", "zarr.json")
 _HEADER_BYTES = 348
 
 
-def is_passing(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Whether the machine or its network is at fault rather than the file, so that a retry may work."""
-    return isinstance(error, OSError) and error.errno in _PASSING_FAULTS
+    return isinstance(error, OSError) and error.errno in _TRANSIENT_ERRORS
+
+
+def raise_if_transient(error: Exception) -> None:
+    if is_transient(error):
+        raise error
 
 
 def has_image_ending(name: str) -> bool:
@@ -123,14 +128,14 @@ def may_be_image(path: Path) -> bool:
         return True
     start = _first_bytes(path)
     return _ending(path.name) not in _NOT_IMAGES and any(
-        _announced(start, signatures) for signatures in (_SIGNATURES, _UNSUPPORTED_SIGNATURES)
+        _matching_format(start, signatures) for signatures in (_SIGNATURES, _UNSUPPORTED_SIGNATURES)
     )
 
 
 def image_format(path: Path) -> str | None:
-    """The readable format that a file's first bytes announce, even under another format's ending."""
+    """The readable format that a file's first bytes identify, even under another format's ending."""
     start = _first_bytes(path)
-    return None if _ending(path.name) in _WITH_PREVIEW else _announced(start, _SIGNATURES)
+    return None if _ending(path.name) in _WITH_PREVIEW else _matching_format(start, _SIGNATURES)
 
 
 def unsupported_format(path: Path) -> str | None:
@@ -141,7 +146,7 @@ def unsupported_format(path: Path) -> str | None:
         return None
     ending = _ending(path.name)
     named = _UNSUPPORTED.get(ending) or _CONTAINERS.get(ending)
-    return named or _announced(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
+    return named or _matching_format(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
 
 
 def store_format(folder: Path) -> str | None:
@@ -182,28 +187,29 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(_HEADER_BYTES)
 
 
-def _announced(start: bytes, signatures: dict[str, bytes]) -> str | None:
+def _matching_format(start: bytes, signatures: dict[str, bytes]) -> str | None:
     return next((name for name, mark in signatures.items() if re.match(mark, start, re.DOTALL)), None)
 
 
 @contextmanager
 def naming_file(path: Path) -> Iterator[None]:
-    """Turn a failure to read ``path`` into an `InputError` that names it, unless the fault is passing."""
-    name = printable(path)
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*(f"{name}: {problem}" for problem in error.problems)) from error
-    except MemoryError as error:
-        raise InputError(f"{name}: There is not enough memory to read the file.") from error
-    except Exception as error:  # Decoders raise every kind of exception on damaged files.
-        if isinstance(error, OSError) and is_passing(error):
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        if isinstance(error, OSError) and error.errno in _UNREACHABLE:
-            broken = os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
-            reason = "The link leads to no file" if broken else error.strerror
-            raise InputError(f"{name}: {reason}.") from error
-        reason = printable(str(error)).rstrip(".") or type(error).__name__
-        raise InputError(
-            f"{name}: The file is truncated, damaged or of an unusual kind ({reason})."
-        ) from error
+    """Like `naming`, but any failure to read ``path`` becomes an `InputError`, unless it is transient."""
+    with naming(printable(path)):
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # Decoders raise every kind of exception on damaged files.
+            if isinstance(error, OSError) and is_transient(error):
+                raise OSError(error.errno, error.strerror, str(path)) from error
+            raise InputError(_why_reading_failed(path, error)) from error
+
+
+def _why_reading_failed(path: Path, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory to read the file."
+    if isinstance(error, OSError) and error.errno in _UNREACHABLE:
+        broken = os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
+        return "The link leads to no file." if broken else f"{error.strerror}."
+    reason = printable(str(error)).rstrip(".") or type(error).__name__
+    return f"The file is truncated, damaged or of an unusual kind ({reason})."

@@ -12,7 +12,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.imaging.limits import MAX_IDX_ROWS, check_size
-from msmodels.reading.formats import is_passing, naming_file
+from msmodels.reading.formats import naming_file, raise_if_transient
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _IMAGES = re.compile(r"images([-.])idx3")
@@ -48,15 +48,14 @@ def read_idx(path: Path) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, version: tuple[int, ...]) -> np.ndarray | Exception:
-    """A lasting failure is returned, so that it too is cached_by_image."""
+    """A permanent failure is returned rather than raised, so that it is cached too."""
     try:
         with _open(path) as file:
             dtype, shape = _header(file)
             size = math.prod(shape) * dtype.itemsize
             content = file.read(size + 1)
     except Exception as error:
-        if is_passing(error):
-            raise
+        raise_if_transient(error)
         return error
     if len(content) != size:
         return InputError(f"The file does not hold the {size:,} bytes that its header promises.")

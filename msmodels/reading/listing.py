@@ -3,12 +3,13 @@
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from msmodels.errors import InputError, some
+from msmodels.batches import grouped
+from msmodels.errors import InputError, collecting, some
 from msmodels.output_marker import output_owners
 from msmodels.reading.formats import (
     READABLE,
@@ -16,10 +17,10 @@ from msmodels.reading.formats import (
     has_readable_ending,
     image_format,
     is_container,
-    is_passing,
     may_be_image,
     naming_file,
     printable,
+    raise_if_transient,
     store_format,
     why_unreadable,
 )
@@ -59,7 +60,7 @@ class Listing(list[Entry]):
 
 @dataclass(frozen=True)
 class Contents:
-    """The files below a folder: those that may be images, and the others, less clutter and our outputs."""
+    """The files below a folder: possible images, and the rest. Clutter and our outputs are omitted."""
 
     images: list[Entry]
     others: list[Entry]
@@ -89,14 +90,11 @@ def list_inputs(paths: Sequence[Path]) -> Listing:
     problems: list[str] = []
     notes: list[str] = []
     for path in map(Path, paths):
-        try:
+        with collecting(problems):
             entries = Listing(list_idx(path)) if is_idx_images(path) else list_images(path)
-        except InputError as error:
-            problems += error.problems
-            continue
-        notes += entries.notes
-        for entry in entries:
-            found.setdefault((os.path.abspath(entry.path), entry.index), entry)  # noqa: PTH100
+            notes += entries.notes
+            for entry in entries:
+                found.setdefault((os.path.abspath(entry.path), entry.index), entry)  # noqa: PTH100
     if problems:
         raise InputError(*problems)
     uses = Counter(entry.name for entry in found.values())
@@ -128,12 +126,11 @@ def folder_contents(folder: Path, exclude: Sequence[Path] = ()) -> Contents:
     """Whatever cannot be opened is among the images, so that it is refused by name and stops no other."""
     if not folder.is_dir():
         raise InputError(f"{folder} does not exist.")
-    closed = frozenset({folder.resolve(), *(Path(path).resolve() for path in exclude)})
+    skipped = frozenset({folder.resolve(), *(Path(path).resolve() for path in exclude)})
     try:
-        files = sorted(_walk(folder, "", closed), key=lambda entry: (display_name(entry.name), entry.path))
+        files = sorted(_walk(folder, "", skipped), key=lambda entry: (display_name(entry.name), entry.path))
     except OSError as error:
-        if is_passing(error):
-            raise
+        raise_if_transient(error)
         raise InputError(f"{error.filename}: {error.strerror}.") from error
     images, others = [], []
     for entry in files:
@@ -146,16 +143,14 @@ def folder_contents(folder: Path, exclude: Sequence[Path] = ()) -> Contents:
 
 def files_note(sentence: str, entries: Sequence[Entry]) -> list[str]:
     """One sentence that names the first files of each ending, or none if there are no files."""
-    by_ending = defaultdict(list)
-    for entry in entries:
-        by_ending[entry.path.suffix.lower()].append(printable(entry.path))
-    named = "; ".join(map(some, list(by_ending.values())[:_ENDINGS_NAMED]))
+    by_ending = list(grouped(entries, lambda entry: entry.path.suffix.lower()).values())
+    named = "; ".join(some([printable(entry.path) for entry in same]) for same in by_ending[:_ENDINGS_NAMED])
     more = f"; {len(entries):,} files in all" if len(by_ending) > _ENDINGS_NAMED else ""
     return [f"{sentence}: {named}{more}."] if entries else []
 
 
 def refusals(entries: Sequence[Entry]) -> dict[Entry, str]:
-    """Why each of the entries that has no readable format is refused. Usual endings are taken on trust."""
+    """Why each of the entries that has no readable format is refused. Usual endings are not checked."""
     found = {}
     for entry in entries:
         if not has_readable_ending(entry.path.name):
@@ -222,11 +217,11 @@ def is_clutter(name: str) -> bool:
 
 
 def _walk(
-    folder: Path, prefix: str, closed: frozenset[Path], outputs: frozenset[str] = frozenset()
+    folder: Path, prefix: str, skipped: frozenset[Path], outputs: frozenset[str] = frozenset()
 ) -> Iterator[Entry]:
     """Files by their relative names. Links are followed, except back to a folder that we are in.
 
-    A Zarr store, or a folder that may not be opened, stands as one file.
+    A Zarr store, or a folder that may not be opened, is listed as one file.
     """
     with os.scandir(folder) as scan:
         children = [child for child in scan if not is_clutter(child.name) or _is_hidden_image(child.name)]
@@ -239,16 +234,15 @@ def _walk(
         if not _is_open_folder(child) or store_format(path):
             if name not in outputs:
                 yield Entry(path, printable(name))
-        elif (real := path.resolve()) not in closed and child.name not in slides:
-            yield from _walk(path, f"{name}/", closed | {real}, outputs)
+        elif (real := path.resolve()) not in skipped and child.name not in slides:
+            yield from _walk(path, f"{name}/", skipped | {real}, outputs)
 
 
 def _is_open_folder(child: os.DirEntry[str]) -> bool:
     try:
         return child.is_dir() and os.access(child, os.R_OK | os.X_OK)
     except OSError as error:
-        if is_passing(error):
-            raise
+        raise_if_transient(error)
         return False
 
 
@@ -263,6 +257,5 @@ def _is_image(path: Path) -> bool:
     try:
         return may_be_image(path) or path.is_dir()
     except OSError as error:
-        if is_passing(error):
-            raise
+        raise_if_transient(error)
         return path.suffix.lower() not in TABLE_ENDINGS and not _DOCUMENT.fullmatch(path.name)

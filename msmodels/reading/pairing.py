@@ -1,13 +1,13 @@
 """Pairing images with their masks by name, never by order."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from msmodels.errors import InputError
+from msmodels.batches import grouped
+from msmodels.errors import InputError, collecting
 from msmodels.reading.channel_files import with_channel_groups
 from msmodels.reading.listing import (
     Entry,
@@ -71,10 +71,8 @@ def _both_sides(images: Path, masks: Path) -> tuple[list[Entry], list[Entry], li
     sides = []
     problems: list[str] = []
     for side, other in ((images, masks), (masks, images)):
-        try:
+        with collecting(problems):
             sides.append(list_images(side, [other], training=True))
-        except InputError as error:
-            problems += error.problems
     if problems:
         raise InputError(*dict.fromkeys(problems))
     notes = list(dict.fromkeys(sides[0].notes + sides[1].notes))
@@ -102,7 +100,7 @@ def _pair_readable_first(
 
 
 def _pair(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
-    """Try ever looser readings of the names. Each pairs only names that it finds once on each side."""
+    """Match names by ever looser keys. Each key pairs only names that are unique on both sides."""
     keys: list[_Key] = [
         lambda entry: entry.name,
         lambda entry: str(PurePosixPath(entry.name).with_suffix("")).casefold(),
@@ -115,7 +113,7 @@ def _pair(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
         taken = set(pairs.values())
         found = _match(_unique(images, key), _unique(masks, key))
         pairs |= {image: mask for image, mask in found.items() if image not in pairs and mask not in taken}
-    # Looser readings must explain the whole set, or they would marry the leftovers cat1 and dog1.
+    # The loosest keys apply only if nothing matched, or they would pair unrelated leftovers: cat1 and dog1.
     return (
         pairs
         or _match(_unique(images, _file_identity), _unique(masks, _file_identity))
@@ -164,10 +162,7 @@ def _shared_start(names: list[_Tokens]) -> _Tokens:
 
 
 def _unique(entries: list[Entry], key: _Key) -> dict[Hashable, Entry]:
-    holders = defaultdict(list)
-    for entry in entries:
-        holders[key(entry)].append(entry)
-    return {name: found[0] for name, found in holders.items() if len(found) == 1}
+    return {name: found[0] for name, found in grouped(entries, key).items() if len(found) == 1}
 
 
 def _match(images: dict[Hashable, Entry], masks: dict[Hashable, Entry]) -> dict[Entry, Entry]:

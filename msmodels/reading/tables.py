@@ -41,7 +41,7 @@ def read_table(path: Path, *, spaced: bool = True, wanted: Callable[[Rows], bool
     """A CSV, TSV, Excel or Parquet file. Of a workbook, the one visible sheet that is ``wanted``.
 
     Headers are rows like any other. Every cell is stripped text, so ``007`` and ``NA`` stay as they are.
-    Spaces may part the cells of a text file if ``spaced``, which is unsafe where one column is enough.
+    Spaces may separate the cells of a text file if ``spaced``, which is unsafe where one column is enough.
     """
     with naming_file(path):
         if path.suffix.lower() in _WORKBOOKS:
@@ -107,10 +107,10 @@ def _workbook_table(path: Path, wanted: Callable[[Rows], bool]) -> Table:
     if not shown:
         raise InputError(f"Only hidden sheets have cells: {', '.join(map(repr, sheets))}. Unhide one.")
     # If none is wanted, the caller says what the first one lacks.
-    chosen, *rivals = [name for name in shown if wanted(sheets[name])] or shown[:1]
-    if any(sheets[name] != sheets[chosen] for name in rivals):
+    chosen, *others = [name for name in shown if wanted(sheets[name])] or shown[:1]
+    if any(sheets[name] != sheets[chosen] for name in others):
         raise InputError(
-            f"The sheets {', '.join(map(repr, [chosen, *rivals]))} each hold a table. Put all rows on one "
+            f"The sheets {', '.join(map(repr, [chosen, *others]))} each hold a table. Put all rows on one "
             "sheet, or hide or delete the sheets that are not meant."
         )
     unused = [repr(name) + " (hidden)" * (name not in visible) for name in sheets if name != chosen]

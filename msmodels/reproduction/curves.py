@@ -150,7 +150,7 @@ def measure(study: Study, size: int, seed: int, all_data_alpha: np.ndarray) -> P
 
 
 def best_scale(points: list[Point]) -> int:
-    """The paper's yardstick: the scale whose *test* error is least on average, which no user could know."""
+    """The paper's reference: the scale whose *test* error is least on average, which no user could know."""
     return int(np.mean([point.scales for point in points], axis=0).argmax())
 
 

@@ -1,6 +1,7 @@
 """The four experiments of Li, Duin and Loog, and the images that each takes."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,14 @@ from msmodels.reading.settings import LabelReading
 TEST_PREFIX = "test/"
 
 
+def given_split(data: Path, list_folder: Callable[[Path], list[Entry]]) -> list[Entry]:
+    """The images in ``train`` and ``test``, named by those folders too. Empty unless both exist."""
+    folders = data / "train", data / "test"
+    if not all(map(Path.is_dir, folders)):
+        return []
+    return [replace(each, name=f"{part.name}/{each.name}") for part in folders for each in list_folder(part)]
+
+
 @dataclass(frozen=True)
 class Protocol:
     summary: str
@@ -21,12 +30,8 @@ class Protocol:
 
     def entries(self, data: Path, seed: int) -> list[Entry]:
         """The images. Those of a given split have names that start with "train/" or `TEST_PREFIX`."""
-        if (data / "train").is_dir() and (data / "test").is_dir():
-            return [
-                replace(entry, name=f"{part}/{entry.name}")
-                for part in ("train", "test")
-                for entry in list_labelled(data / part, self.reading)
-            ]
+        if split := given_split(data, lambda folder: list_labelled(folder, self.reading)):
+            return split
         # The digits come from MNIST's training part.
         source = next(iter(sorted(data.glob("train-images*"))), data) if data.is_dir() else data
         entries = list_labelled(source, self.reading)
@@ -50,10 +55,6 @@ PROTOCOLS = {
         "Nine tiles an image, Leung-Malik histograms at 21 scales from 1 to 32, L1 distance, linear SVM.",
         LabelReading(class_from="file", tile="3x3"),
     ),
-    "shapes": Protocol(
-        "Contour strings at 11 resolutions, weighted cyclic edit distance, PCA + LDA.",
-    ),
-    "colon": Protocol(
-        "Laplacian histograms at 30 scales, Euclidean distance, linear SVM.",
-    ),
+    "shapes": Protocol("Contour strings at 11 resolutions, weighted cyclic edit distance, PCA + LDA."),
+    "colon": Protocol("Laplacian histograms at 30 scales, Euclidean distance, linear SVM."),
 }

@@ -1,6 +1,6 @@
 """The two experiments of Puertas, Escalera and Pujol: which images, at what size, and which scales."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from msmodels.errors import InputError
 from msmodels.reading.listing import Entry
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
+from msmodels.reproduction.protocols import given_split
 
 FEWEST_IMAGES = 4
 TEMPLATE_IMAGES, TESTED_FLOWERS = 16, 25
@@ -32,14 +33,7 @@ class SegmentationProtocol:
 
     def entries(self, data: Path) -> list[Entry]:
         """The images with their masks. Those of a given split are named by its folders too."""
-        if (data / "train").is_dir() and (data / "test").is_dir():
-            entries = [
-                replace(entry, name=f"{part}/{entry.name}")
-                for part in ("train", "test")
-                for entry in self._paired(data / part)
-            ]
-        else:
-            entries = self._paired(data)
+        entries = given_split(data, self._paired) or self._paired(data)
         if len(entries) < FEWEST_IMAGES:
             raise InputError(
                 f"{data} has {len(entries)} images with masks. The experiment needs {FEWEST_IMAGES}, "

@@ -46,7 +46,7 @@ def template(areas: np.ndarray, count: int) -> np.ndarray:
 
 
 def crf_weight(segmenter: MSSLSegmenter, images: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> float:
-    """The weight of the pairwise term that gives the training images the largest overlap."""
+    """The weight of the pairwise term that gives the training images the largest IoU."""
 
     def confusions(row: int) -> list[np.ndarray]:
         found = _crf(segmenter, images[row], CRF_WEIGHTS)

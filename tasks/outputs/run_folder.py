@@ -106,7 +106,7 @@ def _write(content: Ref | pd.DataFrame | str, path: Path) -> None:
 def _stages(task_log: TaskLog) -> list[dict[str, Any]]:
     return [
         {"name": entry.name, "seconds": round(entry.seconds, 3), "cached": entry.cached}
-        for entry in task_log.stages.values()
+        for entry in task_log.tasks.values()
     ]
 
 
@@ -128,7 +128,7 @@ def contracts_table(task_log: TaskLog) -> pd.DataFrame:
     verdicts = pd.DataFrame(
         [
             (entry.name, verdict.contract, verdict.rows, "; ".join(verdict.expectations))
-            for entry in task_log.stages.values()
+            for entry in task_log.tasks.values()
             for verdict in entry.verdicts
         ],
         columns=["stage", "contract", "rows", "what held"],

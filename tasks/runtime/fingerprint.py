@@ -1,4 +1,4 @@
-"""Cache keys: digests of a stage's arguments, of the code it runs and of the libraries under that."""
+"""Cache keys: digests of a task's arguments, of the code it runs and of the libraries under that."""
 
 import dataclasses
 import hashlib
@@ -86,7 +86,7 @@ def code_digest(definition: Any) -> str:
 
 
 def records_digest() -> str:
-    """A digest of the code of users' own records, which a stage may meet inside any stored model."""
+    """A digest of the code of users' own records, which a task may meet inside any stored model."""
     kinds = [kind for kind in list(_KINDS.values()) if kind.__module__.partition(".")[0] != "msmodels"]
     return fingerprint(sorted(map(code_digest, kinds)))
 

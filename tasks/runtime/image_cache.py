@@ -1,8 +1,8 @@
-"""Arrays cached_by_image image by image, so that a batch computes only what is missing.
+"""Arrays cached image by image, so that a batch computes only what is missing.
 
-They lie in the store. What one call computes gets an index, which gives each array's address by its image's
-digest. An index is named by the starts of its lowest and highest digest, so that most need no opening, and by
-its checksum. Names are short because Windows limits a path to 260 characters.
+The arrays are in the store. Each call writes an index from its images' digests to their arrays' addresses. An
+index's name holds the starts of its lowest and highest digest, so that most need not be opened, and its
+checksum. Names are short because Windows limits a path to 260 characters.
 """
 
 import hashlib
@@ -47,7 +47,7 @@ def cached_by_image(
 
 
 def _listed(folder: Path, digests: set[str]) -> Iterator[tuple[str, str]]:
-    """Those of the digests that a sound index lists, each with its address."""
+    """Those of the digests that an undamaged index lists, each with its address."""
     first, last = min(digests)[:_START], max(digests)[:_START]
     for path in folder.glob("*_*_*"):
         lowest, highest, checksum = path.name.split("_", 2)

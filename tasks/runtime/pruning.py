@@ -21,7 +21,7 @@ from msmodels.tasks.runtime.store import deleting
 PARTS = {
     "store": "images, matrices and models",
     "images": "features of single images",
-    "results": "records of finished stages",
+    "results": "records of finished tasks",
 }
 _DELETIONS_AT_ONCE = 500
 # MSMODELS_HOME may be a folder in which the user has "images" or "results" too.
@@ -55,7 +55,7 @@ def lease(name: str) -> Iterator[Path]:
     make_cache_private()
     path = home() / _LEASES / name
     lock = FileLock(path)
-    # A lease that is made but not yet locked would pass for an abandoned one.
+    # A lease that is made but not yet locked would look like an abandoned one.
     with deleting():
         lock.acquire()
     try:
@@ -107,7 +107,7 @@ def usage() -> dict[str, Usage]:
 
 
 def prune(max_size: int) -> tuple[Usage, Usage]:
-    """Shrink the cache to ``max_size`` bytes, as far as live runs allow. Returns what went and what stays."""
+    """Shrink the cache to ``max_size`` bytes, as far as live runs allow. Returns (deleted, kept)."""
     return prune_in_order(lambda files: (files, max_size))
 
 
@@ -115,31 +115,31 @@ def prune_in_order(plan: Callable[[list[CachedFile]], tuple[list[CachedFile], in
     """``plan`` gets the files, oldest first. It returns them in order of deletion, and a size to reach."""
     # Our own lease protects the runs that start while we work.
     with lease(str(uuid.uuid4())):
-        horizon = min(live_leases().values())
+        oldest_lease = min(live_leases().values())
         files, max_size = plan(sorted(file for part in PARTS for file in _files(part)))
         excess = _total(files).size - max_size
         chosen = []
-        for file in sorted(files, key=lambda file: not _is_scrap(file)):
-            if file.used < horizon and (excess > 0 or _is_scrap(file)):
+        for file in sorted(files, key=lambda file: not _is_unfinished(file)):
+            if file.used < oldest_lease and (excess > 0 or _is_unfinished(file)):
                 chosen.append(file)
                 excess -= file.size
         deleted: list[CachedFile] = []
         for start in range(0, len(chosen), _DELETIONS_AT_ONCE):
             with deleting():
                 deleted += filter(_delete_if_unused, chosen[start : start + _DELETIONS_AT_ONCE])
-        _remove_empty_folders(horizon)
+        _remove_empty_folders(oldest_lease)
     return _total(deleted), _total(list(set(files) - set(deleted)))
 
 
-def _remove_empty_folders(horizon: int) -> None:
+def _remove_empty_folders(oldest_lease: int) -> None:
     """Features have a folder for each choice of settings. One that is emptied now goes the next time."""
     for folder in home().glob("images/*"):
         with suppress(OSError):
-            if re.fullmatch(_HEX, folder.name) and folder.stat().st_mtime_ns < horizon:
+            if re.fullmatch(_HEX, folder.name) and folder.stat().st_mtime_ns < oldest_lease:
                 folder.rmdir()
 
 
-def _is_scrap(file: CachedFile) -> bool:
+def _is_unfinished(file: CachedFile) -> bool:
     """Whether a file was never finished. Once no live run can be writing it, it is of no use."""
     return file.path.name.startswith(PARTIAL_PREFIX)
 

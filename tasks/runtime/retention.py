@@ -1,7 +1,7 @@
-"""What the cache keeps by itself: the files of the latest run of each recent job, and a little more.
+"""Automatic pruning, which keeps the files of the latest run of each recent job, and a little more.
 
 A job is a command on one data set or model. A cached file's time is that of its last use, so the files of a
-run are known by when it began and ended. Each job has a note that holds the first and is dated the second.
+run are known by when it began and ended. Each job has a record file: its text is the start, its time the end.
 """
 
 import atexit
@@ -31,7 +31,7 @@ MAX_BYTES = 20 * 10**9
 MIN_SPARE_BYTES = 100 * 10**6
 """Older files, which serve a return to earlier settings, may take this or half as much as the jobs' files."""
 
-_NOTES = "msmodels-runs"
+_JOBS = "msmodels-runs"
 
 
 def chosen_size() -> int | None:
@@ -56,11 +56,11 @@ def using_cache(run: str, job: object) -> Iterator[Path]:
             # A full or read-only cache must not hide the run's own result or error.
             with suppress(OSError):
                 # A run that fails at once must not take the place of the job's last good one.
-                _note([job, finished]).write_text(str(began))
+                _job_file([job, finished]).write_text(str(began))
                 if finished:
-                    _note([job, False]).unlink(missing_ok=True)
+                    _job_file([job, False]).unlink(missing_ok=True)
                 if not isinstance(sys.exception(), KeyboardInterrupt):
-                    prune_in_order(lambda files: _surplus(files, size))
+                    prune_in_order(lambda files: _deletion_plan(files, size))
 
 
 def ensure_lease(run: str | None) -> None:
@@ -82,15 +82,15 @@ def killed_runs() -> list[str]:
     """Forget the leases of killed runs, and return their names. Their files stay, for them to resume."""
     abandoned = clear_abandoned_leases()
     if abandoned:
-        _note("killed").write_text(str(min(abandoned.values())))
+        _job_file("killed").write_text(str(min(abandoned.values())))
     return list(abandoned)
 
 
-def _note(job: object) -> Path:
-    return home() / _NOTES / fingerprint(job)[:32]
+def _job_file(job: object) -> Path:
+    return home() / _JOBS / fingerprint(job)[:32]
 
 
-def _surplus(files: list[CachedFile], size: int | None) -> tuple[list[CachedFile], int]:
+def _deletion_plan(files: list[CachedFile], size: int | None) -> tuple[list[CachedFile], int]:
     """The files in the order in which they may go, and the size to shrink to."""
     periods = _recent_periods()
     needed = {file for file in files if any(began <= file.used <= ended for began, ended in periods)}
@@ -101,12 +101,12 @@ def _surplus(files: list[CachedFile], size: int | None) -> tuple[list[CachedFile
 
 
 def _recent_periods() -> list[tuple[int, int]]:
-    """When the recent jobs last ran. The notes of older ones are deleted."""
-    notes = []
-    for path in home().glob(f"{_NOTES}/[0-9a-f]*"):
+    """When the recent jobs last ran. The files of older jobs are deleted."""
+    jobs = []
+    for path in home().glob(f"{_JOBS}/[0-9a-f]*"):
         with suppress(OSError, ValueError):
-            notes.append((path.stat().st_mtime_ns, int(path.read_text()), path))
-    notes.sort(reverse=True)
-    for *_, path in notes[RECENT_JOBS:]:
+            jobs.append((path.stat().st_mtime_ns, int(path.read_text()), path))
+    jobs.sort(reverse=True)
+    for *_, path in jobs[RECENT_JOBS:]:
         path.unlink(missing_ok=True)
-    return [(began, ended) for ended, began, _ in notes[:RECENT_JOBS]]
+    return [(began, ended) for ended, began, _ in jobs[:RECENT_JOBS]]

@@ -1,6 +1,6 @@
 """Many small arrays in few stored files. A file of its own would cost more than describing a small image.
 
-An array's address is its file's name in the store, followed by ``#row`` if that holds a stack of its like.
+An array's address is its file's name in the store, followed by ``#row`` if that holds a stack of arrays.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What a run has done so far: its stages, their times, and the contracts they met."""
+"""What a run has done so far: its tasks, their times, and the contracts they met."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from msmodels.data_contracts.contract import Verdict
 
 
 @dataclass
-class StageEntry:
-    """All the calls of one stage. It counts as cached only if every one was."""
+class TaskEntry:
+    """All the calls of one task. It counts as cached only if every one was."""
 
     name: str
     cached: bool = True
@@ -31,20 +31,20 @@ class StageEntry:
         return self.finished_seconds + running
 
 
-def _ignore(stage: str, done: int, total: int) -> None:
+def _ignore(task: str, done: int, total: int) -> None:
     pass
 
 
 @dataclass
 class TaskLog:
-    """``on_progress`` is told a stage's name, how many of its calls are done, and how many there are."""
+    """``on_progress`` is told a task's name, how many of its calls are done, and how many there are."""
 
     on_progress: Callable[[str, int, int], None] = _ignore
-    stages: dict[str, StageEntry] = field(default_factory=dict)
+    tasks: dict[str, TaskEntry] = field(default_factory=dict)
 
     @contextmanager
-    def timing(self, name: str) -> Iterator[StageEntry]:
-        entry = self.stages.setdefault(name, StageEntry(name))
+    def timing(self, name: str) -> Iterator[TaskEntry]:
+        entry = self.tasks.setdefault(name, TaskEntry(name))
         entry.running_since = time.perf_counter()
         yield entry
         entry.finished_seconds, entry.running_since = entry.seconds, None
@@ -54,7 +54,7 @@ _current: ContextVar[TaskLog] = ContextVar("task_log")
 
 
 def current_task_log() -> TaskLog:
-    """The running flow's task_log. In a user's own flow that keeps none, a throwaway one."""
+    """The running flow's log. In a user's own flow that keeps none, a throwaway one."""
     return _current.get(TaskLog())
 
 

@@ -2,16 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from msmodels.data_contracts.contract import Contract, ContractError, required
+from msmodels.data_contracts.contract import Contract, ContractError, schema
 from msmodels.data_contracts.metrics import METRICS
 from msmodels.tasks.outputs.run_folder import metrics_table
 
 SHARES = Contract(
     "shares",
-    pa.schema([required("name", pa.string()), required("share", pa.float64())]),
+    schema(name="string", share="float64"),
     ("name",),
     lambda expect: [
         expect.ExpectColumnValuesToBeBetween(column="share", min_value=0, description="share >= 0")

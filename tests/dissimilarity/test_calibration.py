@@ -6,7 +6,8 @@ from sklearn import metrics
 
 from msmodels import InputError
 from msmodels.dissimilarity.calibration import FALSE_ALARMS, Calibration, miss_threshold, novelty_threshold
-from msmodels.evaluation.classification import calibration_error, class_scores, confusion, wilson_interval
+from msmodels.evaluation.classification import calibration_error, class_scores, confusion
+from msmodels.evaluation.intervals import wilson_interval
 
 
 def test_the_temperature_that_made_the_labels_is_found():

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from msmodels.evaluation.classification import wilson_interval
-from msmodels.evaluation.intervals import accuracy_interval, mean_interval, overlap_interval
+from msmodels.evaluation.intervals import accuracy_interval, mean_interval, overlap_interval, wilson_interval
 
 
 def test_a_group_counts_as_one_image():

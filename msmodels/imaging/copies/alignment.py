@@ -4,12 +4,12 @@ The measure is phase coherence: the mean cosine of the differences between their
 same picture, and about 0 for unrelated ones.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
+from msmodels.batches import grouped
 from msmodels.imaging.copies.signatures import (
     COARSE,
     COARSE_FREQUENCIES,
@@ -22,7 +22,7 @@ from msmodels.imaging.copies.signatures import (
     spectrum,
     waves,
 )
-from msmodels.imaging.copies.thumbnails import Thumbnail
+from msmodels.imaging.copies.thumbnails import View
 
 _ORIENTATIONS = list(product((False, True), (1, -1), (1, -1)))
 """Whether to transpose, and then the direction of the rows and of the columns."""
@@ -61,33 +61,29 @@ def rough_alignment(phases: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, 
         cross = np.hstack([own, own.conj()]).take(_REORDERINGS, axis=1) * other.conj()[:, None]
         sums = (cross.view(np.float32).reshape(-1, len(_RAMPS)) @ _RAMPS).reshape(*cross.shape[:2], -1)
         counts = np.minimum(np.count_nonzero(own, axis=1), np.count_nonzero(other, axis=1))
-        coherences[part], shifts[part] = (
-            sums.max(axis=2) / np.maximum(counts, 1)[:, None],
-            sums.argmax(axis=2),
-        )
+        coherences[part] = sums.max(axis=2) / np.maximum(counts, 1)[:, None]
+        shifts[part] = sums.argmax(axis=2)
     return coherences, np.arange(len(_ORIENTATIONS)) * len(_SHIFTS) + shifts
 
 
-def are_copies(views: Sequence[Thumbnail], known: np.ndarray, poses: np.ndarray) -> np.ndarray:
+def are_copies(views: Sequence[View], known: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """Whether each thumbnail, from its rough pose, can be aligned with its signature in ``known``."""
     orientations, shifts = np.divmod(poses, len(_SHIFTS))
     turned = [_turned(view, *_ORIENTATIONS[way]) for view, way in zip(views, orientations, strict=True)]
-    alike = defaultdict(list)
-    for pair, view in enumerate(turned):
-        alike[view.grey.shape].append(pair)
-    verdicts = np.zeros(len(views), bool)
+    alike = grouped(range(len(turned)), lambda pair: turned[pair].grey.shape)
+    matched = np.zeros(len(views), bool)
     for pairs in alike.values():
         for part in np.array_split(pairs, -(-len(pairs) // _PAIRS_AT_ONCE)):
-            verdicts[part] = _confirmed([turned[pair] for pair in part], known[part], _SHIFTS[shifts[part]])
-    return verdicts
+            matched[part] = _confirmed([turned[pair] for pair in part], known[part], _SHIFTS[shifts[part]])
+    return matched
 
 
-def _turned(view: Thumbnail, transpose: bool, down: int, across: int) -> Thumbnail:
+def _turned(view: View, transpose: bool, down: int, across: int) -> View:
     grey, shape = (view.grey.T, view.shape[::-1]) if transpose else (view.grey, view.shape)
-    return Thumbnail(grey[::down, ::across], shape)
+    return View(grey[::down, ::across], shape)
 
 
-def _confirmed(views: Sequence[Thumbnail], known: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def _confirmed(views: Sequence[View], known: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Try each picture as the whole of the known one, as a crop of it, and as a crop that was resized."""
     stack, shapes = centred(np.array([view.grey for view in views])), np.array([view.shape for view in views])
     target = PHASORS[known["phases"]] * measurable(shapes)
@@ -95,18 +91,18 @@ def _confirmed(views: Sequence[Thumbnail], known: np.ndarray, shifts: np.ndarray
     cropped = (ratios != 1).any(axis=1) & (np.abs(ratios - 1) < _MOST_CROPPED).all(axis=1)
     # Zooming would make copies of all discs, or of all squares.
     attempts = (True, same, False), (cropped, ratios, False), (~_is_plain(stack), same, True)
-    verdicts = np.zeros(len(views), bool)
+    matched = np.zeros(len(views), bool)
     for applies, zooms, free_zoom in attempts:
-        if (rows := applies & ~verdicts).any():
+        if (rows := applies & ~matched).any():
             warps = np.stack([shifts[rows], zooms[rows]], axis=2)
             for _ in range(_STEPS):
                 warps += _step(stack[rows], target[rows], warps, free_zoom)
-            verdicts[rows] = _agree(stack[rows], target[rows], warps, shapes[rows])
-    return verdicts
+            matched[rows] = _agree(stack[rows], target[rows], warps, shapes[rows])
+    return matched
 
 
 def _is_plain(stack: np.ndarray) -> np.ndarray:
-    """Whether each is a figure of one tone on a ground of another, such as a digit or a silhouette."""
+    """Whether each is a shape of one tone on a background of another, such as a digit or a silhouette."""
     low, high = stack.min(axis=(1, 2), keepdims=True), stack.max(axis=(1, 2), keepdims=True)
     # Resampling overshoots at edges, so the two tones are not quite the extremes.
     extreme = np.minimum(stack - low, high - stack) <= 0.15 * (high - low)
@@ -135,9 +131,8 @@ def _step(stack: np.ndarray, target: np.ndarray, warps: np.ndarray, free_zoom: b
     weighted = slopes * (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))[:, None]
     curvature = weighted @ slopes.swapaxes(1, 2) + 0.01 * np.eye(len(moved))
     step = np.zeros(warps.shape)
-    step[..., : len(nudges)] = np.linalg.solve(curvature, weighted @ errors[..., None]).reshape(
-        len(step), 2, -1
-    )
+    solution = np.linalg.solve(curvature, weighted @ errors[..., None])
+    step[..., : len(nudges)] = solution.reshape(len(step), 2, -1)
     return step.clip(-_LONGEST_STEP, _LONGEST_STEP)
 
 

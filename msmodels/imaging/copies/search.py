@@ -10,7 +10,7 @@ import numpy as np
 
 from msmodels.imaging.copies.alignment import are_copies, rough_alignment
 from msmodels.imaging.copies.signatures import signatures
-from msmodels.imaging.copies.thumbnails import Thumbnail, Views
+from msmodels.imaging.copies.thumbnails import View, Views
 from msmodels.imaging.groups import joined_by
 from msmodels.threads import serial_blas, thread_map
 
@@ -22,21 +22,23 @@ _PROMISING, _MARGIN = 0.5, 0.15
 
 
 def copy_groups(images: Sequence[Views]) -> np.ndarray:
-    """A number for each image, which its copies share. The order of the images has no say."""
+    """A number for each image, which its copies share. The order of the images does not matter."""
     views, owners = _flattened(images)
     found = signatures(views)
     _, first, place_of = np.unique(found.view(f"V{found.itemsize}"), return_index=True, return_inverse=True)
     known, views = found[first], [views[row] for row in first]
     groups = np.arange(len(known))
     # An image with many copies has only those as candidates, so a group that has grown looks further.
-    asking = groups
-    while len(asking):
-        matches = _matches([views[row] for row in asking], known[asking], known, groups[asking], groups)
-        askers, matched = asking[matches >= 0], matches[matches >= 0]
-        groups = joined_by(groups.max() + 1, groups[askers], groups[matched])[groups]
-        asking = askers
-    telling = found["phases"].any(axis=1)
-    nodes = joined_by(len(images) + len(known), owners[telling], len(images) + groups[place_of][telling])
+    querying = groups
+    while len(querying):
+        matches = _matches([views[row] for row in querying], known[querying], known, groups[querying], groups)
+        linked, matched = querying[matches >= 0], matches[matches >= 0]
+        groups = joined_by(groups.max() + 1, groups[linked], groups[matched])[groups]
+        querying = linked
+    informative = found["phases"].any(axis=1)
+    nodes = joined_by(
+        len(images) + len(known), owners[informative], len(images) + groups[place_of][informative]
+    )
     return nodes[: len(images)]
 
 
@@ -47,13 +49,13 @@ def have_copies(images: Sequence[Views], known: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(images)), owners[matches >= 0])
 
 
-def _flattened(images: Sequence[Views]) -> tuple[list[Thumbnail], np.ndarray]:
+def _flattened(images: Sequence[Views]) -> tuple[list[View], np.ndarray]:
     owners = np.repeat(np.arange(len(images)), list(map(len, images)))
     return [view for views in images for view in views], owners
 
 
 def _matches(
-    views: Sequence[Thumbnail], own: np.ndarray, known: np.ndarray, own_groups: np.ndarray, groups: np.ndarray
+    views: Sequence[View], own: np.ndarray, known: np.ndarray, own_groups: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
     """For each thumbnail, the row in ``known`` of a copy from another group than its own, or -1."""
     count = np.clip(_PAIRS // len(known), _FEWEST_CANDIDATES, _MOST_CANDIDATES)
@@ -85,29 +87,29 @@ def _nearest(
 ) -> np.ndarray:
     """For each query, the rows of about the ``count`` nearest keys outside its group, filled up with -1."""
     queries, keys = _unit(queries), _unit(keys)
-    nearest, likeness = np.full((len(queries), count), -1), np.full((len(queries), count), -2, np.float32)
-    for asking, members in _cells(queries, keys):
-        for rows in _parts(asking):
+    nearest, similarity = np.full((len(queries), count), -1), np.full((len(queries), count), -2, np.float32)
+    for querying, members in _cells(queries, keys):
+        for rows in _parts(querying):
             alike = queries[rows] @ keys[members].T
             alike[query_groups[rows, None] == groups[members]] = -np.inf
-            every, found, scores = np.arange(len(rows)), [nearest[rows]], [likeness[rows]]
+            every, found, scores = np.arange(len(rows)), [nearest[rows]], [similarity[rows]]
             for _ in range(count):
                 best = alike.argmax(axis=1)
                 found.append(members[best, None])
                 scores.append(alike[every, best, None])
                 alike[every, best] = -np.inf
             kept = every[:, None], np.argsort(-np.hstack(scores), axis=1, kind="stable")[:, :count]
-            nearest[rows], likeness[rows] = np.hstack(found)[kept], np.hstack(scores)[kept]
+            nearest[rows], similarity[rows] = np.hstack(found)[kept], np.hstack(scores)[kept]
     return nearest
 
 
 def _cells(queries: np.ndarray, keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Keys divided by the nearest of some among them, each part with the queries that lie near it."""
+    """An inverted-file index: for each random centre, the queries that search it and the keys nearest it."""
     centres = keys[np.random.default_rng(0).permutation(len(keys))[::_CELL_SIZE]]
-    homes = (keys @ centres.T).argmax(axis=1)
+    cell_of_key = (keys @ centres.T).argmax(axis=1)
     searched = np.argsort(-queries @ centres.T, axis=1)[:, :_CELLS_SEARCHED]
-    for cell in np.unique(homes):
-        yield np.flatnonzero((searched == cell).any(axis=1)), np.flatnonzero(homes == cell)
+    for cell in np.unique(cell_of_key):
+        yield np.flatnonzero((searched == cell).any(axis=1)), np.flatnonzero(cell_of_key == cell)
 
 
 def _unit(keys: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A few hundred bytes that tell an image from others, and survive what is done to copies of it.
+"""A few hundred bytes that identify an image, and change little when it is resized or compressed.
 
 A signature holds the phases of some low Fourier coefficients of the image's middle. A phase counts the same
 however weak its frequency is, so two pictures of one pattern still differ by their details and their noise.
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from msmodels.batches import by_stack
-from msmodels.imaging.copies.thumbnails import Thumbnail
+from msmodels.imaging.copies.thumbnails import View
 from msmodels.threads import serial_blas
 
 WINDOW = 0.88
@@ -53,7 +53,7 @@ PHASORS = np.append(0, np.exp(2j * np.pi * np.arange(_PHASE_STEPS) / _PHASE_STEP
 """Each stored phase as a complex number."""
 
 
-def signatures(views: Sequence[Thumbnail]) -> np.ndarray:
+def signatures(views: Sequence[View]) -> np.ndarray:
     """A `SIGNATURE` for each thumbnail."""
     with serial_blas():
         found = np.array(by_stack(_signatures, [view.grey for view in views]), SIGNATURE)

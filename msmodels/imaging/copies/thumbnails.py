@@ -7,24 +7,24 @@ from functools import lru_cache
 import numpy as np
 
 from msmodels.batches import batched
+from msmodels.imaging.normalization import LUMA
 from msmodels.imaging.pixels import slabs
 from msmodels.threads import serial_blas, thread_imap
 
 SIDE = 64
 
 _BYTES_AT_ONCE = 2**22
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
-class Thumbnail:
-    """``grey`` is in steps of an 8-bit image, up to an offset. ``shape`` is the image's rows and columns."""
+class View:
+    """One small grey picture of an image, in 8-bit steps up to an offset, and the image's own ``shape``."""
 
     grey: np.ndarray
     shape: tuple[int, int]
 
 
-Views = tuple[Thumbnail, ...]
+Views = tuple[View, ...]
 
 
 def thumbnails(pixels: np.ndarray) -> Views:
@@ -41,19 +41,19 @@ def all_thumbnails(images: Iterable[np.ndarray], n_jobs: int | None = None) -> l
     return [views for part in parts for views in part]
 
 
-def _thumbnail(pixels: np.ndarray) -> Thumbnail:
+def _thumbnail(pixels: np.ndarray) -> View:
     rows, columns, channels = pixels.shape
     if pixels.dtype == np.uint8 and channels == 1 and max(rows, columns) <= SIDE:
-        return Thumbnail(pixels[..., 0].copy(), (rows, columns))
-    mix = _LUMA if channels == 3 else np.full(channels, 1 / channels, np.float32)
-    # Without its baseline, a faint picture keeps its precision.
+        return View(pixels[..., 0].copy(), (rows, columns))
+    mix = np.array(LUMA if channels == 3 else [1 / channels] * channels, np.float32)
+    # Subtracting a baseline keeps the precision of a faint picture.
     baseline = pixels[0, 0].astype(np.float32)
     with serial_blas():
         narrow = [np.dot(pixels[slab] - baseline, mix) @ _reducer(columns).T for slab in slabs(pixels)]
         grey = _reducer(rows) @ np.concatenate(narrow)
     if pixels.dtype != np.uint8 and (spread := np.ptp(grey)):
         grey = grey / spread * 255
-    return Thumbnail(grey.astype(np.float16), (rows, columns))
+    return View(grey.astype(np.float16), (rows, columns))
 
 
 @lru_cache(16)

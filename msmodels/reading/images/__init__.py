@@ -11,7 +11,7 @@ from msmodels.reading.formats import naming_file
 from msmodels.reading.idx import read_idx
 from msmodels.reading.images.decoding import decode
 from msmodels.reading.images.nodata import fill, missing_pixels
-from msmodels.reading.images.overrides import described
+from msmodels.reading.images.overrides import with_overrides
 from msmodels.reading.images.palettes import is_colour_map
 from msmodels.reading.images.raster import Pages, Raster
 from msmodels.reading.listing import Entry
@@ -36,7 +36,7 @@ def read_image(
     """
     path = Path(path)
     with naming_file(path):
-        return described(_picture(decode(path, reading.pages, default_pages)), reading)
+        return with_overrides(_picture(decode(path, reading.pages, default_pages)), reading)
 
 
 def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None) -> Picture:
@@ -45,7 +45,7 @@ def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None)
         return read_image(entry.path, reading, default_pages)
     rows = read_idx(entry.path)
     with naming_file(entry.path):
-        return described(Picture(as_pixels(rows[entry.index])), reading)
+        return with_overrides(Picture(as_pixels(rows[entry.index])), reading)
 
 
 def _picture(raster: Raster) -> Picture:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from msmodels.imaging.lengths import MICROMETRES, unit_named
 
-Calibration = tuple[tuple[float, ...] | None, str | None]
+PixelSize = tuple[tuple[float, ...] | None, str | None]
 """The ``spacing`` and ``unit`` of a picture."""
-UNCALIBRATED: Calibration = (None, None)
+UNCALIBRATED: PixelSize = (None, None)
 
 _PLACEHOLDER_DPI = (1, 72, 96)
 
 
-def calibration(steps: Sequence[float], units: Sequence[object]) -> Calibration:
+def calibration(steps: Sequence[float], units: Sequence[object]) -> PixelSize:
     """The size of a pixel along (depth,) rows and columns, all in the unit of the columns.
 
     An unknown depth is NaN. Without a unit of length, only the proportions of a volume's voxels are kept.
@@ -30,7 +30,7 @@ def calibration(steps: Sequence[float], units: Sequence[object]) -> Calibration:
     return (tuple(steps), None) if has_proportions else UNCALIBRATED
 
 
-def density_calibration(across: float, down: float, per: str, axes: int = 2) -> Calibration:
+def density_calibration(across: float, down: float, per: str, axes: int = 2) -> PixelSize:
     """The pixel size in µm, from the pixels ``per`` unit of length."""
     if min(across, down) <= 0 or is_placeholder(across, per):
         return UNCALIBRATED

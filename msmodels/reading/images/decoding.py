@@ -3,6 +3,7 @@
 import logging
 import struct
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,7 +24,7 @@ from PIL import (
 from msmodels.errors import InputError
 from msmodels.imaging.limits import check_size
 from msmodels.reading.formats import image_format, why_unreadable
-from msmodels.reading.images.calibration import UNCALIBRATED, Calibration, density_calibration
+from msmodels.reading.images.calibration import UNCALIBRATED, PixelSize, density_calibration
 from msmodels.reading.images.palettes import is_tint
 from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
 from msmodels.reading.images.tiff import decode_tiff
@@ -42,13 +43,17 @@ _MAPPED_BYTES = 1 << 26
 # Cameras, screens and editors write densities up to this, whatever the subject.
 _HIGHEST_NOMINAL_DPI = 400
 
-# These log harmless oddities, such as a dubious colour profile, without the file's name. Faults are raised.
-for _library in ("imagecodecs", "tifffile"):
-    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+@cache
+def _quieten_decoders() -> None:
+    """They log harmless oddities, such as a dubious colour profile, without naming the file."""
+    for library in ("imagecodecs", "tifffile"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
     """Call it inside `naming_file`: its errors do not name the file, and a decoder's may be of any kind."""
+    _quieten_decoders()
     match image_format(path):
         case None:
             raise InputError(why_unreadable(path))
@@ -100,7 +105,7 @@ def _decode_picture(path: Path, kind: str) -> Raster:
     )
 
 
-def _pixel_size(image: Image.Image) -> Calibration:
+def _pixel_size(image: Image.Image) -> PixelSize:
     across, down = map(float, image.info.get("dpi", (0, 0)))
     # PNG and BMP store pixels per metre, so 400 dpi comes back as a little more or less.
     if min(across, down) >= _HIGHEST_NOMINAL_DPI + 1:

@@ -1,4 +1,4 @@
-"""What the user says of their images, in place of what the files say."""
+"""Settings that override the metadata in image files."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ from msmodels.imaging.value_range import with_bit_depth
 from msmodels.reading.settings import ImageReading
 
 
-def described(picture: Picture, reading: ImageReading) -> Picture:
+def with_overrides(picture: Picture, reading: ImageReading) -> Picture:
     """The picture with the pixel size, channel names and bit depth that ``reading`` gives."""
     if reading.pixel_size:
         picture = _with_pixel_size(picture, reading.pixel_size)

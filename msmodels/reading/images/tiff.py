@@ -94,7 +94,7 @@ def _check_colours(page: Any) -> None:
 
 
 def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
-    """tifffile makes the best of a file that is cut short, with fewer pages or black ones."""
+    """tifffile reads a truncated file without an error, giving fewer pages or black ones."""
     file = tiff.filehandle
     file.seek(tiff.pages.next_page_offset or 0)
     pointer = file.read(tiff.tiff.offsetsize)

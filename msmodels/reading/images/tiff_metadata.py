@@ -12,7 +12,7 @@ from tifffile import RESUNIT
 from msmodels.imaging.lengths import unit_named
 from msmodels.reading.images.calibration import (
     UNCALIBRATED,
-    Calibration,
+    PixelSize,
     calibration,
     density_calibration,
     is_placeholder,
@@ -34,7 +34,7 @@ _PLAIN_LABEL = re.compile(r"(?:[^\W_]|[ +-]){1,20}")
 _CHANNEL_IN_FILE_NAME = re.compile(r"^c\d-|(\d|\b)(c|ch|w)\d+$", re.IGNORECASE)
 
 
-def pixel_size(tiff: tifffile.TiffFile, series: Any, axes: int) -> Calibration:
+def pixel_size(tiff: tifffile.TiffFile, series: Any, axes: int) -> PixelSize:
     """From OME or ImageJ metadata, or else from the resolution tags."""
     pixels = _ome_pixels(tiff, series)
     if pixels is not None and "PhysicalSizeX" in pixels.attrib:

@@ -19,14 +19,14 @@ _BY_LAYOUT = "To take the classes from the folders or the names, pass --class-fr
 def choose_table(
     tables: Sequence[Entry], images: Sequence[Entry], by_layout: Sequence[Entry], reading: LabelReading
 ) -> Listing:
-    """The images as a table labels them, or none if the classes in ``by_layout`` stand.
+    """The images as a table labels them, or none if the classes in ``by_layout`` apply.
 
-    A spreadsheet beside the images outranks their folders and names. A .txt file or a table in a subfolder
+    A spreadsheet beside the images overrides their folders and names. A .txt file or a table in a subfolder
     is often a list for another program, so it counts only where it contradicts them.
     """
     if not tables:
         return Listing()
-    classes = {_place(entry): entry.label for entry in by_layout}
+    classes = {_absolute_path(entry): entry.label for entry in by_layout}
     # A file that is named after an image, as a.txt beside a.png, is about that image alone.
     stems = {image.path.with_suffix("") for image in images}
     for rank in (
@@ -38,8 +38,8 @@ def choose_table(
             break
     else:
         return Listing([], [f"{note} {_TO_USE}" for note in files_note(_UNUSED, tables)])
-    (table, entries), *rivals = found.items()
-    if any(other != entries for _, other in rivals):
+    (table, entries), *others = found.items()
+    if any(other != entries for _, other in others):
         named = some([str(table.path) for table in found])
         raise InputError(f"There are several tables of labels. Name one of them, or join them: {named}.")
     if "/" in table.name:
@@ -51,8 +51,8 @@ def choose_table(
 
 
 def left_out_note(table: Path, entries: Sequence[Entry], images: Sequence[Entry]) -> list[str]:
-    named = set(map(_place, entries))
-    missing = [image for image in images if _place(image) not in named]
+    named = set(map(_absolute_path, entries))
+    missing = [image for image in images if _absolute_path(image) not in named]
     return files_note(f"{printable(table)} has no row for these images, which are left out", missing)
 
 
@@ -67,7 +67,9 @@ def _labels(
         return None
     except ListingError as error:
         # An index that is out of date does no harm, if all that it says is what the folders say.
-        repeats = (classes.get(_place(entry)) == entry.label and not entry.group for entry in error.entries)
+        repeats = (
+            classes.get(_absolute_path(entry)) == entry.label and not entry.group for entry in error.entries
+        )
         if error.entries and all(repeats) and _in_folders(images):
             return None
         raise ListingError(*error.problems, *[_BY_LAYOUT] * bool(classes), entries=error.entries) from None
@@ -81,7 +83,7 @@ def _labels(
 
 def _agrees(entries: Sequence[Entry], classes: dict[str, str | None]) -> bool:
     """Whether a table divides its images as the layout does, under whatever names."""
-    pairs = {(classes.get(_place(entry)), entry.label) for entry in entries}
+    pairs = {(classes.get(_absolute_path(entry)), entry.label) for entry in entries}
     theirs, ours = map(set, zip(*pairs, strict=True))
     return None not in theirs and len(pairs) == len(theirs) == len(ours)
 
@@ -94,5 +96,5 @@ def _is_secondary(table: Entry) -> bool:
     return "/" in table.name or table.path.suffix.lower() == ".txt"
 
 
-def _place(entry: Entry) -> str:
+def _absolute_path(entry: Entry) -> str:
     return os.path.normcase(os.path.abspath(entry.path))  # noqa: PTH100

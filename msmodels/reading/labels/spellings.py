@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
+from msmodels.batches import grouped
 from msmodels.errors import some
 from msmodels.reading.listing import Listing
 
@@ -31,9 +32,11 @@ def with_one_spelling(entries: Listing) -> Listing:
 def spelled_like(entries: Listing, classes: Iterable[str]) -> Listing:
     """Test images with their labels spelled as a model's ``classes`` are."""
     known = set(classes)
-    by_meaning = {_meaning(name): name for name in sorted(known)}
+    by_normalized = {_normalized(name): name for name in sorted(known)}
     labels = {entry.label for entry in entries if entry.label} - known
-    spelling = {label: by_meaning[_meaning(label)] for label in labels if _meaning(label) in by_meaning}
+    spelling = {
+        label: by_normalized[_normalized(label)] for label in labels if _normalized(label) in by_normalized
+    }
     notes = spelling_notes(spelling | {name: name for name in spelling.values()})
     respelled = [replace(entry, label=spelling.get(entry.label or "", entry.label)) for entry in entries]
     return Listing(respelled, [*entries.notes, *notes])
@@ -50,7 +53,7 @@ def one_spelling(labels: Iterable[str]) -> dict[str, str]:
     """Each label's spelling: the commonest of those that mean the same, but ``1`` for ``1.0``."""
     counts = Counter(labels)
     spelling = {label: label for label in counts}
-    for alike in _sets(counts, _meaning):
+    for alike in _sets(counts, _normalized):
         chosen = min(alike, key=lambda label: (bool(_WHOLE_NUMBER.fullmatch(label)), -counts[label]))
         spelling |= dict.fromkeys(alike, chosen)
     return spelling
@@ -63,12 +66,12 @@ def look_alikes(labels: Iterable[str]) -> list[list[str]]:
         try:
             return float(label.replace(",", "."))
         except ValueError:
-            return _meaning(label).casefold()
+            return _normalized(label).casefold()
 
     return _sets(labels, look)
 
 
-def _meaning(label: str) -> str:
+def _normalized(label: str) -> str:
     """A label without what typing and saving change: Unicode form, spaces, capitals, a decimal zero."""
     visible = "".join(c for c in unicodedata.normalize("NFKC", label) if unicodedata.category(c) != "Cf")
     text = " ".join(visible.split())
@@ -83,7 +86,4 @@ def _meaning(label: str) -> str:
 
 
 def _sets(labels: Iterable[str], key: Callable[[str], Hashable]) -> list[list[str]]:
-    alike = defaultdict(list)
-    for label in sorted(labels):
-        alike[key(label)].append(label)
-    return [found for found in alike.values() if len(found) > 1]
+    return [found for found in grouped(sorted(labels), key).values() if len(found) > 1]

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from msmodels.errors import InputError, some
-from msmodels.reading.formats import has_image_ending, is_passing
+from msmodels.reading.formats import has_image_ending, raise_if_transient
 from msmodels.reading.listing import (
     Entry,
     Listing,
@@ -108,7 +108,7 @@ def _split_header(table: Path, rows: Rows, reading: LabelReading) -> tuple[list[
 
 
 def _header_by_content(table: Path, rows: Rows, start: int, reading: LabelReading) -> tuple[list[str], Rows]:
-    """Under unfamiliar headers or none, the paths show themselves, and a lone other column is the label."""
+    """Without known headers, the path column is the one with image names, and a lone other is the label."""
     first = rows[start]
     above = [row for number, row in rows.items() if number < start and len(row) == len(first)]
     header = list(map(_plain, above[-1])) if above else [""] * len(first)
@@ -152,8 +152,7 @@ def _locator(folder: Path, images: Callable[[], Sequence[Entry]]) -> Callable[[s
                 return [path]
             return by_tail().get(display_name(name).casefold(), [])
         except OSError as error:
-            if is_passing(error):
-                raise
+            raise_if_transient(error)
             return []
 
     return locate

@@ -1,4 +1,4 @@
-"""Holding masks against a coding, so that none is read as the wrong classes or scored only in part."""
+"""Checking masks against a coding, so that none is read as the wrong classes or scored only in part."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -8,7 +8,7 @@ from msmodels.errors import InputError, some
 from msmodels.reading.listing import Entry
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import Inventory
-from msmodels.reading.masks.label_names import BACKGROUND, LIST_NAME, disputed
+from msmodels.reading.masks.label_names import BACKGROUND, LIST_NAME, conflicting
 from msmodels.reading.masks.values import Value, in_order, parse_classes, spell
 from msmodels.reading.settings import MaskReading
 
@@ -16,7 +16,7 @@ _STRAY_SHARE = 0.02
 _VALUES_NAMED = 12
 
 
-def fitted_to_test(
+def coding_for_test_masks(
     coding: MaskCoding, inventories: Collection[Inventory], reading: MaskReading
 ) -> MaskCoding:
     """A model's coding, with the values that only these masks mark as not labelled."""
@@ -96,7 +96,7 @@ def _check_names(coding: MaskCoding, inventories: Mapping[Entry, Inventory], rea
         for value in each.values
         if value in each.names and entry.mask
     }
-    unclear = disputed(folders)
+    unclear = conflicting(folders)
     merged = reading.classes and len({coding.label(number) for number, _ in unclear}) == 1
     matched = all(name in coding.classes and number not in coding.ignored for number, name in unclear)
     if not matched and not merged:

@@ -91,7 +91,7 @@ def _indexed(values: np.ndarray, colours: np.ndarray) -> RawMask:
 def _plain(values: np.ndarray, raster: Raster) -> RawMask:
     soft_alpha = False
     if raster.alpha or values.shape[-1] == 4:
-        soft_alpha = len(tally(values[..., -1])[0]) > 2
+        soft_alpha = len(value_counts(values[..., -1])[0]) > 2
         values = _painted(values)
     if raster.ink == "cmyk" or values.shape[-1] not in (1, 3):
         raise InputError(f"A mask has one value or colour a pixel, but this has {values.shape[-1]} channels.")
@@ -147,7 +147,7 @@ def raw_mask(array: np.ndarray, *, colour: bool = False) -> RawMask:
             "A mask holds whole numbers, but this one has fractions. Resize masks by nearest neighbour."
         )
 
-    found, counts = tally(array)
+    found, counts = value_counts(array)
     dtype = np.uint8 if len(found) <= 256 else np.uint16
     if array.dtype == np.uint8:
         table = np.searchsorted(found, np.arange(256)).astype(dtype)
@@ -158,7 +158,7 @@ def raw_mask(array: np.ndarray, *, colour: bool = False) -> RawMask:
     return RawMask(positions, Inventory(values, tuple(counts.tolist())))
 
 
-def tally(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def value_counts(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of a mask in order, and how often each occurs."""
     found, counts = np.empty(0, array.dtype), np.empty(0, np.int64)
     for slab in slabs(array):
@@ -166,9 +166,8 @@ def tally(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = array[slab].ravel()
         starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
         found, inverse = np.unique(np.concatenate([found, flat[starts]]), return_inverse=True)
-        counts = np.bincount(inverse, np.concatenate([counts, np.diff(starts, append=flat.size)])).astype(
-            np.int64
-        )
+        lengths = np.diff(starts, append=flat.size)
+        counts = np.bincount(inverse, np.concatenate([counts, lengths])).astype(np.int64)
         if len(found) > _MOST_VALUES:
             raise InputError(f"The file has over {_MOST_VALUES:,} different values, so it is not a mask.")
     return found, counts

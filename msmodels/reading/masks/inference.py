@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msmodels.errors import InputError
+from msmodels.errors import InputError, collecting
 from msmodels.imaging.limits import MAX_MASK_CLASSES
 from msmodels.reading.listing import Entry
 from msmodels.reading.masks.cache import MaskCache
-from msmodels.reading.masks.checks import check_spellings, fitted_to_test
+from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks
 from msmodels.reading.masks.coding import TWO_LEVELS, WHITES, MaskCoding
 from msmodels.reading.masks.files import Inventory
 from msmodels.reading.masks.label_names import number_names
-from msmodels.reading.masks.questions import ask_if_ambiguous
+from msmodels.reading.masks.questions import refuse_if_ambiguous
 from msmodels.reading.masks.values import REST, Value, in_order, parse_classes, spell
 from msmodels.reading.settings import MaskReading
 from msmodels.threads import thread_imap
@@ -22,13 +22,13 @@ from msmodels.threads import thread_imap
 def infer_mask_coding(
     entries: Sequence[Entry], reading: MaskReading, masks: MaskCache, known: MaskCoding | None = None
 ) -> MaskCoding:
-    """The coding that the settings describe or, where they are silent, the only one that the masks allow.
+    """The coding that the settings describe or, without settings, the only one that the masks allow.
 
-    Test masks are held against the ``known`` coding of a model instead.
+    Test masks are checked against the ``known`` coding of a model instead.
     """
     inventories = _inventories(entries, masks, required=known is None)
     if known:
-        coding = fitted_to_test(known, inventories.values(), reading)
+        coding = coding_for_test_masks(known, inventories.values(), reading)
     else:
         coding = _training_coding(inventories, reading, masks)
     check_spellings(coding, inventories, reading)
@@ -57,11 +57,9 @@ def _inventories(entries: Sequence[Entry], masks: MaskCache, *, required: bool) 
     problems: list[str] = []
 
     def inventory(path: Path | None) -> Inventory | None:
-        try:
+        with collecting(problems):
             return masks.read(path).inventory if path else None
-        except InputError as error:
-            problems.extend(error.problems)
-            return None
+        return None
 
     found = zip(entries, thread_imap(inventory, [entry.mask for entry in entries]), strict=True)
     inventories = {entry: each for entry, each in found if each}
@@ -73,17 +71,17 @@ def _inventories(entries: Sequence[Entry], masks: MaskCache, *, required: bool) 
 def _training_coding(
     inventories: dict[Entry, Inventory], reading: MaskReading, masks: MaskCache
 ) -> MaskCoding:
-    census = _Census.take(inventories.values(), reading)
+    totals = _MaskTotals.of(inventories.values(), reading)
     if reading.classes:
-        coding = _named_coding(census, reading)
+        coding = _named_coding(totals, reading)
     elif all(each.names for each in inventories.values()):
-        coding = _listed_coding(inventories.values(), census, reading)
+        coding = _listed_coding(inventories.values(), totals, reading)
     else:
-        coding = _evident_coding(census, reading)
+        coding = _default_coding(totals, reading)
         if len(coding.classes) > 2 and not reading.ignores_nothing:
-            ask_if_ambiguous(coding, inventories, census.pixels, reading, masks)
+            refuse_if_ambiguous(coding, inventories, totals.pixels, reading, masks)
         # Masks of black objects on white have a 0 too, but it is not their background.
-        if reading.missing_masks == "background" and 0 < 4 * census.pixels[0] < max(census.pixels.values()):
+        if reading.missing_masks == "background" and 0 < 4 * totals.pixels[0] < max(totals.pixels.values()):
             raise _which_background([values[0] for values in coding.values])
     if len(coding.classes) > MAX_MASK_CLASSES:
         raise InputError(
@@ -94,7 +92,7 @@ def _training_coding(
 
 
 @dataclass(frozen=True)
-class _Census:
+class _MaskTotals:
     """The values of all the masks together."""
 
     pixels: Counter[Value]
@@ -104,7 +102,7 @@ class _Census:
     nodata: tuple[Value, ...]
 
     @classmethod
-    def take(cls, inventories: Collection[Inventory], reading: MaskReading) -> "_Census":
+    def of(cls, inventories: Collection[Inventory], reading: MaskReading) -> "_MaskTotals":
         palette = _common_palette(inventories)
         spellings = [inventory.values if palette else inventory.colours for inventory in inventories]
         pixels = Counter[Value]()
@@ -123,9 +121,11 @@ class _Census:
         names_zero = any(0 in values for values in parse_classes(reading.classes).values())
         if reading.missing_masks == "background" and (len(pixels) == 1 or names_zero):
             pixels[0] += 0
-        lit = pixels.keys() - {0} - nodata
-        two_level = 0 in pixels and lit <= WHITES and all(len(lit.intersection(s)) < 2 for s in spellings)
-        whites = sorted(in_order(lit), key=pixels.__getitem__, reverse=True) if two_level else []
+        nonzero = pixels.keys() - {0} - nodata
+        two_level = (
+            0 in pixels and nonzero <= WHITES and all(len(nonzero.intersection(s)) < 2 for s in spellings)
+        )
+        whites = sorted(in_order(nonzero), key=pixels.__getitem__, reverse=True) if two_level else []
         return cls(pixels, palette, tuple(whites), tuple(in_order(nodata)))
 
     @property
@@ -166,64 +166,66 @@ def _common_palette(inventories: Collection[Inventory]) -> tuple[Value, ...] | N
     return tuple(colours.get(index, colour) for index, colour in enumerate(longest))
 
 
-def _named_coding(census: _Census, reading: MaskReading) -> MaskCoding:
+def _named_coding(totals: _MaskTotals, reading: MaskReading) -> MaskCoding:
     """The classes that --classes gives."""
-    ignored = census.stored(reading.ignored_values)
-    classes = {name: census.stored(values) for name, values in parse_classes(reading.classes).items()}
+    ignored = totals.stored(reading.ignored_values)
+    classes = {name: totals.stored(values) for name, values in parse_classes(reading.classes).items()}
     white = [name for name, values in classes.items() if WHITES.intersection(values)]
     if len(white) == 1 and not WHITES.intersection(ignored):
-        classes[white[0]] = census.stored(census.whites + classes[white[0]])
+        classes[white[0]] = totals.stored(totals.whites + classes[white[0]])
     named = {value for values in classes.values() for value in values}
-    others = tuple(value for value in in_order(census.pixels) if value not in named and value not in ignored)
-    unlabelled = census.nodata + (() if reading.ignores_nothing else census.negative)
+    others = tuple(value for value in in_order(totals.pixels) if value not in named and value not in ignored)
+    unlabelled = totals.nodata + (() if reading.ignores_nothing else totals.negative)
 
     rest = next((index for index, values in enumerate(classes.values()) if values == (REST,)), None)
     if rest is not None:
         taken = tuple(value for value in others if value not in unlabelled) or others[-1:]
         classes[list(classes)[rest]] = taken[:1]
         others = tuple(value for value in others if value in unlabelled and value != taken[0])
-    if absent := [name for name, values in classes.items() if census.pixels.keys().isdisjoint(values)]:
+    if absent := [name for name, values in classes.items() if totals.pixels.keys().isdisjoint(values)]:
         raise InputError(
-            f"No mask has a pixel of {', '.join(absent)}. They hold {spell(census.pixels)}; check --classes."
+            f"No mask has a pixel of {', '.join(absent)}. They hold {spell(totals.pixels)}; check --classes."
         )
     if reading.ignores_nothing and (left_out := set(others) - set(unlabelled)):
         raise InputError(f"--ignore is none, but --classes leaves out the mask values {spell(left_out)}.")
-    return MaskCoding(tuple(classes), tuple(classes.values()), ignored + others, rest, census.palette)
+    return MaskCoding(tuple(classes), tuple(classes.values()), ignored + others, rest, totals.palette)
 
 
-def _listed_coding(inventories: Collection[Inventory], census: _Census, reading: MaskReading) -> MaskCoding:
+def _listed_coding(
+    inventories: Collection[Inventory], totals: _MaskTotals, reading: MaskReading
+) -> MaskCoding:
     """The classes that the lists beside the masks name."""
     stored = {(value, each.names.get(value)) for each in inventories for value in each.values}
     unnamed = in_order({value for value, name in stored if name is None})
-    ignored = tuple(dict.fromkeys([*census.stored(reading.ignored_values), *unnamed]))
+    ignored = tuple(dict.fromkeys([*totals.stored(reading.ignored_values), *unnamed]))
     numbers = number_names(
         {(value, name) for value, name in stored if name and value not in ignored}, ignored
     )
     if len(numbers) < 2:
         raise InputError(f"Masks need two classes, but they hold only: {', '.join(numbers) or 'none'}.")
     singles = tuple((number,) for number in numbers.values())
-    return MaskCoding(tuple(numbers), singles, ignored, palette=census.palette)
+    return MaskCoding(tuple(numbers), singles, ignored, palette=totals.palette)
 
 
-def _evident_coding(census: _Census, reading: MaskReading) -> MaskCoding:
+def _default_coding(totals: _MaskTotals, reading: MaskReading) -> MaskCoding:
     """Each value is a class, named after it."""
-    ignored = () if reading.ignores_nothing else census.stored(reading.ignored_values + census.negative)
-    values = [value for value in in_order(census.pixels) if value not in ignored]
+    ignored = () if reading.ignores_nothing else totals.stored(reading.ignored_values + totals.negative)
+    values = [value for value in in_order(totals.pixels) if value not in ignored]
     if len(values) < 2:
         raise InputError(f"Masks need two classes, but their labelled values are: {spell(values) or 'none'}.")
-    nodata = _unlabelled_nodata(values, census, reading)
+    nodata = _unlabelled_nodata(values, totals, reading)
     ignored, values = ignored + nodata, [value for value in values if value not in nodata]
-    whites = tuple(value for value in census.whites if value in values)
+    whites = tuple(value for value in totals.whites if value in values)
     if values[0] == 0 and (whites or len(values) == 2):
         levels = ((0,), whites or (values[1],))
-        return MaskCoding(TWO_LEVELS, levels, ignored, palette=census.palette)
+        return MaskCoding(TWO_LEVELS, levels, ignored, palette=totals.palette)
     singles = tuple((value,) for value in values)
-    return MaskCoding(tuple(map(str, values)), singles, ignored, palette=census.palette)
+    return MaskCoding(tuple(map(str, values)), singles, ignored, palette=totals.palette)
 
 
-def _unlabelled_nodata(values: list[Value], census: _Census, reading: MaskReading) -> tuple[Value, ...]:
+def _unlabelled_nodata(values: list[Value], totals: _MaskTotals, reading: MaskReading) -> tuple[Value, ...]:
     """GIS tools often declare the background to be no data, so --ignore none makes a class of that."""
-    nodata = tuple(value for value in census.nodata if value in values)
+    nodata = tuple(value for value in totals.nodata if value in values)
     if len(values) - len(nodata) >= 2:
         return tuple(value for value in nodata if value != 0 or not reading.ignores_nothing)
     if reading.ignores_nothing:

@@ -32,8 +32,8 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
     return names
 
 
-def disputed(namings: Collection[Naming]) -> set[Naming]:
-    """Those whose number has another name elsewhere, or whose name another number."""
+def conflicting(namings: Collection[Naming]) -> set[Naming]:
+    """The namings whose number has another name elsewhere, or whose name has another number."""
     return {
         (number, name)
         for number, name in namings
@@ -43,7 +43,7 @@ def disputed(namings: Collection[Naming]) -> set[Naming]:
 
 def number_names(namings: Collection[Naming], taken: Collection[Value]) -> dict[str, Value]:
     """One number for each name, in order. Where lists disagree, the names get free numbers alphabetically."""
-    unclear = disputed(namings)
+    unclear = conflicting(namings)
     names = {number: name for number, name in namings if (number, name) not in unclear}
     free = (number for number in count(1) if number not in names and number not in taken)
     names |= dict(zip(free, sorted({name for _, name in unclear}), strict=False))

@@ -1,4 +1,4 @@
-"""Asking what masks mean, where their values might not be one class each."""
+"""Refusing ambiguous masks, whose values may not be one class each, with the flags that would settle it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ _EXAMINED_IMAGES = 4
 _OTHERWISE = "If every value is a class, pass --ignore none."
 
 
-def ask_if_ambiguous(
+def refuse_if_ambiguous(
     coding: MaskCoding,
     inventories: Mapping[Entry, Inventory],
     pixels: Counter[Value],

@@ -25,7 +25,7 @@ def harden(
     """Each pixel's position among the solid colours, and those colours. None if the edges are hard.
 
     ``positions`` index ``colours``, (values, 3) from 0 to 255, of which there are ``counts`` pixels.
-    With ``soft_alpha`` the edges are known to be soft, and a single blend is believed.
+    With ``soft_alpha`` the edges are known to be soft, and a single blended value is enough.
     """
     if np.ptp(colours, axis=0).max() < DIMMEST or (len(colours) < 2 + _FEWEST_BLENDS and not soft_alpha):
         return None

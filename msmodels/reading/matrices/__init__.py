@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from msmodels.errors import InputError, some
+from msmodels.errors import InputError, collecting, some
 from msmodels.reading.formats import naming_file
 from msmodels.reading.labels.spellings import one_spelling, spelling_notes
 from msmodels.reading.matrices.formats import (
@@ -46,10 +46,8 @@ def read_stack(paths: Sequence[str | Path], labels: str | Path | None = None) ->
     matrices = {}
     problems: list[str] = []
     for path in paths:
-        try:
+        with collecting(problems):
             matrices[Path(path)] = _square(Path(path))
-        except InputError as error:
-            problems += error.problems
     if problems or not matrices:
         raise InputError(*problems or ["There are no matrices."])
 
@@ -142,10 +140,9 @@ def _labels_in(table: Table, path: Path, names: Names, count: int) -> tuple[str,
     start = next((at for at, row in enumerate(rows) if any(map(LABEL_HEADER.fullmatch, row))), None)
     if start is None:
         column = -1
-        # An unfamiliar header shows itself as one row too many, whose label no object has.
-        rows = (
-            rows[1:] if len(rows) == count + 1 and all(row[-1] != rows[0][-1] for row in rows[1:]) else rows
-        )
+        # An unknown header is recognised as one row too many, whose label no object has.
+        if len(rows) == count + 1 and all(row[-1] != rows[0][-1] for row in rows[1:]):
+            rows = rows[1:]
     else:
         column = next(at for at, cell in enumerate(rows[start]) if LABEL_HEADER.fullmatch(cell))
         rows = rows[start + 1 :]

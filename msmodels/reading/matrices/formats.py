@@ -179,13 +179,13 @@ def _is_text(cells: Sequence[str]) -> bool:
 
 
 def _is_counting(names: Sequence[str]) -> bool:
-    """Whether these are the names that pandas or R make up."""
+    """Whether these are the names that pandas or R give by default."""
     made_up = (("", 0), ("", 1), ("V", 1), ("X", 1))
     return any(list(names) == [f"{mark}{n + start}" for n in range(len(names))] for mark, start in made_up)
 
 
 def _named(values: np.ndarray, rows: Names, columns: Names, labels: Names) -> Matrix:
-    """Made-up names say nothing, unless the other side has them in another order."""
+    """Default names, such as 0, 1, 2, are dropped unless the other axis has them in another order."""
     if not (rows and columns and rows != columns and set(rows) == set(columns)):
         rows, columns = (None if names is None or _is_counting(names) else names for names in (rows, columns))
     return Matrix(values, rows, columns, labels)

@@ -129,7 +129,7 @@ def _own_server(meanwhile: Callable[[], object], ui_port: int | None) -> Iterato
 
 @contextmanager
 def _server_process(ui_port: int | None, password: str) -> Iterator[str]:
-    """In a session of its own it is spared Ctrl-C, so that an interrupted run can still report its end."""
+    """Its own session shields the server from Ctrl-C, so that an interrupted run can still report its end."""
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "msmodels.tasks.runtime.server.process", str(ui_port or 0)],
         env=_environment(ui_port) | {"PREFECT_SERVER_API_AUTH_STRING": password},

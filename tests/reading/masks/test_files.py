@@ -12,7 +12,7 @@ from msmodels.errors import InputError
 from msmodels.model_file.records import flatten, rebuild
 from msmodels.reading.images import read_image
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.reading.masks.files import tally
+from msmodels.reading.masks.files import value_counts
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_mask
 from msmodels.reading.settings import MaskReading
@@ -342,4 +342,4 @@ def test_a_settings_file_may_give_classes_as_a_table():
 
 @given(arrays(np.int16, array_shapes(min_dims=2, max_dims=3)))
 def test_tally_agrees_with_numpy(array):
-    assert_array_equal(tally(array), np.unique(array, return_counts=True))
+    assert_array_equal(value_counts(array), np.unique(array, return_counts=True))

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from prefect import flow
 from prefect.settings import PREFECT_TASKS_REFRESH_CACHE, temporary_settings
 
-from msmodels.data_contracts.contract import Contract, ContractError, required
+from msmodels.data_contracts.contract import Contract, ContractError, schema
 from msmodels.errors import InputError
 from msmodels.tasks.runtime import fingerprint as fingerprints
 from msmodels.tasks.runtime import task as stages
@@ -23,7 +22,7 @@ from msmodels.tasks.runtime.task import task
 from msmodels.tasks.runtime.task_log import new_task_log
 
 CALLS = []
-SUMS = Contract("sums", pa.schema([required("name", pa.string()), required("sum", pa.float64())]), ("name",))
+SUMS = Contract("sums", schema(name="string", sum="float64"), ("name",))
 
 
 @task("double")
@@ -56,7 +55,7 @@ def run(prefect_api):
 
     def run(work):
         with new_task_log() as task_log:
-            return flow(lambda: work(), name="test", persist_result=False)(), task_log.stages
+            return flow(lambda: work(), name="test", persist_result=False)(), task_log.tasks
 
     return run
 
