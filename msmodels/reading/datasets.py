@@ -19,7 +19,7 @@ from msmodels.reading.images import TURNED, Picture, read_entry
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.files import fitted_to, tally
+from msmodels.reading.masks.files import fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
 from msmodels.reading.masks.values import Value, spell
 from msmodels.reading.samples import Dataset, Sample, Skipped
@@ -177,7 +177,7 @@ class _Reader:
             positions = positions[~picture.nodata]
         value_pixels: Counter[Value] = Counter()
         class_pixels = [0] * len(coding.classes)
-        for position, count in zip(*(each.tolist() for each in tally(positions)), strict=True):
+        for position, count in zip(*(each.tolist() for each in value_counts(positions)), strict=True):
             value_pixels[values[position]] += count
             if (label := coding.label(values[position])) != UNLABELLED:
                 class_pixels[label] += count

@@ -76,8 +76,13 @@ def root(prefect_api, tmp_path_factory):
     return root
 
 
-def test_gives_the_model_of_the_estimator(root):
-    flowed = load(root / "run/model.msm")
+@pytest.mark.parametrize("stages", ["given", "default"])
+def test_gives_the_model_of_the_estimator(root, tmp_path, stages):
+    out = root / "run" if stages == "given" else tmp_path / "run"
+    if stages == "default":
+        run(settings_for(root, out, model={"trees": 8, "samples_per_image": 200}))
+    flowed = load(out / "model.msm")
+    assert flowed.n_stages == (2 if stages == "given" else "auto")
     direct = MSSLSegmenter(**flowed.get_params()).fit(*read(root / "train"))
     arrays = [], []
     assert flatten(flowed.model_, arrays[0]) == flatten(direct.model_, arrays[1])

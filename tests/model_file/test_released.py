@@ -21,5 +21,5 @@ def test_a_released_model_answers_as_it_did(path, tmp_path):
         inputs, expected = stored["inputs"], stored["answers"]
     load(path).save(tmp_path / "again.msm")
     for model in (load(path), load(tmp_path / "again.msm")):
-        # Processors round differently, which can send a rare pixel down another branch of a tree.
-        assert np.isclose(answers(model, inputs), expected, atol=5e-3).mean() > 0.97
+        # Processors round differently, which can send one pixel in 500 down another branch of a tree.
+        assert np.isclose(answers(model, inputs), expected, atol=1e-3).mean() >= 0.998

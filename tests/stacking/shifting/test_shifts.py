@@ -31,7 +31,10 @@ def test_the_automatic_shift_finds_the_size_and_says_so():
     )
     segmenter = MSSLSegmenter(samples_per_image=5000).fit(*train)
     assert segmenter.score(*test) > segmenter.score(*test, shift=0) + 0.05
-    assert [segmenter.segment(image).shifts for image in test[0][3:]] == [(0,), (1,), (1,)]
+    sizes = [2 ** segmenter.segment(image).shifts[0] for image in test[0]]
+    assert sizes == pytest.approx([0.7, 0.7, 1, 1, 2, 2], abs=0.01)
+    small = test[0][:2], test[1][:2]
+    assert segmenter.score(*small) > max(0.8, segmenter.score(*small, shift=0) + 0.1)
 
 
 def test_it_costs_nothing_when_sizes_match(segmenter):
