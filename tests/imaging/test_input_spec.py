@@ -12,7 +12,7 @@ from msmodels.errors import InputError
 from msmodels.imaging.input_spec import InputSpec, as_picture
 from msmodels.imaging.lengths import parse_pixel_size
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.images.overrides import described
+from msmodels.reading.images.overrides import with_overrides
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import ImageReading, LabelReading
 from tests.model_file.specimens import RELEASED
@@ -86,16 +86,16 @@ def test_a_weak_or_strong_signal_on_the_usual_background_passes(signal):
 
 def test_a_stated_bit_depth_converts_the_image():
     spec = trained_on([exposure(0, 8)])
-    picture = described(as_picture(exposure(1, 12)), ImageReading(bit_depth=12))
+    picture = with_overrides(as_picture(exposure(1, 12)), ImageReading(bit_depth=12))
     assert_allclose(spec.conform(picture).pixels[..., 0] / 65535, exposure(1, 8) / 255, atol=1 / 255)
-    dark = described(as_picture(exposure(1, 12)), ImageReading(bit_depth=16))
+    dark = with_overrides(as_picture(exposure(1, 12)), ImageReading(bit_depth=16))
     assert_array_equal(spec.conform(dark).pixels[..., 0], exposure(1, 12))
     with pytest.raises(InputError, match="10 bits cannot hold"):
-        described(as_picture(exposure(1, 12)), ImageReading(bit_depth=10))
+        with_overrides(as_picture(exposure(1, 12)), ImageReading(bit_depth=10))
 
 
 def test_a_model_remembers_the_bit_depth_that_it_was_told():
-    told = described(as_picture(exposure(0, 12)), ImageReading(bit_depth=12))
+    told = with_overrides(as_picture(exposure(0, 12)), ImageReading(bit_depth=12))
     assert_array_equal(trained_on([told]).conform(exposure(0, 12)).pixels, told.pixels)
 
 
@@ -196,8 +196,8 @@ def test_a_pixel_size_needs_a_number_and_a_unit(text):
 
 def test_a_pixel_size_keeps_a_volumes_depth():
     volume, reading = np.zeros((3, 4, 4, 1), np.uint8), ImageReading(pixel_size="500nm")
-    assert described(Picture(volume, (2, 1, 1), "µm"), reading).spacing == (2000, 500, 500)
-    assert math.isnan(described(Picture(volume), reading).spacing[0])
+    assert with_overrides(Picture(volume, (2, 1, 1), "µm"), reading).spacing == (2000, 500, 500)
+    assert math.isnan(with_overrides(Picture(volume), reading).spacing[0])
 
 
 def test_a_mosaic_is_refused_unless_the_classifier_cuts_tiles(tmp_path):
