@@ -115,4 +115,4 @@ class ScoreSettings(PredictionSettings):
 
     def idle(self) -> str | None:
         news = self.news(self.history())
-        return None if news.ready else f"{self.inbox} has no new images.{news.remark()}"
+        return None if news.ready else f"{self.inbox} has no new images.{news.notice()}"

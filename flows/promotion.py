@@ -1,4 +1,4 @@
-"""What retraining does before and after the fit, for either kind of model."""
+"""What retraining does before and after the fit, for any kind of model."""
 
 import math
 from collections.abc import Callable
@@ -14,16 +14,19 @@ from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested, ingest_listed
 from msmodels.tasks.operations.baselines import (
     Baseline,
+    compare_with_baseline,
     current_baseline,
     earlier_baselines,
-    own_score,
-    weigh_up,
 )
 from msmodels.tasks.operations.holdout_scores import Results
-from msmodels.tasks.operations.known_models import known_version
-from msmodels.tasks.operations.model_registry import ModelRegistry
-from msmodels.tasks.operations.promote import Candidate, Judgement, fair_test, hold_out_for_good, promote
-from msmodels.tasks.operations.version_history import Event
+from msmodels.tasks.operations.model_registry import Event, ModelRegistry
+from msmodels.tasks.operations.promote import (
+    Candidate,
+    comparable_images,
+    known_version,
+    permanent_holdout,
+    promote,
+)
 from msmodels.tasks.prediction.task import stored_model
 from msmodels.tasks.runtime.store import Ref
 
@@ -31,29 +34,31 @@ Score = Callable[[Ref, ImageSet], Results]
 
 
 @dataclass(frozen=True)
-class Data:
+class RetrainingData:
     settled: SettledFiles
     inputs: list[Ingested]
     split: Split
 
 
-def read_settled_files(settings: RetrainSettings) -> Data:
+def read_settled_files(settings: RetrainSettings) -> RetrainingData:
     """Read the files that have finished arriving, and set the holdout aside."""
     settled = settings.settled()
     if not settled.is_usable:
-        raise InputError(f"The data changed as the run began.{settled.remark}")
+        raise InputError(f"The data changed as the run began.{settled.notice}")
     training = ingest_listed(settled.entries["training"], settings.reading)
     if "test" not in settled.entries:
-        split = hold_out_for_good(training.images, settings.holdout, current_baseline(settings.registry))
-        return Data(settled, [training], split)
+        split = permanent_holdout(training.images, settings.holdout, current_baseline(settings.registry))
+        return RetrainingData(settled, [training], split)
     test = ingest_listed(
         settled.entries["test"], settings.reading, "test", training.coding, training.images.spec
     )
-    return Data(settled, [training, test], keep_apart(training.images, test.images))
+    return RetrainingData(settled, [training, test], keep_apart(training.images, test.images))
 
 
-def compare_with_current(model: Ref, metric: str, score: Score, data: Data, settings: RetrainSettings) -> str:
-    """Score a new model and its baselines on the holdout, keep the new one, and use it if it holds up.
+def compare_with_current(
+    model: Ref, metric: str, score: Score, data: RetrainingData, settings: RetrainSettings
+) -> str:
+    """Score a new model and its baselines on the holdout, save it, and put it in use unless it is worse.
 
     The folder is locked only from here on, so a rollback does not have to wait for a fit.
     """
@@ -63,19 +68,18 @@ def compare_with_current(model: Ref, metric: str, score: Score, data: Data, sett
         if known := known_version(registry, model.digest, data.inputs, settings.as_json()):
             same, reason = known
             registry.record(Event("unchanged", same.version, same.model, reason, stamp))
-            return reason + data.settled.remark
+            return reason + data.settled.notice
 
-        holdout, left_out = fair_test(data.split, current_baseline(registry), model.value().input_)
+        holdout, refused = comparable_images(data.split, current_baseline(registry), model.value().input_)
         new = score(model, holdout) if holdout else None
-        decision, evidence, baselines = _judge(new, score, registry, settings.promotion)
-        own = own_score(new, np.ones(len(new.images), bool)) if new else math.nan
-        judgement = Judgement(decision, metric, own, evidence, baselines)
-        candidate = Candidate(model, stamp, data.split, holdout, judgement)
-        remark = left_out + data.settled.remark
-        return str(promote(candidate, settings.output, settings.as_json(), data.inputs, remark))
+        own_score = new.own_score(np.ones(len(new.images), bool)) if new else math.nan
+        outcome = _decide(new, score, registry, settings.promotion)
+        candidate = Candidate(model, stamp, data.split, holdout, metric, own_score, *outcome)
+        notice = refused + data.settled.notice
+        return str(promote(candidate, settings.output, settings.as_json(), data.inputs, notice))
 
 
-def _judge(
+def _decide(
     new: Results | None, score: Score, registry: ModelRegistry, rule: Promotion
 ) -> tuple[Decision, list[Evidence], tuple[int, ...]]:
     """The decision, its evidence, and the baselines that the new model would have."""
@@ -86,12 +90,16 @@ def _judge(
         baselines, evidence = [], [Evidence(in_use.version, obstacle=obstacle)]
     else:
         baselines = [current, *earlier_baselines(registry)]
-        evidence = [_against(each, new, score, rule, in_use=each is current) for each in baselines]
+        evidence = [_evidence(each, new, score, rule, in_use=each is current) for each in baselines]
     decision = decide(evidence[0], evidence[1:], tolerance=rule.tolerance, min_groups=rule.min_holdout)
-    return decision, evidence, next_baselines(evidence, {each.version: each.record for each in baselines})
+    return (
+        decision,
+        evidence,
+        next_baselines(evidence, {each.version: each.recorded_score for each in baselines}),
+    )
 
 
-def _against(
+def _evidence(
     baseline: Baseline, new: Results | None, score: Score, rule: Promotion, *, in_use: bool
 ) -> Evidence:
     if new is None:
@@ -100,4 +108,4 @@ def _against(
         old = score(stored_model(baseline.model), new.images)
     except InputError as error:  # It does not open, or it refuses today's images.
         return Evidence(baseline.version, obstacle=error.problems[0])
-    return weigh_up(new, old, baseline, rule.min_holdout, in_use=in_use)
+    return compare_with_baseline(new, old, baseline, rule.min_holdout, in_use=in_use)

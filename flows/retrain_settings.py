@@ -18,7 +18,7 @@ from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.settings import Options
 from msmodels.tasks.operations.arrivals import Arrivals, labelled_arrivals
-from msmodels.tasks.operations.model_registry import SHELF_FILES, ModelRegistry
+from msmodels.tasks.operations.model_registry import REGISTRY_FILES, ModelRegistry
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SettledFiles:
 
     entries: dict[str, Listing]
     stamp: str
-    remark: str
+    notice: str
 
     @property
     def is_usable(self) -> bool:
@@ -80,22 +80,22 @@ class RetrainSettings(FlowSettings):
                 for role, each in found.items()
             },
             hashlib.sha256(ascii(state).encode()).hexdigest(),
-            Arrivals({}, sum(each.waiting for each in found.values())).remark(),
+            Arrivals({}, sum(each.waiting for each in found.values())).notice(),
         )
 
     def idle(self) -> str | None:
         self.registry.repair()
         settled = self.settled()
         if not settled.is_usable:
-            return f"There is nothing to train on yet.{settled.remark}"
+            return f"There is nothing to train on yet.{settled.notice}"
         if self.registry.has_seen(settled.stamp):
-            return f"The data have not changed since the last retraining.{settled.remark}"
+            return f"The data have not changed since the last retraining.{settled.notice}"
         return None
 
 
 class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
     command: ClassVar = "retrain classifier"
-    outputs: ClassVar[Any] = SHELF_FILES
+    outputs: ClassVar[Any] = REGISTRY_FILES
 
     reading: LabelReading = LabelReading()
 
@@ -109,7 +109,7 @@ class RetrainClassifierSettings(RetrainSettings, ClassifierSettings):
 
 class RetrainSegmenterSettings(RetrainSettings, SegmenterSettings):
     command: ClassVar = "retrain segmenter"
-    outputs: ClassVar[Any] = SHELF_FILES
+    outputs: ClassVar[Any] = REGISTRY_FILES
 
     reading: MaskReading = MaskReading()
 

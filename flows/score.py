@@ -13,6 +13,6 @@ def score(settings: ScoreSettings) -> str:
 
     with settings.output.lock():
         history = settings.history()
-        if not (news := settings.news(history)).ready:
+        if not (arrived := settings.news(history)).ready:
             return "Another run has just scored the new images."
-        return score_batch(news, settings.model_file, request_from(settings), history)
+        return score_batch(arrived, settings.model_file, request_from(settings), history)

@@ -1,6 +1,8 @@
-"""The record, in an output folder, of the files that we wrote there and of what they held."""
+"""The marker: a hidden file in an output folder that lists the files that we wrote, with their digests."""
 
+import filecmp
 import hashlib
+import io
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -9,7 +11,7 @@ from pathlib import Path
 from msmodels.atomic import replacing
 
 OUTPUT_MARKER = ".msmodels-output"
-"""This file lists what we wrote in its folder. Until someone changes those files, none is taken for input."""
+"""The files that it lists are not read as input, unless someone has changed them."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,21 @@ def read_marker(folder: Path) -> dict[str, Written]:
         return {}
 
 
+def migrated_marker(folder: Path) -> dict[str, Written]:
+    """`read_marker`, with digests added to a marker of the first release, which has none.
+
+    A file gets the digest of its present content only if something shows that nobody has edited it.
+    """
+    files = read_marker(folder)
+    for name, file in files.items():
+        if file.stamp is None:
+            unedited = (folder / name).is_file() and _is_unedited(folder, name)
+            files[name] = (
+                Written.of(folder / name, file.command) if unedited else Written(file.command, (), "")
+            )
+    return files
+
+
 def write_marker(folder: Path, files: Mapping[str, Written]) -> None:
     with replacing(folder / OUTPUT_MARKER) as partial:
         partial.write_text(json.dumps({name: asdict(file) for name, file in files.items()}, indent=0))
@@ -72,3 +89,29 @@ def _edited(path: Path, file: Written) -> bool:
         )
     except OSError:
         return False
+
+
+def _is_unedited(folder: Path, name: str) -> bool:
+    path = folder / name
+    if name in ("history.json", "history.csv"):
+        return True  # They are only ever extended.
+    if any(filecmp.cmp(path, copy, shallow=False) for copy in folder.glob(f"versions/*/{path.name}")):
+        return True
+    # A run that finished wrote its marker last.
+    if path.stat().st_mtime_ns > (folder / OUTPUT_MARKER).stat().st_mtime_ns:
+        return False
+    # Copying a folder resets its times. Masks are the files that people correct, so they get one more check.
+    return not name.startswith("masks/") or _is_encoded_as_ours(path)
+
+
+def _is_encoded_as_ours(mask: Path) -> bool:
+    """An editor saves the same pixels as other bytes."""
+    from PIL import Image
+
+    again = io.BytesIO()
+    try:
+        with Image.open(mask, formats=["PNG"]) as image:
+            image.save(again, "PNG", compress_level=3)
+    except OSError:
+        return False
+    return again.getvalue() == mask.read_bytes()

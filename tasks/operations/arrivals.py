@@ -1,4 +1,4 @@
-"""Which files of a watched folder have finished arriving, and what they hold."""
+"""Which files of a watched folder have finished arriving, and the digests of their content."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,16 +13,17 @@ from msmodels.tasks.operations.content_digests import content_digests
 
 @dataclass(frozen=True)
 class Arrivals:
-    """``ready`` gives each settled entry a stamp of its files' content. ``waiting`` counts the rest.
+    """``ready`` gives the digests of each entry whose files have stopped changing.
 
-    ``notes`` name the files that are not among the entries.
+    ``waiting`` counts the other entries, and ``notes`` name the files that are not among the entries.
     """
 
     ready: dict[Entry, str]
     waiting: int
     notes: tuple[str, ...] = ()
 
-    def remark(self) -> str:
+    def notice(self) -> str:
+        """Sentences to append to a message, on the files that are not ready or not used."""
         files = "1 file is" if self.waiting == 1 else f"{self.waiting:,} files are"
         waiting = [f"{files} still arriving, and left for the next run."] if self.waiting else []
         return "".join(f" {sentence}" for sentence in (*waiting, *self.notes))
@@ -42,7 +43,7 @@ def arrivals(entries: Iterable[Entry], settle: float) -> Arrivals:
 
 
 def labelled_arrivals(listing: Callable[[], list[Entry]], sources: Sequence[Path], settle: float) -> Arrivals:
-    """`arrivals` of a data set, all of which waits for a table of labels, a mask or a class on its way."""
+    """`arrivals` of a data set. Nothing is ready while a table of labels, a mask or a class is arriving."""
     tables = [path for source in sources for path in _tables(source)]
     if waiting := _unsettled(tables, settle):
         return Arrivals({}, waiting)
@@ -70,7 +71,7 @@ def _unsettled(paths: Iterable[Path], settle: float) -> int:
 
 
 def _is_settled(path: Path, settle: float) -> bool:
-    """A file is not if it is changing, or has been moved away since it was listed."""
+    """Whether the file still exists, and has not changed in the last ``settle`` seconds."""
     try:
         status = path.stat()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""The versions that a retrained model must hold up against, and how it does against each."""
+"""The baselines, which are the versions that a retrained model is compared with, and that comparison."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from msmodels.evaluation.promotion import Comparison, Evidence, by_record, overall
+from msmodels.evaluation.promotion import Comparison, Evidence, by_record
 from msmodels.parquet import read_parquet
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.operations.holdout_scores import Results
-from msmodels.tasks.operations.model_registry import MODEL, ModelRegistry
-from msmodels.tasks.operations.version_history import baselines_of
+from msmodels.tasks.operations.model_registry import ModelRegistry, baselines_of
+from msmodels.tasks.outputs.output_folder import MODEL_FILE
 
 OWN_MEASURE = "new, on its own classes"
 """The ``method`` in a version's metrics, where its comparison used the classes or measure of another."""
@@ -30,36 +30,35 @@ class Baseline:
     model: Path
 
     @cached_property
-    def trained(self) -> pd.Series:
-        """The digests of its training images."""
+    def training_digests(self) -> pd.Series:
         return read_parquet(self.folder / "trained.parquet")["digest"]
 
     @cached_property
-    def judged(self) -> pd.DataFrame:
-        """The manifest of its established holdout."""
+    def holdout(self) -> pd.DataFrame:
+        """The manifest of its established holdout: the images that it was scored on when it was trained."""
         images = read_parquet(self.folder / "images.parquet")
-        return images[~_shares_a_group(images, self.trained)]
+        return images[~_shares_a_group(images, self.training_digests)]
 
     @cached_property
-    def record(self) -> tuple[float, int]:
-        """Its score when it was judged, and on how many groups."""
+    def recorded_score(self) -> tuple[float, int]:
+        """Its score on that holdout, and the number of groups in it."""
         scores = read_parquet(self.folder / "metrics.parquet").set_index("method")["value"]
-        return float(scores.get(OWN_MEASURE, scores.get("new", math.nan))), self.judged["group"].nunique()
+        return float(scores.get(OWN_MEASURE, scores.get("new", math.nan))), self.holdout["group"].nunique()
 
     def unseen(self, images: ImageSet) -> np.ndarray:
         """Which images have nothing of their group among its training images."""
-        return ~_shares_a_group(images.table, self.trained)
+        return ~_shares_a_group(images.table, self.training_digests)
 
 
 def current_baseline(registry: ModelRegistry) -> Baseline | None:
     """The version in use, unless there is none or its folder is gone."""
     current = registry.in_use()
     found = _baseline(registry, current.version) if current else None
-    return found and replace(found, model=registry.folder / MODEL)
+    return found and replace(found, model=registry.folder / MODEL_FILE)
 
 
 def earlier_baselines(registry: ModelRegistry) -> list[Baseline]:
-    """A history of the first release leaves every predecessor, of which the best by their records count."""
+    """A history of the first release names every earlier version, so only the best scoring ones count."""
     found = {
         version: each
         for version in baselines_of(registry.history())
@@ -67,16 +66,13 @@ def earlier_baselines(registry: ModelRegistry) -> list[Baseline]:
     }
     if len(found) <= _MOST_BASELINES:
         return list(found.values())
-    ranked = by_record({version: each.record for version, each in found.items()})
+    ranked = by_record({version: each.recorded_score for version, each in found.items()})
     return [found[version] for version in ranked[:_MOST_BASELINES]]
 
 
-def own_score(results: Results, rows: np.ndarray) -> float:
-    """A model's score by its own classes and measure."""
-    return overall(results.scores(rows, results)["score"], results.positive)
-
-
-def weigh_up(new: Results, old: Results, baseline: Baseline, min_groups: int, *, in_use: bool) -> Evidence:
+def compare_with_baseline(
+    new: Results, old: Results, baseline: Baseline, min_groups: int, *, in_use: bool
+) -> Evidence:
     """Compare two models' results on the same images, by the classes and the measure of the ``old`` one."""
     matches = old.matches(new)
     if lost := tuple(name for name, match in matches.items() if match is None):
@@ -89,30 +85,30 @@ def weigh_up(new: Results, old: Results, baseline: Baseline, min_groups: int, *,
         return Comparison(theirs.rename(columns={"score": "baseline"}).assign(new=ours["score"]), positive)
 
     table, unseen = new.images.table, baseline.unseen(new.images)
-    known, labels = old.established(baseline.judged)
+    known, labels = old.established(baseline.holdout)
     known = known & unseen
-    then, judged_groups = baseline.record
+    then, groups_then = baseline.recorded_score
 
     def are_enough(rows: np.ndarray) -> bool:
-        return bool(table["group"][rows].nunique() >= min(max(min_groups, 1), judged_groups))
+        return bool(table["group"][rows].nunique() >= min(max(min_groups, 1), groups_then))
 
     established = compare(known, labels)
-    is_intact = are_enough(known) and old.classes_in(baseline.judged) <= set(established.classes.index)
-    # An earlier version's images may leave over the years, and its score on later ones then says nothing.
-    still_there = are_enough(table["digest"].isin(baseline.judged["digest"]).to_numpy())
+    is_intact = are_enough(known) and old.classes_in(baseline.holdout) <= set(established.classes.index)
+    # If an earlier version's holdout has been deleted, its score on today's images cannot check the labels.
+    still_there = are_enough(table["digest"].isin(baseline.holdout["digest"]).to_numpy())
     checks_labels = not is_intact and (in_use or still_there) and not math.isnan(then)
     return Evidence(
         baseline.version,
         compare(unseen),
         table["group"][unseen].nunique(),
         established,
-        (then, own_score(old, unseen)) if checks_labels else None,
+        (then, old.own_score(unseen)) if checks_labels else None,
     )
 
 
 def _baseline(registry: ModelRegistry, version: int) -> Baseline | None:
     folder = registry.baseline_folder(version)
-    return Baseline(version, folder, folder / MODEL) if folder else None
+    return Baseline(version, folder, folder / MODEL_FILE) if folder else None
 
 
 def _shares_a_group(table: pd.DataFrame, digests: pd.Series) -> np.ndarray:

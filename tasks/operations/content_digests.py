@@ -52,14 +52,14 @@ def _digests_in(folder: Path, paths: list[Path]) -> dict[Path, str]:
             status = path.stat()
             # Programs can restore a file's time of modification, but not its time of change.
             key = f"{path.name}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"
-            lasting = _is_past_its_tick(status)
+            cacheable = _is_older_than_a_tick(status)
             digests[path] = known.get(key) or file_digest(path)[:_DIGITS]
         except FileNotFoundError:
             continue
         except OSError:
             digests[path] = UNREADABLE
             continue
-        if lasting:
+        if cacheable:
             current[key] = digests[path]
     if not current.items() <= known.items():
         # Other callers watch other files of this folder, so only those that changed or left are forgotten.
@@ -71,7 +71,7 @@ def _digests_in(folder: Path, paths: list[Path]) -> dict[Path, str]:
     return digests
 
 
-def _is_past_its_tick(status: os.stat_result) -> bool:
+def _is_older_than_a_tick(status: os.stat_result) -> bool:
     """A second write within one tick of the file system's clock leaves the times as they are."""
     tick = _SECOND // 20 if status.st_ctime_ns % _SECOND else 2 * _SECOND
     return abs(time.time_ns() - status.st_ctime_ns) > tick

@@ -1,4 +1,4 @@
-"""What a model makes of each held-out image, in a form in which any two versions can be compared."""
+"""A model's results on the holdout, in a form in which any two versions can be compared."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.evaluation.class_matching import match_mask_classes
+from msmodels.evaluation.promotion import overall
 from msmodels.imaging.pixels import digest, mapped
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.tasks.image_set import ImageSet
@@ -29,6 +30,10 @@ class Results(ABC):
         """`positive`, if the user named it."""
         return None
 
+    def own_score(self, rows: np.ndarray) -> float:
+        """The score on those rows, by this model's own classes and positive class."""
+        return overall(self.scores(rows, self)["score"], self.positive)
+
     @abstractmethod
     def matches(self, new: Self) -> dict[str, str | None]:
         """For each class that this model can predict, what the ``new`` one calls it, if it can too."""
@@ -37,15 +42,15 @@ class Results(ABC):
     def scores(self, rows: np.ndarray, classes_of: Self, labels: pd.Series | None = None) -> pd.DataFrame:
         """The ``size`` and ``score`` of those classes of the model ``classes_of`` that the ``rows`` show.
 
-        Images and pixels of other classes do not count. ``labels`` stand in for today's.
+        Images and pixels of other classes do not count. ``labels``, if given, replace today's.
         """
 
     @abstractmethod
-    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
-        """The rows whose labels in ``judged``, this model's own holdout, are still known, and the labels."""
+    def established(self, holdout: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        """The rows whose labels in this model's own ``holdout`` are still known, and the labels."""
 
     @abstractmethod
-    def classes_in(self, judged: pd.DataFrame) -> set[str]:
+    def classes_in(self, holdout: pd.DataFrame) -> set[str]:
         """The classes that this model's own holdout showed."""
 
 
@@ -69,13 +74,13 @@ class ClassifierResults(Results):
         right = (truth == self.predicted)[rows & truth.isin(classes_of.classes)]
         return right.groupby(truth).agg(size="size", score="mean")
 
-    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
-        then = judged.drop_duplicates("digest").set_index("digest")["label"]
+    def established(self, holdout: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        then = holdout.drop_duplicates("digest").set_index("digest")["label"]
         labels = self.images.table["digest"].map(then)
         return labels.notna().to_numpy(), labels
 
-    def classes_in(self, judged: pd.DataFrame) -> set[str]:
-        return set(judged["label"]) & set(self.classes)
+    def classes_in(self, holdout: pd.DataFrame) -> set[str]:
+        return set(holdout["label"]) & set(self.classes)
 
 
 @dataclass(frozen=True)
@@ -110,21 +115,23 @@ class SegmenterResults(Results):
         table["score"] = table["hits"] / (table["size"] + table["marked"] - table["hits"])
         return table.loc[size > 0, ["size", "score"]]
 
-    def established(self, judged: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+    def established(self, holdout: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
         """Earlier masks are not kept, so these are the rows whose masks, numbered as then, are unchanged."""
-        as_then = np.full(len(self.today.classes) + 1, UNLABELLED, np.int8)  # The label -1 finds the last.
+        as_then = np.full(
+            len(self.today.classes) + 1, UNLABELLED, np.int8
+        )  # The label -1 indexes the last entry.
         for own, today in self._matching().items():
             as_then[today] = own
-        then = judged.groupby("digest")["mask_digest"].agg(set).to_dict()
+        then = holdout.groupby("digest")["mask_digest"].agg(set).to_dict()
         unchanged = [
             image in then and digest(mapped(as_then.take, self.images.masks[row], np.int8)) in then[image]
             for row, image in enumerate(self.images.table["digest"])
         ]
         return np.array(unchanged), None
 
-    def classes_in(self, judged: pd.DataFrame) -> set[str]:
+    def classes_in(self, holdout: pd.DataFrame) -> set[str]:
         names = coding_of(self.model).classes
-        shown = {names[own] for pixels in judged["class_pixels"] for own in np.flatnonzero(pixels)}
+        shown = {names[own] for pixels in holdout["class_pixels"] for own in np.flatnonzero(pixels)}
         return shown & set(self._numbers_today())
 
     def _matching(self) -> dict[int, int]:

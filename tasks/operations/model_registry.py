@@ -1,30 +1,25 @@
-"""The folder of a model that is retrained: every version so far, the one in use, and how that came about."""
+"""The folder of a model that is retrained: its versions, the one in use, and the history of both."""
 
 import json
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from msmodels.atomic import replacing, writing
 from msmodels.errors import InputError
 from msmodels.output_marker import file_digest, read_marker
-from msmodels.tasks.operations.version_history import (
-    Event,
-    baselines_of,
-    history_text,
-    read_history,
-    succession,
-)
-from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, MODEL_FILE, OutputFolder
 
 HISTORY = "history.json"
 VERSIONS = "versions"
-MODEL = "model.msm"
 # The model comes last, so that whoever sees a new one finds the files that belong to it.
-IN_USE = ("appearance.parquet", "report.html", MODEL)
-SHELF_FILES = (HISTORY, *IN_USE)
-BASELINE_FILES = (MODEL, "images.parquet", "trained.parquet", "metrics.parquet")
+IN_USE = (APPEARANCE_FILE, "report.html", MODEL_FILE)
+REGISTRY_FILES = (HISTORY, *IN_USE)
+BASELINE_FILES = (MODEL_FILE, "images.parquet", "trained.parquet", "metrics.parquet")
 
 # Users may delete the history and old versions. These two keep what later runs still need of them.
 _LAST_VERSION = ".last-version"
@@ -32,26 +27,55 @@ _BASELINES = ".baselines"
 
 
 @dataclass(frozen=True)
+class Event:
+    """An entry of the history. ``model`` is the digest of the version's file, and ``data`` of its inputs.
+
+    ``baselines`` are the earlier versions that the next model is also compared with. If it is None,
+    `baselines_of` infers them.
+    """
+
+    action: Literal["promoted", "set aside", "unchanged", "restored"]
+    version: int
+    model: str
+    reason: str
+    data: str
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    baselines: Sequence[int] | None = None
+
+    @property
+    def puts_in_use(self) -> bool:
+        return self.action in ("promoted", "restored")
+
+
+@dataclass(frozen=True)
 class ModelRegistry:
-    """Whoever changes it holds the folder's lock. ``command`` is the one that retrains here, if known."""
+    """Hold the folder's lock to change it. ``command`` is the one that retrains here, if known."""
 
     folder: Path
     command: str | None = None
 
     @classmethod
     def holding(cls, model_file: Path) -> "ModelRegistry | None":
-        """The registry whose model in use this is, if it is on one."""
+        """The registry in which this is the model in use, if there is one."""
         return cls(model_file.parent) if model_file.with_name(VERSIONS).is_dir() else None
 
     def history(self) -> list[Event]:
-        return read_history(self.folder / HISTORY)
+        path = self.folder / HISTORY
+        try:
+            return [Event(**event) for event in json.loads(path.read_bytes())]
+        except FileNotFoundError:
+            return []
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{path} is not a history of retraining ({error}). Move it away, and a new one is begun."
+            ) from None
 
     def version_folder(self, version: int) -> Path:
         return self.folder / VERSIONS / f"{version:04}"
 
     def versions(self) -> list[int]:
-        """Those that have a folder."""
-        return _numbers(self.folder / VERSIONS)
+        """The versions that still have a folder."""
+        return _version_numbers(self.folder / VERSIONS)
 
     def next_version(self) -> int:
         used = [0, *self.versions(), *(event.version for event in self.history())]
@@ -70,16 +94,16 @@ class ModelRegistry:
 
     def in_use(self) -> Event | None:
         """The event that put the present version in use. There is none once every copy of it is deleted."""
-        for event in succession(self.history())[-1:]:
-            if any((at / MODEL).is_file() for at in (self.folder, self.version_folder(event.version))):
+        for event in lineage(self.history())[-1:]:
+            if any((at / MODEL_FILE).is_file() for at in (self.folder, self.version_folder(event.version))):
                 return event
         return None
 
     def withdrawn(self) -> list[Event]:
         """The versions that a rollback has taken out of use."""
         history = self.history()
-        line = {event.version for event in succession(history)}
-        return [event for event in history if event.puts_in_use and event.version not in line]
+        chain = {event.version for event in lineage(history)}
+        return [event for event in history if event.puts_in_use and event.version not in chain]
 
     def baseline_folder(self, version: int) -> Path | None:
         """Where all the `BASELINE_FILES` of a version still are."""
@@ -95,17 +119,17 @@ class ModelRegistry:
         if event.action == "promoted":
             # The replaced version's own baselines stay too, for a rollback.
             needed = {*(event.baselines or ()), *baselines_of(before)}
-            for version in set(_numbers(self.folder / _BASELINES)) - needed:
+            for version in set(_version_numbers(self.folder / _BASELINES)) - needed:
                 shutil.rmtree(self._baseline_copy(version), ignore_errors=True)
 
     def repair(self) -> bool:
-        """Bring the history and the files in use together again, and say whether they were apart."""
-        if self._is_whole():
+        """Make the files in use agree with the history, and return whether that was necessary."""
+        if self._is_consistent():
             return False
         with self._output().lock():
-            if self._is_whole():  # Another run was moving its files in.
+            if self._is_consistent():  # Another run was moving its files in.
                 return False
-            history, model = self.history(), self.folder / MODEL
+            history, model = self.history(), self.folder / MODEL_FILE
             if model.is_file() and (digest := file_digest(model)) not in {event.model for event in history}:
                 self.record(self._found_in_use(digest))
             else:
@@ -119,60 +143,62 @@ class ModelRegistry:
             if self.repair() and version is None and before and before[-1].action == "restored":
                 return before[-1]  # This finishes a rollback that was killed.
         history = self.history()
-        line = [event.version for event in succession(history)]
-        if version is None and len(line) < 2:
-            which = f"Version {line[0]} replaced no other" if line else f"{self.folder} has no {HISTORY}"
+        chain = [event.version for event in lineage(history)]
+        if version is None and len(chain) < 2:
+            which = f"Version {chain[0]} replaced no other" if chain else f"{self.folder} has no {HISTORY}"
             raise InputError(f"{which}. Name a version with --to.")
-        wanted = line[-2] if version is None else version
+        wanted = chain[-2] if version is None else version
         models = {event.version: event.model for event in history}
-        if wanted not in models and not (self.version_folder(wanted) / MODEL).is_file():
+        if wanted not in models and not (self.version_folder(wanted) / MODEL_FILE).is_file():
             raise InputError(
                 f"{self.folder} has the versions 1 to {self.next_version() - 1}, and no version {wanted}."
             )
-        model = models.get(wanted) or file_digest(self.version_folder(wanted) / MODEL)
-        reason = f"Version {wanted} is in use" + (f" again, in place of version {line[-1]}." if line else ".")
-        # The stamp stays, so that the next scheduled run does not undo this.
+        model = models.get(wanted) or file_digest(self.version_folder(wanted) / MODEL_FILE)
+        again = f" again, in place of version {chain[-1]}" if chain else ""
+        reason = f"Version {wanted} is in use{again}."
+        # The digest of the data stays, so that the next scheduled run does not undo this.
         event = Event("restored", wanted, model, reason, history[-1].data if history else "")
         self.record(event)
         return event
 
-    def _is_whole(self) -> bool:
-        model = self.folder / MODEL
+    def _is_consistent(self) -> bool:
+        model = self.folder / MODEL_FILE
         if (current := self.in_use()) is None:
             return not model.exists()
         if not model.is_file() or file_digest(model) != current.model:
             return False
         # A version's folder may have been deleted or edited, and then has nothing to repair these from.
         source = self.version_folder(current.version)
-        sound = [name for name in IN_USE if name != MODEL and _is_as_written(source, name)]
-        return all(_same(source / name, self.folder / name) for name in sound)
+        intact = [name for name in IN_USE if name != MODEL_FILE and _is_as_written(source, name)]
+        return all(_same_content(source / name, self.folder / name) for name in intact)
 
     def _found_in_use(self, digest: str) -> Event:
-        """A history that does not know the model in use has been lost, and begins again with it."""
+        """The event that starts a new history, if the old one is lost and does not list the model in use."""
         for version in reversed(self.versions()):
-            if _same(self.version_folder(version) / MODEL, self.folder / MODEL):
-                baselines = [other for other in _numbers(self.folder / _BASELINES) if other < version]
+            if _same_content(self.version_folder(version) / MODEL_FILE, self.folder / MODEL_FILE):
+                baselines = [other for other in _version_numbers(self.folder / _BASELINES) if other < version]
                 reason = f"Version {version} was found in use, with no entry in {HISTORY}."
                 return Event("restored", version, digest, reason, "", baselines=baselines)
         raise InputError(
-            f"{self.folder / MODEL} is none of the versions beside it, and will not be replaced. "
+            f"{self.folder / MODEL_FILE} is none of the versions beside it, and will not be replaced. "
             "Choose another --out, or move it away."
         )
 
     def _commit(self, history: list[Event], install: Event | None) -> None:
         """The history moves in first, so that `repair` can finish what a killed run began."""
         out, names = self._output(), IN_USE if install else ()
-        texts = {HISTORY: history_text(history), _LAST_VERSION: str(self.next_version() - 1)}
+        events = json.dumps(list(map(asdict, history)), indent=2)
+        texts = {HISTORY: events, _LAST_VERSION: str(self.next_version() - 1)}
         with out.staging() as staged, writing(self.folder):
             if install:
-                self._stage(install, staged)
+                self._copy_to_staging(install, staged)
             for name, text in texts.items():
                 (staged / name).write_text(text, encoding="utf-8")
             if unlisted := self._unlisted():
                 out.adopt(unlisted)
             out.update([*texts, *names])
 
-    def _stage(self, event: Event, staged: Path) -> None:
+    def _copy_to_staging(self, event: Event, staged: Path) -> None:
         from msmodels.loading import load
 
         source = self.version_folder(event.version)
@@ -181,22 +207,25 @@ class ModelRegistry:
         for name in IN_USE:
             shutil.copyfile(source / name, staged / name)
         damaged = [name for name in IN_USE if not _is_as_written(source, name)]
-        if damaged or file_digest(staged / MODEL) != event.model:
+        if damaged or file_digest(staged / MODEL_FILE) != event.model:
             raise InputError(
-                f"{source / (damaged or [MODEL])[0]} has been damaged or changed since it was written, "
+                f"{source / (damaged or [MODEL_FILE])[0]} has been damaged or changed since it was written, "
                 "so that version cannot be used."
             )
-        load(source / MODEL)
+        load(source / MODEL_FILE)
 
     def _unlisted(self) -> list[str]:
         """Our files that the marker lacks, as in a folder that was copied without its hidden files."""
         listed = read_marker(self.folder)
-        present = [name for name in SHELF_FILES if name not in listed and (self.folder / name).is_file()]
+        present = [name for name in REGISTRY_FILES if name not in listed and (self.folder / name).is_file()]
         return [
             name
             for name in present
             if name == HISTORY
-            or any(_same(self.version_folder(other) / name, self.folder / name) for other in self.versions())
+            or any(
+                _same_content(self.version_folder(other) / name, self.folder / name)
+                for other in self.versions()
+            )
         ]
 
     def _output(self) -> OutputFolder:
@@ -219,11 +248,37 @@ class ModelRegistry:
                     shutil.copyfile(source / name, partial)
 
 
-def _numbers(folder: Path) -> list[int]:
+def lineage(history: Sequence[Event]) -> list[Event]:
+    """The versions that led to the one in use, which is the last. A rollback drops those after its own."""
+    chain: list[Event] = []
+    for event in history:
+        if event.puts_in_use:
+            versions = [earlier.version for earlier in chain]
+            chain = [*chain[: versions.index(event.version) if event.version in versions else None], event]
+    return chain
+
+
+def baselines_of(history: Sequence[Event]) -> Sequence[int]:
+    """The earlier versions that the next model is compared with, besides the one in use.
+
+    A version keeps those that it was promoted with, or all its predecessors if the history names none. One
+    that was set aside and put in use by hand has none, since the user has accepted what it lost.
+    """
+    found: dict[int, Sequence[int]] = {}
+    chain: Sequence[int] = ()
+    for event in history:
+        if event.puts_in_use:
+            inherited = chain if event.action == "promoted" else found.get(event.version, ())
+            found[event.version] = inherited if event.baselines is None else event.baselines
+            chain = [*found[event.version], event.version]
+    return chain[:-1]
+
+
+def _version_numbers(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
-def _same(one: Path, other: Path) -> bool:
+def _same_content(one: Path, other: Path) -> bool:
     return one.is_file() and other.is_file() and file_digest(one) == file_digest(other)
 
 

@@ -1,9 +1,11 @@
-"""The stages of retraining: a holdout that never changes sides, and the choice between two models."""
+"""The steps of retraining: choosing a permanent holdout, and saving the new model as a version."""
 
+import json
 import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,22 +15,23 @@ from msmodels.errors import InputError, some
 from msmodels.evaluation.promotion import Decision, Evidence, in_whole_groups, permanently_held
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
+from msmodels.parquet import read_parquet
 from msmodels.tasks.hold_out import Split, checked
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.baselines import OWN_MEASURE, Baseline
-from msmodels.tasks.operations.model_registry import ModelRegistry
-from msmodels.tasks.operations.version_history import Event
+from msmodels.tasks.operations.model_registry import Event, ModelRegistry
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
 from msmodels.tasks.reports.page import Page, Section, Table
+from msmodels.tasks.reports.score_basis import metric_title
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 
 _EVENTS_SHOWN = 20
 
 
-def hold_out_for_good(images: ImageSet, share: float, current: Baseline | None = None) -> Split:
+def permanent_holdout(images: ImageSet, share: float, current: Baseline | None = None) -> Split:
     """Hold out by the hash of each image's given group, or else of its pixels.
 
     Tiles go with their image, and near copies with the first of them to arrive, which ``current`` remembers.
@@ -36,7 +39,7 @@ def hold_out_for_good(images: ImageSet, share: float, current: Baseline | None =
     table = images.table
     tiled = (table["source"] != table["name"]) & ~table["within_image"]
     pixels = table.groupby("source")["digest"].transform("min").where(tiled, table["digest"])
-    sides = (current.trained, current.judged["digest"]) if current else ((), ())
+    sides = (current.training_digests, current.holdout["digest"]) if current else ((), ())
     held = in_whole_groups(
         permanently_held(table["given_group"].fillna(pixels), share),
         table["group"].to_numpy(),
@@ -52,8 +55,8 @@ def hold_out_for_good(images: ImageSet, share: float, current: Baseline | None =
     return checked(Split(images.take(~held), images.take(held))) if held.any() else Split(images, None)
 
 
-def fair_test(split: Split, current: Baseline | None, new: InputSpec) -> tuple[ImageSet | None, str]:
-    """The held-out images on which two models can be compared, and a remark on those that the new refuses.
+def comparable_images(split: Split, current: Baseline | None, new: InputSpec) -> tuple[ImageSet | None, str]:
+    """The held-out images on which two models can be compared, and a notice of any that the new one refuses.
 
     The model in use may have been trained on some, before a change of groups or settings.
     """
@@ -61,9 +64,9 @@ def fair_test(split: Split, current: Baseline | None, new: InputSpec) -> tuple[I
         return None, ""
     accepted = np.array([_accepts(new, test.picture(row)) for row in range(len(test))])
     refused = sorted(test.table["name"][~accepted])
-    remark = f" Not scored, for being unlike the training images: {some(refused)}." if refused else ""
+    notice = f" Not scored, for being unlike the training images: {some(refused)}." if refused else ""
     usable = accepted & current.unseen(test) if current else accepted
-    return test.take(usable) if usable.any() else None, remark
+    return test.take(usable) if usable.any() else None, notice
 
 
 def _accepts(spec: InputSpec, picture: Picture) -> bool:
@@ -74,55 +77,101 @@ def _accepts(spec: InputSpec, picture: Picture) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Judgement:
-    """``evidence`` begins with the version in use. ``score`` is the new model's, by its own classes."""
+def known_version(
+    registry: ModelRegistry, model: str, inputs: Sequence[Ingested], settings: dict[str, Any]
+) -> tuple[Event, str] | None:
+    """The version's event and a message, if the model with this digest is in use or was rolled back."""
+    if (current := registry.in_use()) is None:
+        return None
+    same = "The data give the same model as version"
+    if current.model == model:
+        return current, f"{same} {current.version}, which is in use."
+    for event in reversed(registry.withdrawn()):
+        # After an upgrade the same run gives a file with another digest, which must not undo the rollback.
+        if event.model == model or _is_same_run(registry.version_folder(event.version), inputs, settings):
+            return event, f"{same} {event.version}, which was rolled back, and stays out of use."
+    return None
 
-    decision: Decision
-    metric: str
-    score: float
-    evidence: Sequence[Evidence] = ()
-    baselines: Sequence[int] = ()
 
-    def scores(self) -> dict[str, float]:
-        """By the ``method`` under which the metrics list them."""
-        scores = {"new": self.score}
-        if self.evidence and (today := self.evidence[0].today):
-            own = {} if math.isclose(today.new, self.score) else {OWN_MEASURE: self.score}
-            scores = {"new": today.new, "current": today.baseline} | own
-        return {method: score for method, score in scores.items() if not math.isnan(score)}
+def _is_same_run(folder: Path, inputs: Sequence[Ingested], settings: dict[str, Any]) -> bool:
+    try:
+        then = json.loads((folder / "manifest.json").read_bytes())["settings"]
+        images = read_parquet(folder / "images.parquet")
+    except FileNotFoundError:
+        return False
+    today = pd.concat([source.public_table() for source in inputs])
+    return _content(images) == _content(today) and _same_settings(then, settings)
+
+
+def _content(images: pd.DataFrame) -> set[tuple[str, ...]]:
+    columns = images.filter(["role", "digest", "label", "mask_digest", "given_group"])
+    return set(columns.fillna("").itertuples(index=False, name=None))
+
+
+def _same_settings(then: Any, now: Any) -> bool:
+    """Settings that only one release has do not count, nor those that cannot change a model."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        names = (then.keys() & now.keys()) - {"data", "images", "masks", "test", "out", "dask", "settle"}
+        return all(_same_settings(then[name], now[name]) for name in names)
+    return bool(then == now)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A retrained model. ``data`` stamps its inputs."""
+    """A retrained model, and how it compares with its baselines.
+
+    Attributes
+    ----------
+    data
+        The digest of its input files and settings.
+    holdout
+        The images of ``split.test`` that it was scored on.
+    metric, own_score
+        The metric's name, and its value on the model's own classes.
+    evidence
+        The comparison with each baseline, first the version in use.
+    baselines
+        The versions that stay baselines if it is promoted.
+    """
 
     model: Ref
     data: str
     split: Split
     holdout: ImageSet | None
-    judgement: Judgement
+    metric: str
+    own_score: float
+    decision: Decision
+    evidence: Sequence[Evidence]
+    baselines: Sequence[int]
+
+    def scores(self) -> dict[str, float]:
+        """By the ``method`` under which the metrics list them."""
+        scores = {"new": self.own_score}
+        if self.evidence and (today := self.evidence[0].today):
+            own = {} if math.isclose(today.new, self.own_score) else {OWN_MEASURE: self.own_score}
+            scores = {"new": today.new, "current": today.baseline} | own
+        return {method: score for method, score in scores.items() if not math.isnan(score)}
 
 
 @task("promote", cached=False)
 def promote(
-    candidate: Candidate, out: OutputFolder, settings: dict[str, Any], inputs: Sequence[Ingested], remark: str
+    candidate: Candidate, out: OutputFolder, settings: dict[str, Any], inputs: Sequence[Ingested], notice: str
 ) -> RunSummary:
-    """Keep the candidate as the next version, with its report, and put it in use if it has won."""
-    registry, judgement = ModelRegistry(out.path, out.command), candidate.judgement
-    version, decision = registry.next_version(), judgement.decision
+    """Keep the candidate as the next version, with its report, and put it in use if it is promoted."""
+    registry = ModelRegistry(out.path, out.command)
+    version, decision = registry.next_version(), candidate.decision
     event = Event(
         "promoted" if decision.promoted else "set aside",
         version,
         candidate.model.digest,
         decision.reason,
         candidate.data,
-        baselines=judgement.baselines if decision.promoted else None,
+        baselines=candidate.baselines if decision.promoted else None,
     )
     if not decision.promoted:
-        remark = f" To use it all the same, run `msmodels rollback {out.path} --to {version}`.{remark}"
+        notice = f" To use it all the same, run `msmodels rollback {out.path} --to {version}`.{notice}"
     folder = registry.version_folder(version)
-    findings = _findings(candidate, [*registry.history(), event], remark)
+    findings = _findings(candidate, [*registry.history(), event], notice)
     try:
         summary = write_run(findings, OutputFolder(folder, out.command), settings, inputs)
         registry.record(event)
@@ -133,39 +182,34 @@ def promote(
     return summary
 
 
-def _findings(candidate: Candidate, history: Sequence[Event], remark: str) -> Findings:
-    split, holdout, judgement, event = candidate.split, candidate.holdout, candidate.judgement, history[-1]
+def _findings(candidate: Candidate, history: Sequence[Event], notice: str) -> Findings:
+    split, holdout, event = candidate.split, candidate.holdout, history[-1]
     events = pd.DataFrame(map(asdict, history[: -_EVENTS_SHOWN - 1 : -1]))
     within_image = holdout is not None and bool(holdout.table["within_image"].any())
-    scores = judgement.scores()
+    scores = candidate.scores()
+    title = metric_title(candidate.metric)
+    headline: dict[str, Any] = {
+        f"{title}, {name} model": scores[name] for name in ("new", "current") if name in scores
+    }
     page = Page(
         f"Version {event.version}: {event.action}",
         f"Version {event.version} is {event.action}. {event.reason}"
         + " The scores are within-image." * within_image
-        + remark,
-        {
-            **{
-                f"{judgement.metric}, {name} model": scores[name]
-                for name in ("new", "current")
-                if name in scores
-            },
-            "training images": len(split.train),
-            "held-out images": len(holdout or ()),
-        },
+        + notice,
+        headline | {"training images": len(split.train), "held-out images": len(holdout or ())},
         [
-            *_comparisons(judgement.evidence),
+            *_class_score_sections(candidate.evidence),
             Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes]),
         ],
     )
-    metric = judgement.metric.replace(" ", "_")
     metrics = metrics_table(
-        {"method": name, "metric": metric, "value": score, "within_image": within_image}
+        {"method": name, "metric": candidate.metric, "value": score, "within_image": within_image}
         for name, score in scores.items()
     )
     return Findings(page, metrics, {"trained": split.train.table[["name", "digest"]]}, candidate.model)
 
 
-def _comparisons(evidence: Sequence[Evidence]) -> list[Section]:
+def _class_score_sections(evidence: Sequence[Evidence]) -> list[Section]:
     tables = [
         Table(
             comparison.classes[["new", "baseline"]]

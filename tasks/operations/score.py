@@ -1,4 +1,4 @@
-"""The stages that follow prediction when an inbox is scored: the check for drift, and the record."""
+"""Scoring an inbox: predict its new images, check them for drift, and add them to the history."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,12 +12,12 @@ from prefect.events import emit_event
 from msmodels.errors import InputError
 from msmodels.evaluation.drift import TRAITS, measure_drift
 from msmodels.parquet import read_parquet
-from msmodels.tasks.operations.appearance import APPEARANCE, REFERENCES
 from msmodels.tasks.operations.arrivals import Arrivals
 from msmodels.tasks.operations.model_registry import ModelRegistry
 from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory
 from msmodels.tasks.outputs.csv_writing import csv_bytes
-from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
+from msmodels.tasks.outputs.run_folder import DRIFT_SAMPLE
 from msmodels.tasks.prediction.predict import OK, Request, commit
 from msmodels.tasks.prediction.task import predict_all, stored_model
 from msmodels.tasks.reports.artifacts import publish_sentences
@@ -25,31 +25,31 @@ from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 
 DRIFT_EVENT = "msmodels.drift"
-_DIGITS_OF_A_MODEL = 12
+_MODEL_DIGEST_LENGTH = 12
 
 
-def score_batch(news: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
+def score_batch(arrived: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
     """Images that cannot be used are recorded too, and so are not tried again until something changes."""
-    entries, model, number = list(news.ready), stored_model(model_file), history.next_batch()
+    entries, model, number = list(arrived.ready), stored_model(model_file), history.next_batch()
     out = OutputFolder(history.batch_folder(number), request.out.command)
-    request = replace(request, out=out, drift_sample=REFERENCES)
+    request = replace(request, out=out, drift_sample=DRIFT_SAMPLE)
     with out.staging():
         predicted = predict_all(entries, model, request)
         traits = predicted.rows.reindex(columns=list(TRAITS)).dropna().to_numpy(float)
-        drifted, warning = check_drift(traits, model_file.with_name(f"{APPEARANCE}.parquet"))
+        drifted, warning = check_drift(traits, model_file.with_name(APPEARANCE_FILE))
         if drifted:
-            _raise_alarm(warning, history.folder)
-        history.use_batch(number)
+            _report_drift(warning, history.folder)
+        history.reserve_batch(number)
         commit(predicted, request)
     usable = predicted.rows["status"] == OK
     stamps = [
         history.stamp(entry, digest, failed=not ok)
-        for (entry, digest), ok in zip(news.ready.items(), usable, strict=True)
+        for (entry, digest), ok in zip(arrived.ready.items(), usable, strict=True)
     ]
     rows = predicted.rows.assign(stamp=stamps, drift=drifted)
-    _record(rows, model, ModelRegistry.holding(model_file), out.path, history)
+    _add_to_history(rows, model, ModelRegistry.holding(model_file), out.path, history)
     summary = f"Scored {usable.sum():,} of {len(entries):,} new images: {history.folder / HISTORY}"
-    sentences = list(filter(None, [summary, warning, news.remark().strip()]))
+    sentences = list(filter(None, [summary, warning, arrived.notice().strip()]))
     if not (usable.all() or request.reading.skip_unreadable):
         raise InputError(*rows["status"][~usable], *sentences)
     return "\n".join(sentences)
@@ -67,7 +67,7 @@ def check_drift(traits: np.ndarray, reference: Path) -> tuple[bool | None, str]:
     return warning is not None, warning or ""
 
 
-def _raise_alarm(warning: str, folder: Path) -> None:
+def _report_drift(warning: str, folder: Path) -> None:
     """A Prefect automation can turn the event into a message."""
     get_run_logger().warning(warning)
     publish_sentences("drift", [warning], "Drift")
@@ -76,13 +76,13 @@ def _raise_alarm(warning: str, folder: Path) -> None:
     )
 
 
-def _record(
+def _add_to_history(
     rows: pd.DataFrame, model: Ref, registry: ModelRegistry | None, batch: Path, history: ScoreHistory
 ) -> None:
     rows = rows.assign(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         batch=int(batch.name),
-        model=model.digest[:_DIGITS_OF_A_MODEL],
+        model=model.digest[:_MODEL_DIGEST_LENGTH],
         version=registry.version_of(model.digest) if registry else None,
     )
     if "label" in rows:

@@ -26,7 +26,7 @@ _MIGRATED_STAMPS = ".msmodels-stamps"
 
 @dataclass(frozen=True)
 class ScoreHistory:
-    """Whoever appends to it holds the folder's lock. ``model`` is a digest, and ``settings`` any text."""
+    """Hold the folder's lock to append to it. ``model`` is a digest, and ``settings`` any text."""
 
     folder: Path
     inbox: Path
@@ -36,7 +36,8 @@ class ScoreHistory:
     def stamp(self, entry: Entry, digest: str, *, failed: bool = False) -> str:
         """What identifies an image in the history: its exact name within the inbox, and its content.
 
-        A failure also holds all that may have caused it, so that a change to any of that earns another try.
+        After a failure it also covers the model, the settings and the file's status, so that the image is
+        tried again if any of those changes.
         """
         name = os.fsencode(entry.path.relative_to(self.inbox).as_posix())
         stamp = f"{short_digest(name)}:{digest}"
@@ -44,19 +45,21 @@ class ScoreHistory:
 
     def unscored(self, digests: dict[Entry, str]) -> dict[Entry, str]:
         """Those of the entries that are new, or have changed since they were last scored."""
-        latest, undigested = {}, set()
+        latest, first_release_rows = {}, set()
         for row in self._rows():
             name, separator, _ = row["stamp"].partition(":")
             if separator:
                 latest[row["path"], name] = row["stamp"]
             else:
-                undigested.add((row["path"], row["stamp"]))
+                first_release_rows.add((row["path"], row["stamp"]))
         stamps = {entry: self.stamp(entry, digest) for entry, digest in digests.items()}
         scored = set(latest.values())
-        if undigested:
+        if first_release_rows:
             names = {name for _, name in latest}
             scored |= {
-                stamp for name, stamp in self._migrated(stamps, undigested).items() if name not in names
+                stamp
+                for name, stamp in self._migrated(stamps, first_release_rows).items()
+                if name not in names
             }
         return {
             entry: digest
@@ -74,7 +77,7 @@ class ScoreHistory:
         ]
         return 1 + max((int(number) for number in used if number.isdecimal()), default=0)
 
-    def use_batch(self, batch: int) -> None:
+    def reserve_batch(self, batch: int) -> None:
         write_texts({"batch": str(batch)}, self.folder / _LAST_BATCH)
 
     def batch_folder(self, batch: int) -> Path:

@@ -11,10 +11,18 @@ from filelock import FileLock
 
 from msmodels.atomic import PARTIAL_PREFIX, move, writing
 from msmodels.errors import InputError, some
-from msmodels.output_marker import OUTPUT_MARKER, Written, file_digest, size_and_time, write_marker
+from msmodels.output_marker import (
+    OUTPUT_MARKER,
+    Written,
+    file_digest,
+    migrated_marker,
+    size_and_time,
+    write_marker,
+)
 from msmodels.reading.listing import display_name
-from msmodels.tasks.outputs.marker_migration import migrated_marker
 
+MODEL_FILE = "model.msm"
+APPEARANCE_FILE = "appearance.parquet"
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 
 
@@ -31,7 +39,7 @@ class OutputFolder:
 
     `update` keeps the command's other files, and `replace_run` deletes them. Both raise an `InputError`
     rather than touch a file that is someone else's or was edited, and after any error or interrupt the
-    folder is as it was. Nothing is claimed in advance. Call `check` before the work, to refuse early.
+    folder is as it was. Call `check` before the work, to refuse early.
     """
 
     path: Path
@@ -81,19 +89,20 @@ class OutputFolder:
     def replace_run(self, names: Sequence[str], never_missing: str | None = None) -> None:
         """Make the staged ``names`` this command's only files here.
 
-        The earlier files leave, last first, before any new one arrives, so that even a killed run leaves no
-        mixture and the last name marks a complete run. ``never_missing`` is exchanged between the two steps.
+        The earlier files are removed, in reverse order, before any new one is moved in. So even a killed run
+        never mixes two runs' files, and the last name marks a complete run. ``never_missing`` is not removed
+        but replaced, between the two steps.
         """
         swapped = [name for name in names if name == never_missing]
-        leaving = [name for name in reversed(self.files()) if name not in swapped]
-        self._move_in([*swapped, *(name for name in names if name not in swapped)], leaving)
+        removed = [name for name in reversed(self.files()) if name not in swapped]
+        self._move_in([*swapped, *(name for name in names if name not in swapped)], removed)
 
     def files(self) -> list[str]:
         """The files that this command wrote here."""
         return [name for name, file in migrated_marker(self.path).items() if self._is_ours(name, file)]
 
     def adopt(self, names: Iterable[str]) -> None:
-        """Record files as ours as they now are. It is for those whose content the next write preserves."""
+        """List files in the marker as they are now. Use it only if the next write preserves their content."""
         with self.lock():
             adopted = {name: Written.of(self.path / name, self.command) for name in names}
             write_marker(self.path, migrated_marker(self.path) | adopted)
@@ -141,9 +150,9 @@ class OutputFolder:
                 )
             )
 
-    def _move_in(self, names: Sequence[str], leaving: Sequence[str]) -> None:
+    def _move_in(self, names: Sequence[str], removed: Sequence[str]) -> None:
         new = {name: Written.of(self.staged / name, self.command) for name in names}
-        marker, touched = migrated_marker(self.path), [*leaving, *names]
+        marker, touched = migrated_marker(self.path), [*removed, *names]
         stamps = {name: _stamp(self.path / name) for name in touched}
         self._refuse_changed(touched, marker, new)
 
@@ -154,15 +163,15 @@ class OutputFolder:
             return self.path / name
 
         # If the run is killed below, the old and the new content are both recognised as ours.
-        either = {
+        old_or_new = {
             name: replace(file, digests=(*marker[name].digests, *file.digests)) if name in marker else file
             for name, file in new.items()
         }
         old = self._scratch / "old"
         with ExitStack() as undo:
-            write_marker(self.path, marker | either)
+            write_marker(self.path, marker | old_or_new)
             undo.callback(write_marker, self.path, marker)
-            for name in leaving:
+            for name in removed:
                 undo.callback(_move_if_present, old / name, self.path / name)
                 with writing(self.path / name):
                     _move_if_present(expect_unchanged(name), old / name)
@@ -170,9 +179,9 @@ class OutputFolder:
                 if (path := expect_unchanged(name)).exists():
                     (old / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(path, old / name)
-                    undo.callback(self._take_back, name, old / name)
+                    undo.callback(self._undo_move, name, old / name)
                 else:
-                    undo.callback(self._take_back, name, None)
+                    undo.callback(self._undo_move, name, None)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with writing(path):
                     move(self.staged / name, path)
@@ -181,12 +190,12 @@ class OutputFolder:
             }
             write_marker(self.path, kept | new)
             undo.pop_all()
-        for folder in {(self.path / name).parent for name in leaving} - {self.path}:
+        for folder in {(self.path / name).parent for name in removed} - {self.path}:
             with suppress(OSError):  # It is not empty.
                 folder.rmdir()
 
-    def _take_back(self, name: str, earlier: Path | None) -> None:
-        if (self.staged / name).exists():  # It never arrived.
+    def _undo_move(self, name: str, earlier: Path | None) -> None:
+        if (self.staged / name).exists():  # It was never moved in.
             return
         if earlier:
             move(earlier, self.path / name)

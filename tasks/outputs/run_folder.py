@@ -1,4 +1,4 @@
-"""The run folder: a model, its measurements, their report and how they came about."""
+"""The run folder: a model, its metrics, its report and a manifest of the run."""
 
 from __future__ import annotations
 
@@ -10,29 +10,32 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from msmodels.atomic import writing
 from msmodels.data_contracts.metrics import METRICS
+from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.model_file.archive import FORMAT_VERSION
 from msmodels.model_file.records import record
-from msmodels.tasks.operations.appearance import APPEARANCE, appearance_table
-from msmodels.tasks.outputs.output_folder import OutputFolder
+from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, MODEL_FILE, OutputFolder
 from msmodels.tasks.reports.artifacts import publish_findings
 from msmodels.tasks.reports.page import Page, Section, Table, cell
 from msmodels.tasks.runtime.fingerprint import library_versions
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task_log import TaskLog, current_task_log
+from msmodels.threads import thread_imap
 
 if TYPE_CHECKING:
     from msmodels.tasks.ingest import Ingested
 
-MODEL_FILE = "model.msm"
+DRIFT_SAMPLE = 500
+"""The drift check compares at most so many new images with at most so many training images."""
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a report stage has to publish. Each of ``tables`` becomes ``NAME.parquet``."""
+    """What a report task has to publish. Each of ``tables`` becomes ``NAME.parquet``."""
 
     page: Page
     metrics: pd.DataFrame
@@ -72,8 +75,6 @@ def write_run(
     tables = {**findings.tables, "metrics": metrics}
     if inputs:
         tables["images"] = pd.concat([source.public_table() for source in inputs], ignore_index=True)
-    if inputs and findings.model:
-        tables[APPEARANCE] = appearance_table(inputs[0].images)
     sections = [
         *findings.page.sections,
         *(source.section() for source in inputs),
@@ -84,6 +85,8 @@ def write_run(
 
     files: dict[str, Ref | pd.DataFrame | str] = {MODEL_FILE: findings.model} if findings.model else {}
     files |= {f"{name}.parquet": table for name, table in tables.items()}
+    if inputs and findings.model:
+        files[APPEARANCE_FILE] = _appearance_table(inputs[0])
     files |= {"manifest.json": manifest, "report.html": html}
     with out.staging() as staged:
         for name, content in files.items():
@@ -103,7 +106,16 @@ def _write(content: Ref | pd.DataFrame | str, path: Path) -> None:
         path.write_bytes(content.to_parquet(index=False))  # Arrow takes only paths that are UTF-8.
 
 
-def _stages(task_log: TaskLog) -> list[dict[str, Any]]:
+def _appearance_table(training: Ingested) -> pd.DataFrame:
+    """The `TRAITS` of the first training images. They are in order of digest, so that is a random sample."""
+    images = training.images
+    traits = np.array(list(thread_imap(appearance, images.images[:DRIFT_SAMPLE])))
+    return (
+        images.table[["name", "group"]].head(DRIFT_SAMPLE).assign(**dict(zip(TRAITS, traits.T, strict=True)))
+    )
+
+
+def _task_rows(task_log: TaskLog) -> list[dict[str, Any]]:
     return [
         {"name": entry.name, "seconds": round(entry.seconds, 3), "cached": entry.cached}
         for entry in task_log.tasks.values()
@@ -119,21 +131,21 @@ def _manifest(
         "settings": settings,
         "inputs": {source.role: source.digests() for source in inputs},
         "versions": library_versions(),
-        "stages": _stages(task_log),
+        "stages": _task_rows(task_log),
     }
 
 
 def contracts_table(task_log: TaskLog) -> pd.DataFrame:
-    """One row for each contract that each stage met."""
+    """One row for each contract that each task met."""
     verdicts = pd.DataFrame(
         [
             (entry.name, verdict.contract, verdict.rows, "; ".join(verdict.expectations))
             for entry in task_log.tasks.values()
             for verdict in entry.verdicts
         ],
-        columns=["stage", "contract", "rows", "what held"],
+        columns=["task", "contract", "rows", "what held"],
     )
-    return verdicts.groupby(["stage", "contract", "what held"], sort=False, as_index=False).sum()
+    return verdicts.groupby(["task", "contract", "what held"], sort=False, as_index=False).sum()
 
 
 def _run_section(task_log: TaskLog, settings: dict[str, Any]) -> Section:
@@ -141,10 +153,8 @@ def _run_section(task_log: TaskLog, settings: dict[str, Any]) -> Section:
     return Section(
         "How this run went",
         [
-            Table(pd.DataFrame(_stages(task_log)), "Stages."),
-            Table(
-                contracts_table(task_log), "Contracts between stages. A run stops at the first that fails."
-            ),
+            Table(pd.DataFrame(_task_rows(task_log)), "Tasks."),
+            Table(contracts_table(task_log), "Contracts between tasks. A run stops at the first that fails."),
             Table(flat.rename_axis("setting").reset_index(name="value"), "Settings."),
         ],
         folded=True,

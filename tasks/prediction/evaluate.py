@@ -12,8 +12,8 @@ from msmodels.tasks.classifier.classify import predictions_table
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.model_registry import ModelRegistry
-from msmodels.tasks.outputs.output_folder import OutputFolder
-from msmodels.tasks.outputs.run_folder import MODEL_FILE, RunSummary, write_run
+from msmodels.tasks.outputs.output_folder import MODEL_FILE, OutputFolder
+from msmodels.tasks.outputs.run_folder import RunSummary, write_run
 from msmodels.tasks.prediction.kinds import image_model
 from msmodels.tasks.reports.score_basis import ScoreBasis
 from msmodels.tasks.runtime.store import Ref, put_table

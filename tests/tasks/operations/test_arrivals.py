@@ -29,7 +29,7 @@ def test_only_the_file_that_is_being_written_waits(tmp_path, clock):
     clock(tmp_path / "wide/0.png", ahead=86400)  # From a camera whose date is wrong.
     found = arrivals(find_images(tmp_path), settle=30)
     assert [entry.name for entry in found.ready] == ["narrow/0.png", "narrow/1.png", "wide/0.png"]
-    assert found.remark() == " 1 file is still arriving, and left for the next run."
+    assert found.notice() == " 1 file is still arriving, and left for the next run."
 
 
 def test_a_fresh_copy_that_keeps_an_old_date_waits_too(tmp_path):

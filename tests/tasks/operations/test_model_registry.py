@@ -9,9 +9,15 @@ import pytest
 from msmodels.errors import InputError
 from msmodels.flows.cli import main
 from msmodels.output_marker import OUTPUT_MARKER, file_digest
-from msmodels.tasks.operations.known_models import known_version
-from msmodels.tasks.operations.model_registry import BASELINE_FILES, IN_USE, MODEL, ModelRegistry
-from msmodels.tasks.operations.version_history import Event, baselines_of
+from msmodels.tasks.operations.model_registry import (
+    BASELINE_FILES,
+    IN_USE,
+    Event,
+    ModelRegistry,
+    baselines_of,
+)
+from msmodels.tasks.operations.promote import known_version
+from msmodels.tasks.outputs.output_folder import MODEL_FILE
 
 COMMAND = "retrain classifier"
 ACTIONS = ("promoted", "promoted", "set aside", "promoted")
@@ -37,7 +43,7 @@ def new_version(registry, action, baselines=None):
     for name in {*IN_USE, *BASELINE_FILES}:
         (folder / name).write_text(str(version))
     (folder / "manifest.json").write_text(json.dumps({"command": COMMAND}))
-    digest = file_digest(folder / MODEL)
+    digest = file_digest(folder / MODEL_FILE)
     return Event(action, version, digest, "A reason.", f"data {version}", baselines=baselines)
 
 
@@ -112,7 +118,7 @@ def test_a_rollback_brings_back_the_baselines_and_accepting_a_version_clears_the
 def test_a_baseline_outlives_its_folder_until_it_is_no_longer_needed(registry):
     add(registry, "promoted", baselines=[2])
     shutil.rmtree(registry.version_folder(2))
-    assert (registry.baseline_folder(2) / MODEL).read_text() == "2"
+    assert (registry.baseline_folder(2) / MODEL_FILE).read_text() == "2"
     add(registry, "promoted", baselines=[5])
     add(registry, "promoted", baselines=[5])
     assert registry.baseline_folder(2) is None
@@ -129,7 +135,7 @@ def test_a_version_that_is_gone_leaves_the_model_in_place(registry, capsys):
 
 @pytest.mark.parametrize("content", ["", "1"])
 def test_a_damaged_or_exchanged_model_is_not_installed(registry, capsys, content):
-    (registry.version_folder(2) / MODEL).write_text(content)
+    (registry.version_folder(2) / MODEL_FILE).write_text(content)
     assert roll_back(registry) == (1, 4)
     assert "damaged or changed" in capsys.readouterr().err
 
@@ -140,7 +146,7 @@ def test_without_a_history_numbers_go_on_and_the_model_stays_in_use(registry, ca
     shutil.rmtree(registry.version_folder(4))
     assert registry.repair()
     assert (in_use(registry), registry.next_version()) == (2, 5)
-    (registry.version_folder(3) / MODEL).write_text("damaged")
+    (registry.version_folder(3) / MODEL_FILE).write_text("damaged")
     assert [roll_back(registry, "--to", "3"), roll_back(registry, "--to", "1")] == [(1, 2), (0, 1)]
     assert "not a model file" in capsys.readouterr().err
 
@@ -152,7 +158,7 @@ def test_a_model_with_neither_history_nor_versions_is_not_replaced(registry):
         registry.repair()
 
 
-@pytest.mark.parametrize("name", [MODEL, "report.html"])
+@pytest.mark.parametrize("name", [MODEL_FILE, "report.html"])
 def test_a_file_that_the_user_changed_is_kept(registry, capsys, name):
     (registry.folder / name).write_text("mine")
     assert main(["rollback", str(registry.folder)]) == 1
@@ -171,7 +177,7 @@ def test_a_folder_copied_without_its_hidden_files_can_be_rolled_back(registry):
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
-@pytest.mark.parametrize("name", ["history.json", MODEL])
+@pytest.mark.parametrize("name", ["history.json", MODEL_FILE])
 def test_a_failed_rollback_changes_nothing(registry, monkeypatch, name, error):
     move = Path.replace
 
@@ -214,7 +220,7 @@ def test_a_killed_rollback_is_finished_by_the_next(registry, monkeypatch, tmp_pa
 
     monkeypatch.setattr(Path, "replace", copying_first)
     roll_back(registry)
-    assert (killed.folder / MODEL).read_text() == "4"
+    assert (killed.folder / MODEL_FILE).read_text() == "4"
     assert roll_back(killed) == (0, 2)
 
 
