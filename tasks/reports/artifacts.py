@@ -27,15 +27,15 @@ SECONDS_BETWEEN_UPDATES = 2.0
 
 
 class ProgressArtifact:
-    """One bar for the run, which follows the stage at work."""
+    """One bar for the run, which follows the running task."""
 
     def __init__(self) -> None:
         self._id = cast(UUID, create_progress_artifact(0.0, _key("progress"), "Starting"))
         self._updated = time.monotonic()
 
-    def show(self, stage: str, done: int, total: int) -> None:
+    def show(self, task: str, done: int, total: int) -> None:
         if time.monotonic() - self._updated >= SECONDS_BETWEEN_UPDATES:
-            update_progress_artifact(self._id, 100 * done / max(total, 1), f"{stage}: {done} of {total} done")
+            update_progress_artifact(self._id, 100 * done / max(total, 1), f"{task}: {done} of {total} done")
             self._updated = time.monotonic()
 
     def finish(self) -> None:

@@ -1,4 +1,4 @@
-"""What a score was measured on, as reports word it and as the metrics file it."""
+"""What a score was measured on, in the words of a report and as columns of the metrics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

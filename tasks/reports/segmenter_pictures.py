@@ -14,7 +14,7 @@ from msmodels.tasks.reports.page import Gallery, Plot, Thumbnail
 from msmodels.tasks.segmenter.segment import PREVIEW_SIDE, ScoredImage
 
 _SPOT_SHARE = 5  # The square to label next is a fifth of the picture's shorter side.
-_DOUBT_COLOUR = np.array([255, 0, 200])
+_TINT = np.array([255, 0, 200])
 _SWATCH = (10, 60, 1)
 
 
@@ -27,7 +27,7 @@ def comparison(
     note: str,
 ) -> list[Thumbnail]:
     """An image, its mask over it, the prediction over it, and where the two differ."""
-    rgb, truth = _small(images, row, normalization)
+    rgb, truth = _preview(images, row, normalization)
     wrong = (truth >= 0) & (truth != scored.labels)
     return [
         Thumbnail(rgb, images.table["name"].iat[row]),
@@ -39,7 +39,7 @@ def comparison(
 
 def doubtful_spot(images: ImageSet, row: int, scored: ScoredImage, normalization: Normalization) -> Thumbnail:
     """An image tinted by its uncertainty, with a square around the place that has most."""
-    rgb, _ = _small(images, row, normalization)
+    rgb, _ = _preview(images, row, normalization)
     side = max(1, min(rgb.shape[:2]) // _SPOT_SHARE)
     density = cv2.blur(scored.uncertainty.astype(np.float32), (side, side), borderType=cv2.BORDER_CONSTANT)
     y, x = (int(place) for place in np.unravel_index(density.argmax(), density.shape))
@@ -62,12 +62,12 @@ def legend(coding: MaskCoding) -> Gallery:
 
 
 def size_plot(sizes: Sequence[float], curves: dict[str, np.ndarray]) -> Plot:
-    plot = Plot("Overlap on some held-out images, resized so that everything in them has another size.")
+    plot = Plot("IoU on some held-out images, resized so that everything in them has another size.")
     with plot.drawing() as figure:
         axes = figure.subplots()
-        for (name, overlaps), style in zip(curves.items(), ("o-", "s-", "^:"), strict=True):
-            axes.plot(sizes, overlaps, style, label=name)
-        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel="overlap", ylim=(0, 1))
+        for (name, ious), style in zip(curves.items(), ("o-", "s-", "^:"), strict=True):
+            axes.plot(sizes, ious, style, label=name)
+        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel="IoU", ylim=(0, 1))
         axes.set_xticks(sizes, [f"{size:.2g}×" for size in sizes])
         axes.minorticks_off()
         axes.legend()
@@ -76,7 +76,7 @@ def size_plot(sizes: Sequence[float], curves: dict[str, np.ndarray]) -> Plot:
 
 def stages_plot(stages: pd.DataFrame) -> Plot:
     plot = Plot(
-        "Overlap on training pixels, by classifiers that did not see them. A ring marks the last stage kept."
+        "IoU on training pixels, by classifiers that did not see them. A ring marks the last stage kept."
     )
     with plot.drawing(height=2.6) as figure:
         axes = figure.subplots()
@@ -86,12 +86,12 @@ def stages_plot(stages: pd.DataFrame) -> Plot:
             axes.plot(
                 last["stage"], last["overlap"], "o", color=line.get_color(), markersize=11, fillstyle="none"
             )
-        axes.set(xlabel="stage", ylabel="out-of-fold overlap", xticks=stages["stage"].unique())
+        axes.set(xlabel="stage", ylabel="out-of-fold IoU", xticks=stages["stage"].unique())
         axes.legend()
     return plot
 
 
-def _small(images: ImageSet, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
+def _preview(images: ImageSet, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
     mask = images.masks[row]
     index = glance(mask.shape, PREVIEW_SIDE)
     return visible(images.images[row][index], normalization), mask[index]
@@ -99,6 +99,6 @@ def _small(images: ImageSet, row: int, normalization: Normalization) -> tuple[np
 
 def _tinted(rgb: np.ndarray, strength: np.ndarray) -> np.ndarray:
     opacity = 0.85 * strength[..., None]
-    return np.rint(rgb.mean(axis=-1, keepdims=True) * (1 - opacity) + _DOUBT_COLOUR * opacity).astype(
+    return np.rint(rgb.mean(axis=-1, keepdims=True) * (1 - opacity) + _TINT * opacity).astype(
         np.uint8, order="C"
     )

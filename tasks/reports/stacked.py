@@ -41,7 +41,7 @@ def report_trials(
         for metric, value in six_metrics(confusion, OBJECT).items()
         if np.isfinite(value)
     )
-    overlaps = metrics[metrics["metric"] == "overlap"].groupby("method", sort=False)["value"].mean()
+    ious = metrics[metrics["metric"] == "overlap"].groupby("method", sort=False)["value"].mean()
     summary = (
         f"{protocol.summary} {first.n_train} training and {len(first.test)} test images. Scores pool the "
         "labelled test pixels" + (f", and are means of {len(trials)} draws." if len(trials) > 1 else ".")
@@ -54,11 +54,11 @@ def report_trials(
             f"The CRF's pairwise weight, chosen on the training images, is {first.crf_weight:g}.",
         ]
     sections = [
-        Section("The six metrics", [_metrics_table(metrics, name), _share_remark(trials, name), *notes]),
+        Section("The six metrics", [_metrics_table(metrics, name), _object_share_note(trials, name), *notes]),
         Section("Each method", [_methods_gallery(first, protocol.shifts)]),
         Section("Each shift", [_shifts_gallery(first, protocol.shifts)]),
     ]
-    headline = {f"overlap, {TITLES[method]}": value for method, value in overlaps.items()}
+    headline = {f"IoU, {TITLES[method]}": value for method, value in ious.items()}
     page = Page(f"Puertas, Escalera and Pujol: {name}", summary, headline, sections)
     return write_run(Findings(page, metrics, model=first.model), out, settings, [ingested])
 
@@ -73,14 +73,14 @@ def _metrics_table(metrics: pd.DataFrame, name: str) -> Table:
         if published := PUBLISHED_METRICS[name].get(method):
             rows.append({"method": "", "source": "the paper", **published})
     return Table(
-        pd.DataFrame(rows, columns=["method", "source", *SIX_METRICS]),
+        pd.DataFrame(rows, columns=["method", "source", *SIX_METRICS]).rename(columns={"overlap": "IoU"}),
         "The object is positive throughout. The paper's last four columns take the background as positive, "
         "so they are exchanged here: sensitivity with specificity, and precision with npv.",
     )
 
 
-def _share_remark(trials: Sequence[Trial], name: str) -> str:
-    """Overlap rises with the object's share of the pixels, which the paper's figures give away."""
+def _object_share_note(trials: Sequence[Trial], name: str) -> str:
+    """IoU rises with the object's share of the pixels. The paper's share follows from its metrics."""
     confusion = np.sum([trial.confusions["mssl-shift"] for trial in trials], axis=0)
     ours, theirs = (
         confusion[OBJECT].sum() / confusion.sum(),
@@ -90,7 +90,7 @@ def _share_remark(trials: Sequence[Trial], name: str) -> str:
     adjusted = overlap(rates * [[1 - theirs], [theirs]], OBJECT)
     return (
         f"The object covers {ours:.1%} of our test pixels, and {theirs:.1%} of the paper's. At that share, "
-        f"our sensitivity and specificity would give shifted MSSL an overlap of {adjusted:.3f}."
+        f"our sensitivity and specificity would give shifted MSSL an IoU of {adjusted:.3f}."
     )
 
 

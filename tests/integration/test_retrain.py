@@ -27,7 +27,7 @@ def trained_and_held(registry, version):
     return trained, set(pd.read_parquet(folder / "images.parquet")["name"]) - trained
 
 
-def test_a_model_is_replaced_only_by_one_that_holds_up_and_can_be_brought_back(command, registry, tmp_path):
+def test_a_model_is_replaced_only_by_one_that_is_no_worse_and_can_be_restored(command, registry, tmp_path):
     data = write_stripes(tmp_path / "data", range(8))
     retrain = ("retrain", "classifier", data, "--out", registry.folder, "--min-holdout", 8)
 
@@ -74,7 +74,7 @@ def test_a_model_is_replaced_only_by_one_that_holds_up_and_can_be_brought_back(c
     assert model_bytes(registry.folder) == model_bytes(registry.version_folder(1)) == first
 
 
-def test_new_labels_and_lost_classes_unseat_no_model_but_a_new_class_may(command, registry, tmp_path):
+def test_new_labels_and_lost_classes_replace_no_model_but_a_new_class_may(command, registry, tmp_path):
     data = write_stripes(tmp_path / "data", range(12))
     retrain = ("retrain", "classifier", data, "--out", registry.folder, "--settle", 0, "--min-holdout", 2)
     command(*retrain)

@@ -9,7 +9,7 @@ from msmodels.errors import InputError
 from msmodels.flows.cli import main
 from msmodels.flows.runtime.serve_settings import ServeSettings, duration
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 def read(tmp_path, text):

@@ -32,7 +32,7 @@ def _any_number_opens_as_a_model():
             raise InputError(f"{path} is not a model file.")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("msmodels.model_file.savable.load", load)
+        patch.setattr("msmodels.loading.load", load)
         yield
 
 

@@ -71,7 +71,7 @@ def test_a_number_is_not_used_again_when_the_history_or_the_batches_are_archived
     history.batch_folder(7).mkdir(parents=True)
     (history.batch_folder(7) / "predictions.csv").touch()
     assert history.next_batch() == 8
-    history.use_batch(8)
+    history.reserve_batch(8)
     shutil.rmtree(history.folder / "batches")
     assert history.next_batch() == 9
 

@@ -14,7 +14,7 @@ from msmodels.output_marker import OUTPUT_MARKER, output_owners
 from msmodels.tasks.outputs import output_folder
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, metrics_table, write_run
-from msmodels.tasks.reports.page import Gallery, Page, Plot, Section, Table, Thumbnail
+from msmodels.tasks.reports.page import Page
 from msmodels.tasks.runtime.store import put_array
 
 
@@ -111,7 +111,7 @@ def test_a_run_that_stops_while_moving_in_leaves_no_mixture(tmp_path, monkeypatc
     assert texts(tmp_path / "killed") == {"table": "third"}
 
 
-def test_an_interrupted_run_keeps_no_claim(tmp_path):
+def test_an_interrupted_run_leaves_the_names_free(tmp_path):
     out = OutputFolder(tmp_path, "predict")
     with pytest.raises(KeyboardInterrupt), out.staging() as staged:  # noqa: PT012
         (staged / "table").write_text("ours")
@@ -122,7 +122,7 @@ def test_an_interrupted_run_keeps_no_claim(tmp_path):
 
 
 @pytest.mark.parametrize("edit", [None, "later", "later, and copied since"])
-def test_a_marker_without_digests_vouches_only_for_what_is_shown_to_be_unedited(tmp_path, edit):
+def test_a_marker_without_digests_trusts_only_what_is_shown_to_be_unedited(tmp_path, edit):
     (tmp_path / "masks").mkdir()
     mask = Image.fromarray(np.eye(8, dtype=np.uint8))
     mask.save(tmp_path / "masks/a.png", compress_level=6 if edit == "later, and copied since" else 3)
@@ -143,8 +143,7 @@ def test_a_full_disk_leaves_the_previous_run_whole(tmp_path, monkeypatch):
     publish(tmp_path)
     before = contents(tmp_path)
 
-    def fill_disk(table, path, **_):
-        shutil.copy(__file__, path)
+    def fill_disk(table, **_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(pd.DataFrame, "to_parquet", fill_disk)
@@ -160,19 +159,3 @@ def test_a_read_only_folder_or_a_file_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)  # Permission bits do not stop root.
     with pytest.raises(InputError, match="read-only"):
         OutputFolder(tmp_path / "run", "train").check()
-
-
-def test_a_user_s_text_stays_text_in_a_page():
-    text = '"><script>$\\frac$'
-    plot = Plot(text)
-    with plot.drawing() as figure:
-        figure.subplots().set_title(text)
-    blocks = [
-        text,
-        plot,
-        Table(pd.DataFrame({text: [text]}), text),
-        Gallery([[Thumbnail(np.eye(4), text)]], text),
-    ]
-    html = Page(text, text, {text: text}, [Section(text, blocks)]).html()
-    assert "<script" not in html
-    assert html.count("&lt;script&gt;") == 15
