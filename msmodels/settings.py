@@ -6,7 +6,6 @@ class of such declarations. Those classes import neither NumPy nor scikit-learn,
 
 import ast
 import inspect
-import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, make_dataclass
@@ -28,6 +27,13 @@ from pydantic import (
 )
 
 Class = TypeVar("Class", bound=type)
+
+_WORDING = {
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "valid integer": "whole number",
+    "valid ": "",
+}
 
 
 class Options(BaseModel):
@@ -140,8 +146,7 @@ def parameter_problems(declaration: type, values: Mapping[str, Any]) -> Iterator
         try:
             TypeAdapter(each.annotation).validate_python(_without_numpy(values[each.name]), strict=True)
         except ValidationError as error:
-            expected = dict.fromkeys(_expectation(detail["msg"]) for detail in error.errors())
-            yield f"{each.name} must be {' or '.join(expected)}, but is {values[each.name]!r}."
+            yield f"{each.name} must be {_expected(error)}, but is {values[each.name]!r}."
 
 
 def _without_numpy(value: Any) -> Any:
@@ -151,13 +156,18 @@ def _without_numpy(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _expectation(message: str) -> str:
-    """What pydantic's message says that the value should be."""
-    if "Sequence" in message:
-        return "a list"
-    return (
-        re.sub(r"^.*? should be ", "", message).replace("valid integer", "whole number").replace("valid ", "")
+def _expected(error: ValidationError) -> str:
+    """What pydantic says that the value should be. It has an error for each wrong item or union member."""
+    details = error.errors()
+    phrases = dict.fromkeys(
+        "a list" if "Sequence" in detail["msg"] else detail["msg"].split("should be ")[-1]
+        for detail in details
     )
+    in_items = all(detail["loc"] and isinstance(detail["loc"][0], int) for detail in details)
+    text = (" and " if in_items else " or ").join(phrases)
+    for theirs, ours in _WORDING.items():
+        text = text.replace(theirs, ours)
+    return text
 
 
 class EstimatorFlags(Options):

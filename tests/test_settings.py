@@ -70,6 +70,10 @@ def test_every_wrong_parameter_is_named_with_its_value():
         "n_rounds must be a whole number or 'auto', but is '3'.",
         "scales must be a list, but is 2.",
     ]
+    assert problems(n_rounds=0, scales=(0, 300)) == [
+        "n_rounds must be at least 1 or 'auto', but is 0.",
+        "scales must be greater than 0 and at most 256, but is (0, 300).",
+    ]
 
 
 @pytest.mark.parametrize("scales", [np.array([1.0, 2.0]), range(1, 3), [np.float32(1), np.int64(2)]])
