@@ -1,0 +1,1 @@
+from tests.reading.conftest import grey, rgb, rng, save  # noqa: F401
