@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.evaluation.promotion import Decision, Evidence, decide, next_baselines
+from msmodels.evaluation.promotion import Evidence, PromotionDecision, decide, next_baselines
 from msmodels.flows.retrain_settings import Promotion, RetrainSettings, SettledFiles
 from msmodels.tasks.hold_out import Split, keep_apart
 from msmodels.tasks.image_set import ImageSet
@@ -81,10 +81,10 @@ def compare_with_current(
 
 def _decide(
     new: Results | None, score: Score, registry: ModelRegistry, rule: Promotion
-) -> tuple[Decision, list[Evidence], tuple[int, ...]]:
+) -> tuple[PromotionDecision, list[Evidence], tuple[int, ...]]:
     """The decision, its evidence, and the baselines that the new model would have."""
     if (in_use := registry.in_use()) is None:
-        return Decision(True, "It is the first."), [], ()
+        return PromotionDecision(True, "It is the first."), [], ()
     if (current := current_baseline(registry)) is None:
         obstacle = f"{registry.version_folder(in_use.version)} no longer says what that was trained on."
         baselines, evidence = [], [Evidence(in_use.version, obstacle=obstacle)]

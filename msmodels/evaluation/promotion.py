@@ -97,25 +97,27 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Decision:
+class PromotionDecision:
     promoted: bool
     reason: str
 
 
 def decide(
     current: Evidence, earlier: Sequence[Evidence] = (), *, tolerance: float, min_groups: int
-) -> Decision:
+) -> PromotionDecision:
     """Promote the new model unless it falls short of the ``current`` one or of an ``earlier`` baseline."""
     if current.obstacle:
-        return Decision(False, f"The new model cannot be compared with the current one. {current.obstacle}")
+        return PromotionDecision(
+            False, f"The new model cannot be compared with the current one. {current.obstacle}"
+        )
     if current.lost:
-        return Decision(
+        return PromotionDecision(
             False,
             f"The current model has the class {some(current.lost)}, which is lost: "
             "no class of the new model matches it.",
         )
     if current.today is None or current.groups < min_groups or math.isnan(current.today.loss):
-        return Decision(
+        return PromotionDecision(
             False,
             f"The holdout is too small to tell which is better: it has {current.groups} independent images "
             f"or groups, and --min-holdout asks for {min_groups} on which both models have a score.",
@@ -123,9 +125,9 @@ def decide(
     names = ["the current one", *(f"the earlier version {each.version}" for each in earlier)]
     for evidence, name in zip([current, *earlier], names, strict=True):
         if shortfall := _shortfall(evidence, name, tolerance):
-            return Decision(False, shortfall)
+            return PromotionDecision(False, shortfall)
     scores = _both_scores("the holdout", current.today.new, names[0], current.today.baseline)
-    return Decision(True, f"{scores}, with a tolerance of {tolerance:g}.")
+    return PromotionDecision(True, f"{scores}, with a tolerance of {tolerance:g}.")
 
 
 def next_baselines(evidence: Sequence[Evidence], records: Mapping[int, tuple[float, int]]) -> tuple[int, ...]:

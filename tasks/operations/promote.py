@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import InputError, some
-from msmodels.evaluation.promotion import Decision, Evidence, in_whole_groups, permanently_held
+from msmodels.evaluation.promotion import Evidence, PromotionDecision, in_whole_groups, permanently_held
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.parquet import read_parquet
@@ -140,7 +140,7 @@ class Candidate:
     holdout: ImageSet | None
     metric: str
     own_score: float
-    decision: Decision
+    decision: PromotionDecision
     evidence: Sequence[Evidence]
     baselines: Sequence[int]
 

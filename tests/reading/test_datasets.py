@@ -102,7 +102,7 @@ def test_a_two_slice_stack_has_a_mask_without_metadata(save, grey):
     assert_array_equal(read_dataset(entries, MaskReading()).masks[0], stack // 100)
 
 
-def test_a_passing_fault_of_the_disk_is_neither_blamed_on_the_file_nor_skipped(read, grey, monkeypatch):
+def test_a_transient_disk_error_is_raised_rather_than_reported_or_skipped(read, grey, monkeypatch):
     def fail(*arguments):
         raise OSError(errno.EIO, "Input/output error")
 

@@ -11,7 +11,7 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.imaging.pixels import mapped
 from msmodels.model_file.records import record
-from msmodels.reading.masks.files import Inventory, raw_mask
+from msmodels.reading.masks.files import Inventory
 from msmodels.reading.masks.values import REST, Value, parse_values, value_colour
 
 UNLABELLED = -1
@@ -101,11 +101,6 @@ class MaskCoding:
     def lookup(self, inventory: Inventory) -> np.ndarray:
         """The label of each value in ``inventory``, as ``int16``."""
         return np.array([self.label(value) for value in self.translate(inventory)], np.int16)
-
-    def decode(self, raw: np.ndarray) -> np.ndarray:
-        """An array of mask values as ``int16`` labels, -1 where unlabelled. It undoes `encode`."""
-        mask = raw_mask(raw, colour=self._written.ndim == 2 and raw.ndim > 2 and raw.shape[-1] == 3)
-        return mapped(self.lookup(mask.inventory).take, mask.positions, np.int16)
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         """Labels as the training masks' own values, with a last axis of RGB if those were colours."""

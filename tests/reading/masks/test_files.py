@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-import tifffile
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
@@ -12,7 +11,7 @@ from msmodels.errors import InputError
 from msmodels.model_file.records import flatten, rebuild
 from msmodels.reading.images import read_image
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.reading.masks.files import value_counts
+from msmodels.reading.masks.files import read_mask, value_counts
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_mask
 from msmodels.reading.settings import MaskReading
@@ -81,7 +80,7 @@ def test_predictions_are_written_as_the_masks_were(read_masks, tmp_path, mask):
     written, original = Image.open(path), Image.open(tmp_path / "set/masks/a.png")
     assert_array_equal(np.asarray(written), np.asarray(original))
     assert_array_equal(np.asarray(written.convert("RGB")), np.asarray(original.convert("RGB")))
-    assert_array_equal(dataset.coding.decode(np.asarray(original)), dataset.masks[0])
+    assert_array_equal(dataset.coding.encode(dataset.masks[0]), np.asarray(original))
     assert rebuild(flatten(dataset.coding, []), [].__getitem__) == dataset.coding
 
 
@@ -94,7 +93,8 @@ def test_a_volume_is_written_as_tiff_with_its_spacing(tmp_path, rng, values, pal
     labels = rng.integers(0, 2, (3, 300, 7))
     path = tmp_path / f"out{mask_suffix(coding, labels.shape)}"
     write_mask(path, labels, coding, (2.0, 0.5, 0.25), "µm")
-    assert_array_equal(coding.decode(tifffile.imread(path)), labels)
+    written = read_mask(path)
+    assert_array_equal(coding.lookup(written.inventory)[written.positions], labels)
     assert (read_image(path).spacing, read_image(path).unit) == ((2.0, 0.5, 0.25), "µm")
 
 
