@@ -39,8 +39,8 @@ def our_features(images: Sequence[np.ndarray], depth_spacing: float | None) -> F
     normalization = Normalization.fit(images)
 
     def features(image: np.ndarray) -> np.ndarray:
-        scene = TiledImage.of(image, normalization, (FilterBank(),), depth_spacing)
-        planes = FilterBank()(scene.image(tuple(map(partial(slice, 0), scene.shape))), depth_spacing)
+        scene = TiledImage(image, normalization, (FilterBank(),), depth_spacing)
+        planes = FilterBank()(scene.values(tuple(map(partial(slice, 0), scene.shape))), depth_spacing)
         return np.moveaxis(planes, 0, -1).reshape(*image.shape[:-1], -1)
 
     return features

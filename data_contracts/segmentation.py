@@ -46,10 +46,9 @@ PIXEL_FEATURES = Contract(
 
 CONTEXT = Contract(
     "multi-scale context",
-    schema(image="string", features="int64", drawn="int64", described="int64", blank_pixels="int64"),
+    schema(image="string", drawn="int64", described="int64", blank_pixels="int64"),
     key=("image",),
     expectations=lambda expect: [
-        _alike(expect, "features", "all images have the same number of features"),
         _equal(expect, "described", "drawn", "every sample is described"),
         expect.ExpectColumnValuesToBeInSet(
             column="blank_pixels", value_set=[0], description="every pixel has a likelihood"

@@ -4,24 +4,20 @@ from dataclasses import replace
 
 import pandas as pd
 
-from msmodels.dissimilarity.classifier import DissimilarityClassifier, reaching
-from msmodels.dissimilarity.weighing import chosen_learner
+from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.dissimilarity.shifting import widened_for_shift
+from msmodels.dissimilarity.training import pipeline as training
+from msmodels.dissimilarity.training.steps import Described
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.labels.spellings import spelled_like
 from msmodels.tasks.classifier.classify import classify
-from msmodels.tasks.classifier.combine import blocks_of, combine
-from msmodels.tasks.classifier.compare import compare
-from msmodels.tasks.classifier.describe import Described, describe
 from msmodels.tasks.classifier.explain import explain
-from msmodels.tasks.classifier.fit import fit_classifier
-from msmodels.tasks.classifier.represent import represent
-from msmodels.tasks.classifier.weigh import weigh_scales
+from msmodels.tasks.classifier.training import AS_TASKS
 from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
-from msmodels.tasks.normalize import normalize
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.classifier import Fit, Trial, report
 from msmodels.tasks.runtime.store import Ref, put_table
@@ -38,7 +34,7 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
     inputs = [ingest_labelled(settings.data, settings.reading)]
     images = inputs[0].images
     if settings.test:
-        expected = reaching(images.spec, classifier.shift)
+        expected = widened_for_shift(images.input_spec(), classifier.shift)
         entries = spelled_like(list_labelled(settings.test, settings.reading), images.table["label"])
         inputs.append(ingest_listed(entries, settings.reading, "test", expected=expected))
         splits = [keep_apart(images, inputs[1].images)]
@@ -50,23 +46,13 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
 
 
 def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
-    """`DissimilarityClassifier.fit`, stage by stage."""
-    classifier.check_settings()
-    seed = classifier.random_state
-    described = describe(normalize(images), classifier.all_descriptors())
-    matrices = compare(described, seed)
-    weighed = weigh_scales(matrices, described, chosen_learner(classifier.learner), seed)
-    prototypes = represent(
-        described, weighed.weighing.combination(classifier.rule), classifier.max_prototypes, seed
-    )
-    blocks = combine.map(blocks_of(len(images)), described, prototypes)
-    model = fit_classifier(blocks, described, weighed.weighing, prototypes, classifier)
-    return Fit(model, described, matrices, weighed)
+    """`DissimilarityClassifier.fit`, with a task for each step."""
+    return Fit(**vars(training.train(classifier, images, AS_TASKS)))
 
 
 def try_on(fitted: Fit, images: ImageSet) -> Trial:
     train = fitted.described
-    test = describe(images.normalized_like(train.images), train.descriptors)
+    test = training.describe(images.normalized_like(train.images), train.descriptors, AS_TASKS)
     predictions = _predict(fitted.model, test)
     return Trial(fitted, predictions, explain(fitted.model, train, fitted.matrices, test, predictions))
 
@@ -75,7 +61,9 @@ def score(model: Ref, images: ImageSet) -> Ref:
     """Any stored classifier's `predictions_table` for labelled images."""
     classifier = model.value()
     normalized = replace(images, normalization=classifier.normalization_)
-    return _predict(model, describe(normalized, classifier.prototypes_.features.descriptors))
+    return _predict(
+        model, training.describe(normalized, classifier.prototypes_.features.descriptors, AS_TASKS)
+    )
 
 
 def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:
@@ -94,5 +82,5 @@ def _set_aside(images: ImageSet, share: float, seed: int) -> list[Split]:
 
 
 def _predict(model: Ref, described: Described) -> Ref:
-    parts = classify.map(blocks_of(len(described.images)), described, model)
+    parts = classify.map(AS_TASKS.blocks(range(len(described.images)), training.TASK_ROWS), described, model)
     return put_table(pd.concat([part.table() for part in parts], ignore_index=True))

@@ -50,7 +50,7 @@ def read_settled_files(settings: RetrainSettings) -> RetrainingData:
         split = permanent_holdout(training.images, settings.holdout, current_baseline(settings.registry))
         return RetrainingData(settled, [training], split)
     test = ingest_listed(
-        settled.entries["test"], settings.reading, "test", training.coding, training.images.spec
+        settled.entries["test"], settings.reading, "test", training.coding, training.images.input_spec()
     )
     return RetrainingData(settled, [training, test], keep_apart(training.images, test.images))
 

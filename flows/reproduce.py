@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from msmodels.dissimilarity.training.pipeline import describe
 from msmodels.errors import InputError
 from msmodels.flows.reproduce_settings import ReproduceSettings
 from msmodels.flows.runtime.pipeline import pipeline
@@ -12,7 +13,7 @@ from msmodels.reproduction.protocols import PROTOCOLS
 from msmodels.reproduction.published import PUBLISHED_RANKINGS
 from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.tasks.classifier.describe import describe
+from msmodels.tasks.classifier.training import AS_TASKS
 from msmodels.tasks.hold_out import hold_out
 from msmodels.tasks.ingest import ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
@@ -38,7 +39,7 @@ def _classification(settings: ReproduceSettings) -> RunSummary:
 
     ingested = ingest_listed(settings.entries(), protocol.reading, "experiment's")
     descriptor, learner = published_method(settings.name, ingested.images.table["width"].median())
-    described = describe(replace(ingested.images, normalization=FULL_RANGE_GREY), (descriptor,))
+    described = describe(replace(ingested.images, normalization=FULL_RANGE_GREY), (descriptor,), AS_TASKS)
     study = compare_all(described, concatenate=settings.name != "shapes")  # Strings are not vectors.
     survey = survey_scales(study, learner)
     curves = learning_curve.map(seeds, study, learner, survey)

@@ -1,14 +1,15 @@
 """Train a pixel segmenter, score it on held-out images, and report."""
 
-from typing import Any
+from typing import Any, cast
 
 from sklearn.base import clone
 
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.stacking.training import pipeline as training
+from msmodels.stacking.training.steps import present_classes
 from msmodels.tasks.hold_out import (
     Split,
     has_few_groups,
@@ -19,17 +20,12 @@ from msmodels.tasks.hold_out import (
 )
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_masked
-from msmodels.tasks.normalize import normalize
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.segmenter import Trial, report
 from msmodels.tasks.runtime.store import Ref
-from msmodels.tasks.segmenter.add_context import add_context, without_context
-from msmodels.tasks.segmenter.backbone import guide
-from msmodels.tasks.segmenter.describe_pixels import describe_pixels, pixel_batches
-from msmodels.tasks.segmenter.fit import TrainingState, assemble, fit_classifiers, fold_batches, judge
-from msmodels.tasks.segmenter.sample_pixels import present_classes, sample_pixels
 from msmodels.tasks.segmenter.segment import Scores, segment
 from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
+from msmodels.tasks.segmenter.training import AS_TASKS
 
 
 @pipeline("train-segmenter")
@@ -44,10 +40,12 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
     images, coding = inputs[0].images, inputs[0].coding
     segmenter = with_positive(segmenter, settings, coding)
     if settings.test:
-        inputs.append(ingest_masked(*settings.test, settings.reading, "test", coding, _labelled(images).spec))
+        inputs.append(
+            ingest_masked(*settings.test, settings.reading, "test", coding, images.with_labels().input_spec())
+        )
         splits = [keep_apart(images, inputs[1].images)]
     else:
-        splits = _set_aside(_labelled(images), settings.holdout, settings.seed, segmenter.positive)
+        splits = _set_aside(images.with_labels(), settings.holdout, settings.seed, segmenter.positive)
     trials = [
         try_on(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
         for split in splits
@@ -58,19 +56,8 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
 
 
 def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
-    """`MSSLSegmenter.fit`, stage by stage. With ``coding`` the model writes masks as it read them."""
-    recipe = SegmenterConfig.of(segmenter.get_params(deep=False))
-    images = normalize(_labelled(images))
-    sampled = sample_pixels(images, recipe, segmenter.positive_number(present_classes(images)))
-    probe, batches = guide(describe_pixels(images, sampled), images, sampled)
-    parts = without_context(batches)
-    grown = TrainingState.start(sampled)
-    while grown.growing:
-        parts = add_context.map(parts, sampled, grown.tracks)
-        fits = fit_classifiers.map(fold_batches(sampled, grown.depth + 1), parts, sampled, grown.depth + 1)
-        grown = judge(fits, parts, sampled, grown)
-    assert images.normalization is not None
-    return assemble(grown, sampled, images.normalization, segmenter, coding, probe)
+    """`MSSLSegmenter.fit`, with a task for each step. With ``coding`` it writes masks as it read them."""
+    return cast(Ref, training.train(segmenter, images, AS_TASKS, coding))
 
 
 def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> Trial:
@@ -89,7 +76,7 @@ def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None 
 
     Its ``classes_`` are taken as the masks' class numbers, as they are in any model that `fit` makes.
     """
-    return Scores(tuple(segment.map(pixel_batches(images), model, shift, n_stages)))
+    return Scores(tuple(segment.map(training.pixel_batches(images, AS_TASKS), model, shift, n_stages)))
 
 
 def segmenter_from(settings: SegmenterSettings) -> MSSLSegmenter:
@@ -119,8 +106,3 @@ def _set_aside(images: ImageSet, share: float, seed: int, positive: int | None) 
     splits = list(filter(is_usable, hold_out_each(images) if few else [hold_out(images, share, seed)]))
     # If only one of a few images can be spared, it is the one that shows least.
     return splits if len(splits) >= (2 if few else 1) else [hold_out_blocks(images, share, seed)]
-
-
-def _labelled(images: ImageSet) -> ImageSet:
-    labelled = images.table["labelled_pixels"].to_numpy() > 0
-    return images if labelled.all() else images.take(labelled)

@@ -11,7 +11,7 @@ from msmodels.evaluation.splits import holdout
 from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
 from msmodels.stacking.training.blocks import split_blocks
-from msmodels.stacking.training.examples import class_sizes
+from msmodels.stacking.training.masks import class_sizes
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.stacked_arrays import put_arrays
 from msmodels.tasks.runtime.task import task

@@ -1,4 +1,4 @@
-"""The first stage: the user's files, decoded into the store and listed in a manifest."""
+"""The first task: the user's files, decoded into the store and listed in a manifest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
+from msmodels.imaging.image_set import manifest
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.model_file.records import record
 from msmodels.reading.datasets import read_dataset
@@ -15,16 +16,12 @@ from msmodels.reading.listing import Entry
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.tasks.image_set import ImageSet
-from msmodels.tasks.manifest import manifest, notes, overview
+from msmodels.tasks.image_set import STORE_COLUMNS, ImageSet
+from msmodels.tasks.reports.dataset import file_paths, notes, overview
 from msmodels.tasks.reports.page import Section, Table
 from msmodels.tasks.runtime.stacked_arrays import put_arrays
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
-
-_STORE_COLUMNS = ["pixels", "mask", "summary", "source_thumbnail", "source_shape"]
-# Where the files lie is kept out of the manifest, so that moving a data set recomputes nothing.
-_PATH_COLUMNS = ["path", "mask_path"]
 
 
 @record("ingested")
@@ -41,7 +38,7 @@ class Ingested:
 
     def public_table(self) -> pd.DataFrame:
         """The manifest as a run folder keeps it, naming the user's files rather than the store's."""
-        table = self.images.table.drop(columns=_STORE_COLUMNS, errors="ignore")
+        table = self.images.table.drop(columns=STORE_COLUMNS, errors="ignore")
         return pd.concat([self.paths.table(), table], axis=1).assign(role=self.role)
 
     def digests(self) -> dict[str, str | list[str]]:
@@ -87,18 +84,12 @@ def ingest_listed(
 ) -> Ingested:
     """Decode the files. They can change under one path, so this is never cached."""
     dataset = read_dataset(entries, reading, coding=coding, expected=expected, keep=put_arrays)
-    table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset))
-    table["summary"] = table["name"].map({one.name: one.summary.as_text() for one in dataset.samples})
-    # An image that is cut into tiles is not stored whole, and its copies must still be recognised.
-    if cut := {one.source: one.views[0] for one in dataset.samples if one.source}:
-        stored = put_arrays([view.grey for view in cut.values()])
-        table["source_thumbnail"] = table["source"].map(dict(zip(cut, stored, strict=True)))
-        table["source_shape"] = table["source"].map({name: view.shape for name, view in cut.items()})
+    table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset.samples))
     return Ingested(
         role,
-        ImageSet(put_table(table.drop(columns=_PATH_COLUMNS, errors="ignore"))),
+        ImageSet.of(table),
         dataset.coding,
-        put_table(table.filter(_PATH_COLUMNS)),
+        put_table(file_paths(dataset, table)),
         {caption: put_table(frame) for caption, frame in overview(dataset, table).items()},
         notes(dataset),
     )

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
 from msmodels.errors import InputError
 from msmodels.flows.reading_settings import CheckSettings
+from msmodels.imaging.image_set import manifest
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.listing import Entry, ListingError
-from msmodels.tasks.manifest import manifest, notes, overview
+from msmodels.tasks.reports.dataset import file_paths, notes, overview
 
 _PAIRS_SHOWN = 5
 
@@ -25,7 +28,7 @@ def check(settings: CheckSettings) -> str:
         dataset = read_dataset(entries, settings.narrowed_reading(), keep=lambda arrays: [""] * len(arrays))
     except InputError as error:
         raise InputError(*problems, *(error.problems if entries else ())) from None
-    table = manifest(dataset)
+    table = manifest(dataset.samples)
     if dataset.coding is None and table["label"].nunique() < 2 and not problems:
         problems = (f"{settings.data} has only the class {table['label'][0]}, and training needs two.",)
     if problems:
@@ -34,8 +37,8 @@ def check(settings: CheckSettings) -> str:
 
     tables = overview(dataset, table)
     if settings.masks:
-        pairs = table.sort_values("name")[["name", "mask_path"]].set_axis(["image", "mask"], axis=1)
-        tables["The first pairs."] = pairs.head(_PAIRS_SHOWN)
+        pairs = pd.DataFrame({"image": table["name"], "mask": file_paths(dataset, table)["mask_path"]})
+        tables["The first pairs."] = pairs.sort_values("image").head(_PAIRS_SHOWN)
     shown = [
         f"{caption}\n{frame.to_string(index=False, float_format='%.4f')}" for caption, frame in tables.items()
     ]

@@ -37,6 +37,10 @@ class Trees:
         if self.thresholds.shape != (count, depth) or self.leaves.shape[:-1] != (count, 2**depth):
             raise ValueError("the trees' arrays do not fit together")
 
+    @property
+    def n_outputs(self) -> int:
+        return self.leaves.shape[-1]
+
     def margins(self, table: np.ndarray) -> np.ndarray:
         """The sum of each sample's leaves, (outputs, samples), for a uint8 table of (features, samples)."""
         if self.features.max() >= len(table):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,20 +14,23 @@ from msmodels.descriptors.catalogue import Choice, chosen_descriptors
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, describe
-from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
-from msmodels.dissimilarity.shifting import chosen_shifts
-from msmodels.dissimilarity.space import Learner, Space
-from msmodels.dissimilarity.training_set import TrainingSet, usual_shape
-from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner, weigh, weighing_sample
+from msmodels.dissimilarity.representation import RepresentationSet
+from msmodels.dissimilarity.shifting import chosen_shifts, widened_for_shift
+from msmodels.dissimilarity.space import Learner, class_numbers
+from msmodels.dissimilarity.training.pipeline import train
+from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner
 from msmodels.errors import InputError, naming
-from msmodels.evaluation.splits import seed_of
 from msmodels.imaging.copies.seen import SeenImages
-from msmodels.imaging.input_spec import InputSpec, Labelled, as_picture
+from msmodels.imaging.image_set import InMemoryImages
+from msmodels.imaging.input_spec import InputSpec, as_picture
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.picture import Picture
+from msmodels.imaging.samples import samples_of
+from msmodels.imaging.tiling import covering_tiles
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
 from msmodels.pretrained.embedding import embeddings
+from msmodels.runner import Runner
 
 Shift = str | int | Sequence[int]
 
@@ -88,6 +90,15 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
     classes_, input_, normalization_, weighing_, prototypes_, decision_, tile_shape_, trained_on_
     """
 
+    classes_: np.ndarray
+    input_: InputSpec
+    normalization_: Normalization
+    weighing_: Weighing
+    prototypes_: RepresentationSet
+    decision_: Decision
+    tile_shape_: tuple[int, int] | None
+    trained_on_: SeenImages | None
+
     def __init__(
         self,
         descriptors: Choice = "default",
@@ -126,65 +137,12 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from a list of images. Images of one group, such as a patient, are only held out together."""
-        self.check_settings()
-        descriptors, learner = self.all_descriptors(), chosen_learner(self.learner)
-        seed, n_jobs = seed_of(self.random_state), self.n_jobs
-        pictures = list(_each(as_picture, X))
-        training = TrainingSet.of([picture.pixels for picture in pictures], y, groups, self.tile, n_jobs)
-        labels, groups = training.labels, training.groups
-        self._positive_among(training.classes)  # A wrong name is refused before the work starts.
-
-        spec = InputSpec.of(pictures, self.labelled)
-        normalization = Normalization.fit(training.images)
-        features = describe(training.images, descriptors, normalization, n_jobs)
-        rows = weighing_sample(labels, seed)
-        stack = features[rows].stack(features[rows], n_jobs)
-        weighing = weigh(stack, labels[rows], groups[rows], features.sources, learner, seed, n_jobs)
-        combination = weighing.combination(self.rule)
-        prototypes = select_prototypes(
-            features.__getitem__, labels, combination, self.max_prototypes, seed, n_jobs
-        )
-        space = Space(prototypes.dissimilarities(features, n_jobs=n_jobs), labels, groups, prototypes.rows)
-        shapes = [image.shape for image in training.images]
-        return self.fit_space(
-            space, training.classes, shapes, spec, normalization, weighing, prototypes, training.seen
-        )
-
-    def fit_space(
-        self,
-        space: Space,
-        classes: np.ndarray,
-        shapes: Sequence[tuple[int, ...]],
-        spec: InputSpec,
-        normalization: Normalization,
-        weighing: Weighing,
-        prototypes: RepresentationSet,
-        seen: SeenImages,
-    ) -> Self:
-        """The last step of `fit`, given what the earlier ones found, here or as the stages of a flow."""
-        self.decision_ = Decision.fit(
-            space,
-            prototypes,
-            chosen_learner(self.learner),
-            self.class_weight == "balanced",
-            self._positive_among(classes),
-            self.miss_rate,
-            seed_of(self.random_state),
-            self.n_jobs,
-        )
-        self.classes_, self.normalization_ = classes, normalization
-        self.input_, self.trained_on_ = reaching(spec, self.shift), seen
-        self.weighing_, self.prototypes_ = weighing, prototypes
-        self.tile_shape_ = None if self.tile is None else usual_shape(shapes)
+        train(self, labelled_images(X, y, groups, self.tile, self.n_jobs), Runner(self.n_jobs))
         return self
-
-    @property
-    def labelled(self) -> Labelled:
-        return "image" if self.tile is None else "tiles"
 
     def expected_input(self, shift: Shift | None = None) -> InputSpec:
         """``input_``, for predicting with this shift."""
-        return self.input_ if shift is None else reaching(self.input_, shift)
+        return self.input_ if shift is None else widened_for_shift(self.input_, shift)
 
     def all_descriptors(self) -> tuple[Descriptor, ...]:
         """Those that training tries. A backbone's weights are downloaded here, if need be."""
@@ -203,7 +161,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         if not isinstance(self.miss_rate, Real) or not 0 < float(self.miss_rate) < 1:
             raise InputError(f"miss_rate is {self.miss_rate!r}. Expected a share between 0 and 1.")
 
-    def _positive_among(self, classes: np.ndarray) -> int | None:
+    def positive_number(self, classes: np.ndarray) -> int | None:
         """The position of the positive class, if there is one."""
         names = classes.tolist()
         if self.positive is not None and self.positive not in names:
@@ -229,7 +187,7 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
         def tiles() -> Iterator[np.ndarray]:
             for pixels in images:
-                cut = _cut(pixels, self.tile_shape_)
+                cut = covering_tiles(pixels, self.tile_shape_)
                 counts.append(len(cut))
                 yield from cut
 
@@ -255,6 +213,16 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
         return tags
 
 
+def labelled_images(
+    X: Any, y: Any, groups: Any, tile: int | str | None, n_jobs: int | None
+) -> InMemoryImages:
+    """The arguments of a classifier's ``fit`` as a set of images."""
+    pictures, grid = list(_each(as_picture, X)), _tile_text(tile)
+    classes, labels = class_numbers(y, len(pictures))
+    samples = samples_of(pictures, groups, lambda one, at: replace(one, label=labels[at]).tiles(grid), n_jobs)
+    return InMemoryImages.of(samples, classes)
+
+
 def _each(convert: Callable[[Any], Picture], images: Any) -> Iterator[Picture]:
     shape: tuple[int, ...] = getattr(images, "shape", ())
     one_image = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
@@ -267,19 +235,12 @@ def _each(convert: Callable[[Any], Picture], images: Any) -> Iterator[Picture]:
         yield picture
 
 
-def reaching(spec: InputSpec, shift: Shift) -> InputSpec:
-    """A wide search over sizes admits images that are as much larger or smaller."""
-    return replace(
-        spec, enlargement=max(spec.enlargement, *(2 ** (abs(s) / 2) for s in chosen_shifts(shift)))
-    )
+def _tile_text(tile: int | str | None) -> str | None:
+    from msmodels.reading.settings import LabelReading
 
-
-def _cut(pixels: np.ndarray, shape: tuple[int, int] | None) -> list[np.ndarray]:
-    """The whole image, in as many tiles of about ``shape`` as fit best."""
-    if shape is None or pixels.ndim != 3:
-        return [pixels]
-    edges = [
-        np.linspace(0, side, max(1, round(side / wanted)) + 1).astype(int)
-        for side, wanted in zip(pixels.shape, shape, strict=False)
-    ]
-    return [pixels[box] for box in product(*(map(slice, cuts, cuts[1:]) for cuts in edges))]
+    try:
+        return LabelReading.model_validate({"tile": tile}).tile
+    except ValueError:
+        raise InputError(
+            f"The tile is {tile!r}. Expected a side of 8 pixels or more, or a grid such as '3x3'."
+        ) from None

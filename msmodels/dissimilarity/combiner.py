@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.rules import Combination, rule_weights, stack_maxima
-from msmodels.dissimilarity.space import Learner
-from msmodels.dissimilarity.training_set import class_numbers
+from msmodels.dissimilarity.space import Learner, class_numbers
 from msmodels.dissimilarity.weighing import check_rule, chosen_learner, weigh, weighing_sample
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import seed_of

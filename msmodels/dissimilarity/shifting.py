@@ -10,6 +10,7 @@ from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.space import Head, Learner, Space
 from msmodels.errors import InputError
+from msmodels.imaging.input_spec import InputSpec
 from msmodels.model_file.records import record
 from msmodels.threads import thread_map
 
@@ -69,3 +70,10 @@ def chosen_shifts(shift: Any) -> tuple[int, ...]:
     if steps.dtype.kind != "i" or steps.ndim != 1 or not steps.size:
         raise InputError(f'The shift is {shift!r}. Expected "auto", a whole number or several.')
     return tuple(sorted(set(steps.tolist()), key=lambda step: (abs(step), step)))
+
+
+def widened_for_shift(spec: InputSpec, shift: Any) -> InputSpec:
+    """A wide search over sizes admits images that are as much larger or smaller."""
+    return replace(
+        spec, enlargement=max(spec.enlargement, *(2 ** (abs(s) / 2) for s in chosen_shifts(shift)))
+    )

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from msmodels.errors import InputError
 from msmodels.evaluation.splits import fold_ids
+from msmodels.imaging.groups import is_missing
 from msmodels.threads import side_by_side
 
 N_FOLDS = 5
@@ -104,6 +106,19 @@ class Learner:
             scores[np.ix_(held, classes)] = found
 
         return Plan(partial(self.fit, space), [partial(score, fold) for fold in np.unique(folds)], scores)
+
+
+def class_numbers(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each of ``count`` labels as a position among them."""
+    labels = np.asarray(y)
+    if labels.shape != (count,):
+        raise InputError(f"The labels have shape {labels.shape}. Expected one for each of {count} items.")
+    if missing := [row for row, label in enumerate(y) if is_missing(label)]:
+        raise InputError(f"{len(missing)} labels are missing, the first at position {missing[0]}.")
+    classes, numbers = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"The classes are {classes.tolist()}. A classifier needs at least two.")
+    return classes, numbers
 
 
 def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

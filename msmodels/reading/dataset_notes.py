@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from msmodels.batches import grouped
 from msmodels.errors import some
+from msmodels.imaging.samples import Sample
 from msmodels.reading.labels.spellings import look_alikes
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.values import Value, in_order, spell
-from msmodels.reading.samples import MaskValue, Sample
+from msmodels.reading.samples import MaskValue
 
 _SETS_NAMED = 20
 

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError, naming
-from msmodels.imaging.copies.thumbnails import thumbnails
-from msmodels.imaging.input_spec import ImageSummary, InputSpec
-from msmodels.imaging.pixels import as_pixels, digest, mapped
+from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.pixels import mapped
+from msmodels.imaging.samples import Sample, check_agreement
 from msmodels.reading.dataset_notes import dataset_notes, mask_values
 from msmodels.reading.file_batches import runs
 from msmodels.reading.images import TURNED, Picture, read_entry
@@ -22,7 +22,7 @@ from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
 from msmodels.reading.masks.values import Value, spell
-from msmodels.reading.samples import Dataset, Sample, Skipped
+from msmodels.reading.samples import Dataset, Skipped
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.threads import thread_imap
 
@@ -79,8 +79,8 @@ def read_dataset(
             skipped.append(Skipped(entry.name, " ".join(outcome.problems)))
     if not samples and not problems:
         problems += [each.problem for each in skipped] or ["There are no images."]
-    if samples and expected is None:
-        problems += _disagreements(list({one.source or one.name: one for one in samples}.values()))
+    if expected is None:
+        _attempt(problems, check_agreement, samples)
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
@@ -137,7 +137,7 @@ class _Reader:
         grid = picture.pixels.shape[:-1]
         if mask is None:
             if self.coding is None:
-                return _Outcome(list(self._tiles(entry, picture)))
+                return _Outcome(list(_sample(entry, picture).tiles(getattr(self.reading, "tile", None))))
             background = _attempt(problems, background_value, self.coding)
             if background is None:
                 return _Outcome(problems=problems)
@@ -147,7 +147,7 @@ class _Reader:
         if fitted is None:
             return _Outcome(problems=[_mismatch(entry, picture, mask.positions.shape)])
         if self.coding is None:
-            return _Outcome([self._sample(entry, picture)])
+            return _Outcome([_sample(entry, picture)])
         mask_notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
         return self._masked(
             entry, picture, self.coding, fitted, self.coding.translate(mask.inventory), mask_notes
@@ -181,69 +181,12 @@ class _Reader:
             value_pixels[values[position]] += count
             if (label := coding.label(values[position])) != UNLABELLED:
                 class_pixels[label] += count
-        sample = replace(
-            self._sample(entry, picture),
-            mask=labels,
-            mask_path=entry.mask,
-            # As the segmenter holds it, so that copies of an image come in the same order in both.
-            mask_digest=digest(labels.astype(np.int8)),
-            class_pixels=tuple(class_pixels),
-            notes=picture.notes + notes,
-        )
-        return _Outcome([sample], value_pixels)
-
-    def _tiles(self, entry: Entry, picture: Picture) -> Iterator[Sample]:
-        whole = self._sample(entry, picture)
-        if not isinstance(self.reading, LabelReading) or self.reading.tile is None:
-            yield whole
-            return
-        for place, pixels in cut_tiles(picture.pixels, self.reading.tile):
-            yield replace(
-                whole,
-                name=f"{entry.name}#{place}",
-                digest=digest(pixels),
-                pixels=pixels,
-                shape=pixels.shape,
-                summary=replace(whole.summary, grid=pixels.shape[:-1]),
-                group=entry.group or entry.name,
-                source=entry.name,
-                source_digest=whole.digest,
-            )
-
-    def _sample(self, entry: Entry, picture: Picture) -> Sample:
-        pixels = picture.pixels
-        return Sample(
-            name=entry.name,
-            path=entry.path,
-            digest=digest(pixels),
-            pixels=pixels,
-            shape=pixels.shape,
-            dtype=pixels.dtype.name,
-            summary=ImageSummary.of(picture),
-            views=thumbnails(pixels),
-            label=entry.label,
-            group=entry.group,
-            spacing=picture.spacing,
-            unit=picture.unit,
-            notes=picture.notes,
-        )
+        sample = _sample(entry, picture).with_mask(labels, class_pixels)
+        return _Outcome([replace(sample, mask_path=entry.mask, notes=picture.notes + notes)], value_pixels)
 
 
-def cut_tiles(pixels: np.ndarray, tile: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Equal tiles that do not overlap, each with its place, such as ``r0c2``. A narrower margin is left over.
-
-    ``tile`` is a side in pixels or a grid such as ``3x3``. An image smaller than a tile stays whole.
-    """
-    sides = pixels.shape[-3:-1]
-    if "x" in tile:
-        counts = [min(int(count), side) for count, side in zip(tile.split("x"), sides, strict=True)]
-        height, width = (side // count for side, count in zip(sides, counts, strict=True))
-    else:
-        height = width = int(tile)
-        counts = [max(1, side // height) for side in sides]
-    for row, col in product(*map(range, counts)):
-        crop = pixels[..., row * height : (row + 1) * height, col * width : (col + 1) * width, :]
-        yield f"r{row}c{col}", as_pixels(crop)
+def _sample(entry: Entry, picture: Picture) -> Sample:
+    return Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
 
 
 def _attempt(problems: list[str], function: Callable[..., Result], *arguments: object) -> Result | None:
@@ -261,12 +204,3 @@ def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> st
     hint = " If the image's channels are really depth, pass --pages depth." if stacked else ""
     sizes = f"{entry.mask} is {mask_size} but {entry.path} is {size}{turned}"
     return f"{sizes}, so the mask cannot belong to it.{hint}"
-
-
-def _disagreements(samples: Sequence[Sample]) -> Sequence[str]:
-    """Why no one model can take these images together."""
-    try:
-        InputSpec.fit([sample.summary for sample in samples], [sample.name for sample in samples], "tiles")
-    except InputError as error:
-        return error.problems
-    return ()

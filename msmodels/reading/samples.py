@@ -1,43 +1,11 @@
 """What reading a data set gives."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
-from msmodels.imaging.copies.thumbnails import Views
-from msmodels.imaging.input_spec import ImageSummary
 from msmodels.imaging.picture import Picture
+from msmodels.imaging.samples import Kept, Sample
 from msmodels.reading.masks.coding import MaskCoding
-
-Kept = TypeVar("Kept")
-
-
-@dataclass(frozen=True)
-class Sample(Generic[Kept]):
-    """One image or tile. ``pixels`` and ``mask`` are arrays, or whatever ``keep`` made of them."""
-
-    name: str
-    path: Path
-    digest: str
-    pixels: Kept
-    shape: tuple[int, ...]
-    dtype: str
-    summary: ImageSummary
-    views: Views
-    """Thumbnails of the image, or of the one that this tile was cut from."""
-    label: str | None = None
-    group: str | None = None
-    source: str | None = None
-    """The name of the image that this tile was cut from."""
-    source_digest: str | None = None
-    spacing: tuple[float, ...] | None = None
-    unit: str | None = None
-    notes: tuple[str, ...] = ()
-    mask: Kept | None = None
-    mask_path: Path | None = None
-    mask_digest: str | None = None
-    class_pixels: tuple[int, ...] = ()
-    """How many pixels of the mask each class has."""
 
 
 class MaskValue(NamedTuple):

@@ -21,8 +21,15 @@ def resample(
     The filter is a triangle, widened when shrinking so that nothing aliases. ``prepare`` is applied to
     the part of ``maps`` that is read. The result is float32.
     """
-    (down, rows), (across, columns) = map(_weights, maps.shape[2:], size, box[1:])
-    source = prepare(maps[:, box[0], rows, columns]).astype(np.float32)
+    return resample_from(lambda part: prepare(maps[:, *part]), maps.shape[2:], size, box)
+
+
+def resample_from(
+    read: Callable[[Box], np.ndarray], old_size: tuple[int, ...], size: tuple[int, ...], box: Box
+) -> np.ndarray:
+    """`resample` for maps of ``old_size`` (rows, columns), of which ``read`` gives any part."""
+    (down, rows), (across, columns) = map(_weights, old_size, size, box[1:])
+    source = read((box[0], rows, columns)).astype(np.float32)
     resized = [(across @ (down @ plane).T).T for plane in source.reshape(-1, *source.shape[2:])]
     return np.reshape(resized, (len(source), *extent(box)))
 

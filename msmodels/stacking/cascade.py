@@ -7,16 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from msmodels.boosting.trees import Trees
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
-from msmodels.stacking.backbone.scores import guide_planes
-from msmodels.stacking.context.colours import Palette, likeness_layer
+from msmodels.stacking.context.colours import ColourModel, colour_layer
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import Context, as_map
 from msmodels.stacking.features import Reading
 from msmodels.stacking.learners import Learner
+from msmodels.stacking.score_sources import Stage, score_planes
 from msmodels.stacking.storage import allocate, release
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import thread_map
@@ -37,11 +36,11 @@ class Cascade:
     context: Context
     n_classes: int
     view: View = "upright"
-    stages: tuple[Trees, ...] = ()
+    stages: tuple[Stage, ...] = ()
 
     def __post_init__(self) -> None:
         outputs = 1 if self.n_classes == 2 else self.n_classes
-        if any(trees.leaves.shape[-1] != outputs for trees in self.stages):
+        if any(trees.n_outputs != outputs for trees in self.stages):
             raise ValueError("a cascade's trees do not fit its classes")
 
     @property
@@ -49,29 +48,29 @@ class Cascade:
         return self.view != "isotropic"
 
     def likelihood_maps(
-        self, scene: TiledImage, n_jobs: int | None, n_stages: int | None = None
+        self, image: TiledImage, n_jobs: int | None, n_stages: int | None = None
     ) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
         stages, maps = self.stages[:n_stages], None
-        scene = scene.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, self.upright))
+        image = image.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, self.upright))
         for stage, trees in enumerate(stages):
-            result = allocate((self.n_classes, *scene.shape), np.uint16)
-            self.classify(scene, stage, maps, [(whole(scene.shape), trees)], result, n_jobs)
+            result = allocate((self.n_classes, *image.shape), np.uint16)
+            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs)
             maps = result
         assert maps is not None
         return maps
 
     def classify(
         self,
-        scene: TiledImage,
+        image: TiledImage,
         stage: int,
         maps: np.ndarray | None,
-        regions: Sequence[tuple[Box, Trees]],
+        regions: Sequence[tuple[Box, Stage]],
         result: np.ndarray,
         n_jobs: int | None,
     ) -> None:
         """Fill ``result`` with the likelihoods that follow ``maps``, each region by its own classifier."""
-        layers_in = self._reader(scene, stage, maps, n_jobs)
+        layers_in = self._reader(image, stage, maps, n_jobs)
 
         def classify_tile(tile: Box) -> None:
             layers = layers_in(tile)
@@ -82,21 +81,21 @@ class Cascade:
                     lookup = Lookup(layers, used)
                     jobs += [(strip, lookup, compact) for strip in strips(box, _STRIP_PIXELS)]
             thread_map(classify_strip, jobs, n_jobs)
-            release(scene.pixels, maps, result)
+            release(image.pixels, maps, result)
 
-        def classify_strip(job: tuple[Box, Lookup, Trees]) -> None:
+        def classify_strip(job: tuple[Box, Lookup, Stage]) -> None:
             strip, lookup, trees = job
             likelihoods = self.learner.likelihoods(trees.margins(lookup.table(strip)))
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
-        thread_map(classify_tile, scene.tiles(self.n_classes), n_jobs)
+        thread_map(classify_tile, image.tiles(self.n_classes), n_jobs)
 
     def table(
-        self, scene: TiledImage, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
+        self, image: TiledImage, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
         """The features for one more stage after ``maps``, at flat ``positions``, (features, samples)."""
-        points = np.array(np.unravel_index(positions, scene.shape))
-        layers_in = self._reader(scene, len(self.stages), maps, n_jobs)
+        points = np.array(np.unravel_index(positions, image.shape))
+        layers_in = self._reader(image, len(self.stages), maps, n_jobs)
 
         def inside(tile: Box) -> np.ndarray:
             lows, highs = np.transpose([(side.start, side.stop) for side in tile])[..., None]
@@ -104,45 +103,45 @@ class Cascade:
 
         def read(job: tuple[Box, np.ndarray]) -> np.ndarray:
             part = sample_table(layers_in(job[0]), points.take(job[1], axis=1))
-            release(scene.pixels, maps)
+            release(image.pixels, maps)
             return part
 
-        jobs = [(tile, found) for tile in scene.tiles(self.n_classes) if len(found := inside(tile))]
+        jobs = [(tile, found) for tile in image.tiles(self.n_classes) if len(found := inside(tile))]
         parts = thread_map(read, jobs, n_jobs)
         if len(parts) == 1:
             return parts[0]
         return np.hstack(parts).take(np.argsort(np.concatenate([found for _, found in jobs])), axis=1)
 
     def _reader(
-        self, scene: TiledImage, stage: int, maps: np.ndarray | None, n_jobs: int | None
+        self, image: TiledImage, stage: int, maps: np.ndarray | None, n_jobs: int | None
     ) -> Callable[[Box], list[Layer]]:
-        """What a ``stage``, counted from 0, reads in a box. Statistics of the whole scene are taken first."""
-        context, upright, palette = self.context, self.upright, None
+        """What a ``stage``, counted from 0, reads in a box. Statistics of the whole image are taken first."""
+        context, upright, colour_model = self.context, self.upright, None
         if maps is not None and context.extended:
-            palette = Palette.of(scene, lambda grid: _copied(maps, grid), n_jobs)
+            colour_model = ColourModel.of(image, lambda grid: _copied(maps, grid), n_jobs)
         elif self.view == "framed":
-            palette = Palette.of_centre(scene, n_jobs)
+            colour_model = ColourModel.of_centre(image, n_jobs)
 
         def layers_in(box: Box) -> list[Layer]:
-            layers = list(_feature_layers(scene, stage, upright, box))
-            if scene.guide is not None:  # It comes first, where `leaning_on_guide` reads it.
-                layers.insert(0, Layer(guide_planes(scene.guide, scene.shape, box), box))
+            # Class scores come first, where `TreesAndVotes` reads them.
+            layers = [Layer(score_planes(own, image.shape, box), box) for own in image.class_scores]
+            layers += _feature_layers(image, stage, upright, box)
             if self.view == "framed":
-                layers.append(_positions(scene, box))
+                layers.append(_positions(image, box))
             if maps is None:
-                return [*layers, Layer(palette.planes(scene, box), box)] if palette else layers
-            layers += context.layers(scene, maps, box, upright)
-            if palette:
-                layers.append(likeness_layer(scene, palette, partial(context.likelihoods, maps), box))
+                return [*layers, Layer(colour_model.planes(image, box), box)] if colour_model else layers
+            layers += context.layers(image, maps, box, upright)
+            if colour_model:
+                layers.append(colour_layer(image, colour_model, partial(context.likelihoods, maps), box))
             return layers
 
         return layers_in
 
 
-def _feature_layers(scene: TiledImage, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
-    described, outer = scene.planes(box)
-    for source, planes in zip(scene.features, described, strict=True):
-        readings = scene.readings(source)
+def _feature_layers(image: TiledImage, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
+    described, outer = image.planes(box)
+    for source, planes in zip(image.features, described, strict=True):
+        readings = image.readings(source)
         if (farthest := max((reading.distance for reading in readings), default=0)) > source.reach:
             raise InputError(f"{source!r} is read {farthest} pixels away, so its reach must cover that.")
         for reading in _merged(reading for reading in readings if reading.serves(stage, upright)):
@@ -151,7 +150,7 @@ def _feature_layers(scene: TiledImage, stage: int, upright: bool, box: Box) -> I
 
 
 def _merged(readings: Iterable[Reading]) -> list[Reading]:
-    """The same features in fewer readings. Each costs every strip a call, for which threads take turns."""
+    """Adjacent slices are merged, to reduce contention for the GIL."""
     merged: list[Reading] = []
     for reading in readings:
         if merged and merged[-1].runs_into(reading):
@@ -166,9 +165,9 @@ def _copied(maps: np.ndarray, box: Box) -> np.ndarray:
     return part
 
 
-def _positions(scene: TiledImage, box: Box) -> Layer:
+def _positions(image: TiledImage, box: Box) -> Layer:
     """Row and column as shares of the image's height and width."""
     planes = np.empty((2, *extent(box)), np.uint8)
     _, rows, columns = np.ogrid[box]
-    planes[0], planes[1] = (rows + 0.5) * 256 / scene.shape[1], (columns + 0.5) * 256 / scene.shape[2]
+    planes[0], planes[1] = (rows + 0.5) * 256 / image.shape[1], (columns + 0.5) * 256 / image.shape[2]
     return Layer(planes, box)

@@ -36,16 +36,16 @@ class Exposure:
             raise ValueError("an exposure is out of range")
 
     @classmethod
-    def fit(cls, scenes: Iterable[TiledImage], samples: Samples) -> "Exposure | None":
+    def fit(cls, images: Iterable[TiledImage], samples: Samples) -> "Exposure | None":
         """Only if each class's brightness varies between images, and mostly as the image's median does."""
         count = samples.images.max() + 1
         medians, levels = np.empty(count), np.full((count, samples.labels.max() + 1), np.nan)
-        for image, scene in enumerate(scenes):
-            own = samples.of_image(image)
-            values = scene.normalization(scene.pixels[np.unravel_index(own.positions, scene.shape)])
-            medians[image] = _median(scene)
+        for number, image in enumerate(images):
+            own = samples.of_image(number)
+            values = image.normalization(image.pixels_at(own.positions))
+            medians[number] = _median(image)
             for label in np.unique(own.labels):
-                levels[image, label] = math.log(max(values[own.labels == label].mean(), _DARK))
+                levels[number, label] = math.log(max(values[own.labels == label].mean(), _DARK))
         if count < _LEAST_IMAGES or medians.min() < _DARK:
             return None
         levels = levels[:, np.isfinite(levels).any(axis=0)]
@@ -58,31 +58,31 @@ class Exposure:
         return cls(median, (float(median / medians.max() / _LEEWAY), float(median / medians.min() * _LEEWAY)))
 
 
-def gain(scene: TiledImage, exposure: Exposure | None) -> float:
-    """What the scene's values are to be multiplied by."""
+def gain(image: TiledImage, exposure: Exposure | None) -> float:
+    """What the image's values are to be multiplied by."""
     if exposure is None:
         return 1.0
-    return float(np.clip(exposure.median / max(_median(scene), _DARK), *exposure.limits))
+    return float(np.clip(exposure.median / max(_median(image), _DARK), *exposure.limits))
 
 
-def for_training(scene: TiledImage, exposure: Exposure | None, noisy: bool) -> TiledImage:
-    """A training scene. If ``noisy``, patches of it get more noise, so that no stage relies on its level."""
-    return replace(scene, gain=gain(scene, exposure), noise=_NOISE_FACTOR * _noise(scene) if noisy else 0.0)
+def for_training(image: TiledImage, exposure: Exposure | None, noisy: bool) -> TiledImage:
+    """A training image. If ``noisy``, patches of it get more noise, so that no stage relies on its level."""
+    return replace(image, gain=gain(image, exposure), noise=_NOISE_FACTOR * _noise(image) if noisy else 0.0)
 
 
-def _median(scene: TiledImage) -> float:
-    step = math.ceil(math.sqrt(math.prod(scene.shape) / _SAMPLED_PIXELS))
-    values = scene.normalization(scene.pixels[:, ::step, ::step])
-    release(scene.pixels)
+def _median(image: TiledImage) -> float:
+    step = math.ceil(math.sqrt(math.prod(image.shape) / _SAMPLED_PIXELS))
+    values = image.normalization(image.region((slice(None), *[slice(None, None, step)] * 2)))
+    release(image.pixels)
     return float(np.median(values.mean(axis=-1)))
 
 
-def _noise(scene: TiledImage) -> float:
-    """The size of the finest detail in the calmest parts of the middle of the scene."""
-    plane, *middles = (size // 2 for size in scene.shape)
+def _noise(image: TiledImage) -> float:
+    """The size of the finest detail in the calmest parts of the middle of the image."""
+    plane, *middles = (size // 2 for size in image.shape)
     rows, columns = (
         slice(max(0, middle - _NOISE_WINDOW // 2), middle + _NOISE_WINDOW // 2) for middle in middles
     )
-    brightness = scene.normalization(scene.pixels[plane, rows, columns]).mean(axis=-1)
+    brightness = image.normalization(image.region((slice(plane, plane + 1), rows, columns))[0]).mean(axis=-1)
     detail = brightness - cv2.GaussianBlur(brightness, (0, 0), 1)
     return math.sqrt(max(0, np.quantile(cv2.blur(detail**2, (_NOISE_BLOCK, _NOISE_BLOCK)), 0.1)))

@@ -1,6 +1,5 @@
-"""What training leaves behind."""
+"""All that a segmenter has learned."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +11,8 @@ from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.lighting import Exposure, gain
+from msmodels.stacking.score_sources import ScoreSource
 from msmodels.stacking.tiled_image import TiledImage
-from msmodels.stacking.training.candidates import CandidateCascade, Plan, conclude
 
 
 @record("segmenter.model")
@@ -35,33 +34,12 @@ class Model:
     exposure: Exposure | None = None
     probe: Probe | None = None
 
-    @classmethod
-    def assemble(
-        cls,
-        plan: Plan,
-        tracks: Sequence[CandidateCascade],
-        normalization: Normalization,
-        geometry: Geometry,
-        exposure: Exposure | None,
-        probe: Probe | None,
-    ) -> "Model":
-        kept = conclude(plan, tracks)
-        return cls(
-            normalization,
-            plan.recipe.features,
-            geometry,
-            tuple(track.cascade for track in kept),
-            tuple(tuple(trial.overlap for trial in track.trials) for track in kept),
-            tuple(track.trials[len(track.cascade.stages) - 1].confidences for track in kept if track.trials),
-            plan.positive,
-            exposure,
-            probe,
-        )
+    @property
+    def score_sources(self) -> tuple[ScoreSource, ...]:
+        return (self.probe,) if self.probe else ()
 
-    def scene(self, pixels: np.ndarray, spacing: Spacing, n_jobs: int | None) -> TiledImage:
+    def tiled(self, pixels: np.ndarray, spacing: Spacing, n_jobs: int | None) -> TiledImage:
         """A new image's canonical pixels, as the cascades take them."""
-        scene = TiledImage.of(
-            pixels, self.normalization, self.features, self.geometry.depth_spacing_of(spacing)
-        )
-        guide = self.probe.guide(scene, n_jobs) if self.probe else None
-        return replace(scene, guide=guide, gain=gain(scene, self.exposure))
+        image = TiledImage(pixels, self.normalization, self.features, self.geometry.depth_spacing_of(spacing))
+        scores = tuple(source.class_scores(image, n_jobs) for source in self.score_sources)
+        return replace(image, class_scores=scores, gain=gain(image, self.exposure))

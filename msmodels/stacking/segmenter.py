@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,32 +12,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from msmodels.errors import InputError, naming
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
-from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.copies.seen import SeenImages
-from msmodels.imaging.copies.thumbnails import all_thumbnails
-from msmodels.imaging.groups import Column, group_numbers, linked_groups
-from msmodels.imaging.input_spec import SAME_UNIT, ImageSummary, InputSpec, as_picture
-from msmodels.imaging.normalization import Normalization
+from msmodels.imaging.groups import Column
+from msmodels.imaging.input_spec import InputSpec, as_picture
 from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
 from msmodels.reading.masks.coding import MaskCoding
+from msmodels.runner import Runner
 from msmodels.scale_space.boxes import Padding
-from msmodels.stacking.backbone.probing import fit_probe
-from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.geometry import Geometry, Spacing, check_spacing
+from msmodels.stacking.geometry import Spacing
 from msmodels.stacking.model import Model
 from msmodels.stacking.segmentation import Segmentation
-from msmodels.stacking.shifting.search import Shifter
-from msmodels.stacking.tiled_image import TiledImage
-from msmodels.stacking.training.candidates import Plan
-from msmodels.stacking.training.examples import Examples, class_numbers, class_sizes, paired
-from msmodels.stacking.training.fitting import fit_cascades
+from msmodels.stacking.shifting.search import ShiftSearch
+from msmodels.stacking.training.masks import (
+    Image,
+    class_numbers,
+    masked_images,
+    paired,
+    spacing_of_each,
+    with_spacing,
+)
+from msmodels.stacking.training.pipeline import train
 from msmodels.threads import thread_map
 
 Shift = float | Sequence[float] | Literal["auto"]
-Image = ArrayLike | Picture
 
 
 @record("mssl_segmenter")
@@ -75,6 +74,12 @@ class MSSLSegmenter(Savable, BaseEstimator):
     model_ : everything learned.
     coding_ : how mask files were read, if the model was trained from files.
     """
+
+    classes_: np.ndarray
+    input_: InputSpec
+    trained_on_: SeenImages | None
+    model_: Model
+    coding_: MaskCoding | None
 
     def __init__(
         self,
@@ -131,48 +136,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         Masks with three axes make the images volumes. Images of one of ``groups`` share a fold. ``spacing``
         gives the size of a pixel along each axis, for all the images or for each.
         """
-        recipe = SegmenterConfig.of(self.get_params(deep=False))
-        examples = Examples.of(*_arrays(images, masks))
-        named = group_numbers(groups, len(images))[examples.order]
-        sizes = class_sizes(examples.masks, len(examples.classes))
-        positive = self.positive_number(examples.classes)
-        views = all_thumbnails(examples.images, self.n_jobs)
-        plan = Plan.make(recipe, sizes, positive, linked_groups(examples.digests, named, copy_groups(views)))
-
-        given = _for_each(spacing, len(images))
-        pictures = [
-            _spaced(replace(_wrapped(images[i]), pixels=pixels), given[i])
-            for i, pixels in zip(examples.order, examples.images, strict=True)
-        ]
-        spacings = [picture.spacing for picture in pictures]
-        geometry = Geometry.of([mask.shape for mask in examples.masks], spacings)
-        names = [f"image {i}" for i in examples.order]
-        spec = InputSpec.fit(list(map(ImageSummary.of, pictures)), names, "pixels")
-
-        normalization = Normalization.fit(examples.images)
-        scenes = [
-            TiledImage.of(pixels, normalization, recipe.features, geometry.depth_spacing_of(own))
-            for pixels, own in zip(examples.images, spacings, strict=True)
-        ]
-        probe = None
-        if recipe.backbone:
-            probe, guides = fit_probe(recipe.backbone, plan, scenes, examples.masks, self.n_jobs)
-            scenes = [replace(scene, guide=guide) for scene, guide in zip(scenes, guides, strict=True)]
-        tracks, exposure = fit_cascades(plan, scenes, examples.masks, self.n_jobs)
-        model = Model.assemble(plan, tracks, normalization, geometry, exposure, probe)
-        return self.adopt(model, examples.classes, None, spec, SeenImages.of(examples.digests, views))
-
-    def adopt(
-        self,
-        model: Model,
-        classes: np.ndarray,
-        coding: MaskCoding | None,
-        spec: InputSpec,
-        seen: SeenImages,
-    ) -> Self:
-        """Become the fitted estimator of a model whose training steps ran elsewhere."""
-        self.model_, self.input_, self.classes_, self.coding_ = model, spec, classes, coding
-        self.trained_on_ = seen
+        train(self, masked_images(images, masks, groups, spacing, self.n_jobs), Runner(self.n_jobs))
         return self
 
     def segment(
@@ -189,7 +153,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         check_is_fitted(self)
         spec = self.input_
         picture = as_picture(image, volume=spec.ndim == 3, channels=len(spec.channels.names))
-        return self.segment_conformed(spec.conform(_spaced(picture, spacing)), shift, n_stages)
+        return self.segment_conformed(spec.conform(with_spacing(picture, spacing)), shift, n_stages)
 
     def segment_conformed(
         self, picture: Picture, shift: Shift | None = None, n_stages: int | None = None
@@ -199,10 +163,10 @@ class MSSLSegmenter(Savable, BaseEstimator):
         if n_stages is not None and (not isinstance(n_stages, Integral) or n_stages < 1):
             raise InputError(f"n_stages must be a whole number from 1 up, not {n_stages!r}.")
         shifts = _shifts(self.shift if shift is None else shift)
-        scene = model.scene(pixels, spacing, self.n_jobs)
-        shifter = Shifter(model, scene, self.shift_scales, n_stages, self.n_jobs)
-        shifts = shifts or shifter.choose(self.input_.magnification(picture))
-        maps = shifter.maximum(shifts)
+        image = model.tiled(pixels, spacing, self.n_jobs)
+        search = ShiftSearch(model, image, self.shift_scales, n_stages, self.n_jobs)
+        shifts = shifts or search.choose(self.input_.magnification(picture))
+        maps = search.maximum(shifts)
         return Segmentation(maps, self.classes_, pixels.shape[:-1], shifts)
 
     def predict(
@@ -231,7 +195,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> float:
         """Overlap (intersection over union), pooled over all labelled pixels; see ``positive``."""
-        pairs = paired(*_arrays(images, masks))
+        pairs = paired(images, masks)
         predicted = self._each("numbers", list(images), shift, spacing)
         # One more class stands for any label that training never saw.
         confusion = sum(
@@ -248,7 +212,7 @@ class MSSLSegmenter(Savable, BaseEstimator):
             axes, channels = self.model_.geometry.ndim, self.model_.normalization.channels
             if images.ndim <= axes or (images.ndim == axes + 1 and images.shape[-1] <= max(4, channels)):
                 raise InputError(f"Give a list of images, even of one, not an array of shape {images.shape}.")
-        spacings = _for_each(spacing, len(images))
+        spacings = spacing_of_each(spacing, len(images))
 
         def one(item: tuple[int, Image]) -> np.ndarray:
             position, image = item
@@ -264,33 +228,6 @@ class MSSLSegmenter(Savable, BaseEstimator):
         if self.positive not in classes.tolist():
             raise InputError(f"positive is {self.positive!r}, but the masks hold {classes.tolist()}.")
         return classes.tolist().index(self.positive)
-
-
-def _wrapped(image: Image) -> Picture:
-    return image if isinstance(image, Picture) else Picture(np.asarray(image))
-
-
-def _spaced(picture: Picture, spacing: Spacing) -> Picture:
-    if spacing is None:
-        return picture
-    return replace(picture, spacing=tuple(check_spacing(spacing, picture.pixels.ndim - 1)), unit=SAME_UNIT)
-
-
-def _arrays(images: Sequence[Image], masks: Sequence[ArrayLike]) -> tuple[list[Any], list[Any]]:
-    """The pixels, and the masks without labels where a picture has no data."""
-    pictures, kept = list(map(_wrapped, images)), list(masks)
-    for at, (picture, mask) in enumerate(zip(pictures, masks, strict=False)):
-        if picture.nodata is not None and picture.nodata.shape == np.shape(mask):
-            kept[at] = np.where(picture.nodata, np.int8(-1), mask)
-    return [picture.pixels for picture in pictures], kept
-
-
-def _for_each(spacing: Any, count: int) -> Sequence[Spacing]:
-    if spacing is None or np.isscalar(spacing) or all(isinstance(size, Real) for size in spacing):
-        return [spacing] * count
-    if len(spacing) != count:
-        raise InputError(f"There are {len(spacing)} spacings for {count} images.")
-    return spacing
 
 
 def _shifts(shift: Any) -> tuple[float, ...]:

@@ -15,7 +15,7 @@ MAX_BYTES = 2**32
 _SHARE_OF_FREE_SPACE = 1 / 4
 
 _lock = threading.Lock()
-_spills: "weakref.WeakSet[TileCache]" = weakref.WeakSet()
+_caches: "weakref.WeakSet[TileCache]" = weakref.WeakSet()
 
 
 class TileCache:
@@ -26,13 +26,13 @@ class TileCache:
         self._size, self._file = 0, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         with _lock:
-            _spills.add(self)
+            _caches.add(self)
 
     def put(self, key: Hashable, planes: np.ndarray, wanted: np.ndarray) -> None:
         """Keep those of the uint8 ``planes`` that are ``wanted``. The others come back as zeros."""
         size, numbers = planes[0].size, np.flatnonzero(wanted).tolist()
         with _lock, suppress(OSError):  # What a full disk refuses is computed again.
-            used, free = sum(spill._size for spill in _spills), shutil.disk_usage(tempfile.gettempdir()).free
+            used, free = sum(cache._size for cache in _caches), shutil.disk_usage(tempfile.gettempdir()).free
             if used + size * len(numbers) > min(MAX_BYTES, _SHARE_OF_FREE_SPACE * (used + free)):
                 return
             self._size += size * len(numbers)

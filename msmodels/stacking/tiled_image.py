@@ -11,6 +11,7 @@ import numpy as np
 
 from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, whole, within
+from msmodels.scale_space.resampling import resample_from
 from msmodels.stacking.features import ALIGNMENT, PixelFeatures, Reading, feature_planes
 from msmodels.stacking.tile_cache import TileCache
 
@@ -26,18 +27,18 @@ _NOISE_PATCH = 64
 
 
 class _Tiles(NamedTuple):
-    spill: TileCache
+    cache: TileCache
     needed: Callable[[Reading], bool]
 
 
 @dataclass(frozen=True)
 class TiledImage:
-    """Canonical ``pixels`` as (planes, rows, columns, channels), which may lie on disk.
+    """An image as the stages read it. Its canonical ``pixels`` are read only by indexing, a region at a time.
 
     ``depth_spacing`` is the distance between planes in pixels, and ``None`` for a flat image. ``described``
-    holds each source's planes, whole or by tile; without it they are computed whenever they are read.
-    A ``guide`` is a pretrained network's opinion, on a coarse grid that covers the scene at any size.
-    ``gain`` corrects the exposure, and ``noise`` is the strength of what training adds to the pixels.
+    holds the feature planes, whole or by tile; without it they are computed whenever they are read.
+    ``class_scores`` holds those of each `ScoreSource`. ``gain`` corrects the exposure, and ``noise`` is the
+    strength of the noise that training adds to the pixels.
     """
 
     pixels: np.ndarray
@@ -45,25 +46,23 @@ class TiledImage:
     features: tuple[PixelFeatures, ...]
     depth_spacing: float | None = None
     described: tuple[np.ndarray, ...] | _Tiles | None = None
-    guide: np.ndarray | None = None
+    class_scores: tuple[np.ndarray, ...] = ()
     gain: float = 1.0
     noise: float = 0.0
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def of(
-        cls,
-        pixels: np.ndarray,
-        normalization: Normalization,
-        features: tuple[PixelFeatures, ...],
-        depth_spacing: float | None,
-    ) -> "TiledImage":
-        """From canonical pixels, with or without an axis of planes."""
-        return cls(pixels if pixels.ndim == 4 else pixels[None], normalization, features, depth_spacing)
-
     @property
     def shape(self) -> Shape:
-        return self.pixels.shape[:3]
+        """(planes, rows, columns)."""
+        return (1, *self.pixels.shape[:-1])[-3:]
+
+    def region(self, box: Box) -> np.ndarray:
+        """Canonical pixels (planes, rows, columns, channels)."""
+        return self.pixels[box] if self.pixels.ndim == 4 else self.pixels[box[1:]][None]
+
+    def pixels_at(self, positions: np.ndarray) -> np.ndarray:
+        """Canonical pixels (positions, channels), at positions in the flattened image."""
+        return self.pixels[np.unravel_index(positions, self.pixels.shape[:-1])]
 
     def tiles(self, n_classes: int = 0) -> list[Box]:
         depth = max(_TILE_DEPTH, self.normalization.channels + n_classes)
@@ -71,7 +70,7 @@ class TiledImage:
         return overlapping_least(self.shape, TILE_PIXELS * _TILE_DEPTH // depth, margins)
 
     def with_planes(self, needed: Callable[[Reading], bool] = lambda _: True) -> "TiledImage":
-        """The scene with its features computed once for all stages.
+        """The image with its features computed once for all stages.
 
         If it is more than one tile, each is described when it is first read, and only what is ``needed`` is
         there when it is read again.
@@ -83,20 +82,22 @@ class TiledImage:
         return replace(self, described=self.planes(whole(self.shape))[0])
 
     def shared(self, function: Callable[["TiledImage", Box], Result], box: Box) -> Result:
-        """``function(self, box)``, computed once for all stages of a scene that is `described` whole."""
+        """``function(self, box)``, computed once for all stages of an image that is `described` whole."""
         if not isinstance(self.described, tuple):
             return function(self, box)
         if (key := (function, str(box))) not in self._shared:
             self._shared[key] = function(self, box)
         return self._shared[key]
 
-    def normalized(self, crop: np.ndarray) -> np.ndarray:
-        """Any of the pixels, with channels first, before the gain and the noise."""
-        return np.moveaxis(self.normalization(np.moveaxis(crop, 0, -1)), -1, 0)
+    def resampled(self, size: tuple[int, ...], box: Box) -> np.ndarray:
+        """Part of the image at another ``size``, normalised and channels first, without gain or noise."""
+        return resample_from(
+            lambda part: np.moveaxis(self.normalization(self.region(part)), -1, 0), self.shape[1:], size, box
+        )
 
-    def image(self, box: Box) -> np.ndarray:
+    def values(self, box: Box) -> np.ndarray:
         """Normalised float32 values, (channels, planes, rows, columns)."""
-        values = np.moveaxis(self.normalization(self.pixels[box]), -1, 0).copy()
+        values = np.moveaxis(self.normalization(self.region(box)), -1, 0).copy()
         if self.noise:
             planes, rows, columns = (np.arange(side.start, side.stop) for side in box)
             # The strength is the image's own, so it also gives each image another part of the pattern.
@@ -127,14 +128,14 @@ class TiledImage:
         readings = [list(filter(tiles.needed, self.readings(source))) for source in self.features]
         distance = max((reading.distance for own in readings for reading in own), default=0)
         near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(readings))]
-        if len(kept := [found for key in keys if (found := tiles.spill.get(key)) is not None]) == len(keys):
+        if len(kept := [found for key in keys if (found := tiles.cache.get(key)) is not None]) == len(keys):
             return tuple(kept), near
         described, outer = self._new_planes(box)
         for key, planes, own in zip(keys, described, readings, strict=True):
             wanted = np.zeros(len(planes), bool)
             for reading in own:
                 wanted[reading.planes] = True
-            tiles.spill.put(key, planes[:, *within(near, outer)], wanted)
+            tiles.cache.put(key, planes[:, *within(near, outer)], wanted)
         return described, outer
 
     def _new_planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
@@ -145,8 +146,8 @@ class TiledImage:
             slice(min(side.start for side in sides), max(side.stop for side in sides))
             for sides in zip(*reaches, strict=True)
         )
-        image = self.image(outer)
-        return tuple(feature_planes(source, image, self.depth_spacing) for source in self.features), outer
+        values = self.values(outer)
+        return tuple(feature_planes(source, values, self.depth_spacing) for source in self.features), outer
 
     def around(self, box: Box, reach: int, align: int = 1, planes: int | None = None) -> Box:
         """``box`` and all of the image within ``reach`` pixels of it, but no more than so many ``planes``."""

@@ -5,7 +5,7 @@ import pandas as pd
 
 from msmodels.data_contracts.dissimilarities import PREDICTIONS
 from msmodels.dissimilarity.classifier import Assessment
-from msmodels.tasks.classifier.describe import Described
+from msmodels.dissimilarity.training.steps import Described
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
 

@@ -7,10 +7,9 @@ import pandas as pd
 
 from msmodels.dissimilarity.diagnosis import learning_curve, method_accuracies, plane_map
 from msmodels.dissimilarity.representation import RepresentationSet
+from msmodels.dissimilarity.training.steps import Described, Matrices
 from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.model_file.records import record
-from msmodels.tasks.classifier.compare import Matrices
-from msmodels.tasks.classifier.describe import Described
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
 
@@ -46,18 +45,18 @@ def explain(
     learner, weighing = chosen_learner(classifier.learner), classifier.weighing_
     # Images are in order of digest, so the first are a random sample.
     rows = np.arange(min(len(test.images), MOST_TEST_IMAGES))
-    labels, truth = train.column("label")[matrices.rows], test.column("label")[rows]
-    known, unseen = matrices.stack(), test.features(rows).stack(train.features(matrices.rows))
+    labels, truth = train.images.column("label")[matrices.rows], test.images.column("label")[rows]
+    known, unseen = matrices.stack.load(), test.features(rows).stack(train.features(matrices.rows))
     methods = method_accuracies(learner, weighing, known, labels, unseen, truth)
 
     known, unseen = map(weighing.combination(classifier.rule), (known, unseen))
     places = pd.DataFrame(plane_map(known, unseen), columns=["x", "y"]).assign(
-        image=[*train.column("name")[matrices.rows], *test.column("name")[rows]],
+        image=[*train.images.column("name")[matrices.rows], *test.images.column("name")[rows]],
         label=[*labels, *truth],
         split=["train"] * len(labels) + ["test"] * len(truth),
     )
     curve = list(learning_curve(learner, known, labels, unseen, truth))
-    neighbours = _neighbours(classifier.prototypes_, train.column("label"), test, predictions.table())
+    neighbours = _neighbours(classifier.prototypes_, train.images.column("label"), test, predictions.table())
     return Explanation(len(labels), len(truth), methods, curve, put_table(places), neighbours)
 
 

@@ -1,23 +1,23 @@
 """What a classifier's run publishes: its scores, how it weighs the evidence, and where it goes wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.dissimilarity.training.pipeline import Training
 from msmodels.errors import some
 from msmodels.evaluation.classification import calibration_error, class_scores, confusion
 from msmodels.evaluation.intervals import accuracy_interval
-from msmodels.model_file.records import record
-from msmodels.tasks.classifier.compare import Matrices
-from msmodels.tasks.classifier.describe import Described
+from msmodels.imaging.image_set import ImageSet
+from msmodels.tasks import image_set
 from msmodels.tasks.classifier.explain import Explanation, worst_mistakes
-from msmodels.tasks.classifier.weigh import Weighed
+from msmodels.tasks.classifier.stored import StoredStack
+from msmodels.tasks.classifier.training import weights_table
 from msmodels.tasks.hold_out import Split
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
@@ -43,18 +43,13 @@ METHODS = {
 _GALLERY_COLUMNS = 5
 
 
-@record("classifier-fit")
 @dataclass(frozen=True)
-class Fit:
-    """A model, with what the stages before it found."""
+class Fit(Training):
+    """A training whose model is a file in the store."""
 
     model: Ref
-    described: Described
-    matrices: Matrices
-    weighed: Weighed
 
 
-@record("classifier-trial")
 @dataclass(frozen=True)
 class Trial:
     """A fit, scored on images that it has not seen."""
@@ -81,13 +76,14 @@ def report(
         )
     else:
         findings = _trial_findings(trials, splits)
+    weights = weights_table(final.weighing, final.matrices)
     page = replace(
         findings.page,
         summary=f"{findings.page.summary} The saved model is fitted on all {count:,} training images.",
         headline=findings.page.headline | {"classes": len(classifier.classes_), "training images": count},
-        sections=[*findings.page.sections, _model_section(classifier, final)],
+        sections=[*findings.page.sections, _model_section(classifier, weights)],
     )
-    tables = {**findings.tables, "matrices": final.matrices.table, "weights": final.weighed.table}
+    tables = {**findings.tables, "matrices": cast(StoredStack, final.matrices.stack).file, "weights": weights}
     return write_run(Findings(page, findings.metrics, tables, final.model), out, settings, inputs)
 
 
@@ -159,7 +155,7 @@ def _trial_findings(trials: list[Trial], splits: list[Split]) -> Findings:
         for split, trial in zip(splits, trials, strict=True)
         if split.test
     ]
-    test = ImageSet.joined(parts)
+    test = image_set.ImageSet.joined(parts)
     predictions = pd.concat([trial.predictions.table() for trial in trials], ignore_index=True)
     findings = evaluation_findings(trials[0].fit.model.value(), test, predictions, basis)
     n_train = round(np.mean([each.n_train for each in found]))
@@ -199,7 +195,7 @@ def _trial_findings(trials: list[Trial], splits: list[Split]) -> Findings:
 
 
 def _methods_section(trials: list[Trial], methods: pd.Series, n_train: int) -> Section:
-    validated = pd.DataFrame([trial.fit.weighed.weighing.rule_accuracies for trial in trials]).mean()
+    validated = pd.DataFrame([trial.fit.weighing.rule_accuracies for trial in trials]).mean()
     n_test = sum(trial.explanation.n_test for trial in trials)
     table = pd.DataFrame(
         [(method, meaning, validated.get(method), methods[method]) for method, meaning in METHODS.items()],
@@ -213,8 +209,8 @@ def _methods_section(trials: list[Trial], methods: pd.Series, n_train: int) -> S
     return Section("The rules compared", [Table(table, caption)])
 
 
-def _model_section(classifier: DissimilarityClassifier, final: Fit) -> Section:
-    weighing, weights = classifier.weighing_, final.weighed.table.table()
+def _model_section(classifier: DissimilarityClassifier, weights: pd.DataFrame) -> Section:
+    weighing = classifier.weighing_
     rule = weighing.combination(classifier.rule).rule
     text = (
         f"It combines by {METHODS[rule]} ({rule}), and compares an image with "
@@ -255,7 +251,7 @@ def _mistakes_section(images: ImageSet, predictions: pd.DataFrame) -> Section:
     return _gallery_section(predictions, rows, len(pictures), "predictions.parquet lists them all.")
 
 
-def _neighbours_section(trials: list[Trial], tests: list[ImageSet], predictions: pd.DataFrame) -> Section:
+def _neighbours_section(trials: list[Trial], tests: Sequence[ImageSet], predictions: pd.DataFrame) -> Section:
     rows = [row for trial, test in zip(trials, tests, strict=True) for row in _neighbours(trial, test)]
     layout = "Beside each are its nearest training images, and last the nearest of its true class."
     return _gallery_section(predictions, rows, len(rows), layout)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from msmodels.dissimilarity.rules import RULES, rule_weights
 from msmodels.reproduction.curves import ALL_DATA, ONE_SIZE, Point, best_scale
+from msmodels.tasks.classifier.stored import StoredStack
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
@@ -93,7 +94,11 @@ def report_curves(
         Section("Weights", [_weights_plot(weights), _variants_table(final)]),
         Section("Each scale", [_scales_table(scales)]),
     ]
-    tables = {"weights": weights, "matrices": study.matrices.table, "objects": study.objects}
+    tables = {
+        "weights": weights,
+        "matrices": cast(StoredStack, study.matrices.stack).file,
+        "objects": study.objects,
+    }
     findings = Findings(Page(heading.title, summary, headline, sections), metrics, tables)
     return write_run(findings, out, settings, inputs)
 

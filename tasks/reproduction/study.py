@@ -11,13 +11,13 @@ from scipy.sparse.csgraph import connected_components
 
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.space import Learner
+from msmodels.dissimilarity.training.steps import Described, Matrices
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.matrices import read_stack
 from msmodels.reproduction.curves import Study, training_sizes
 from msmodels.reproduction.protocols import TEST_PREFIX
-from msmodels.tasks.classifier.compare import Matrices, stored_matrices
-from msmodels.tasks.classifier.describe import Described
+from msmodels.tasks.classifier.training import stored_matrices
 from msmodels.tasks.runtime.store import Ref, put_array, put_table
 from msmodels.tasks.runtime.task import task
 
@@ -39,7 +39,7 @@ class StoredStudy:
     def load(self, learner: Learner) -> Study:
         objects = self.objects.table()
         return Study(
-            self.matrices.stack(),
+            self.matrices.stack.load(),
             np.array(self.scales),
             pd.factorize(objects["label"], sort=True)[0],
             pd.factorize(objects["group"])[0],

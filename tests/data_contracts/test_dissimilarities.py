@@ -8,8 +8,7 @@ from msmodels.descriptors.colour import Colour
 from msmodels.dissimilarity.classifier import Assessment
 from msmodels.dissimilarity.features import Features
 from msmodels.tasks.classifier.classify import predictions_table
-from msmodels.tasks.classifier.compare import stored_matrices
-from msmodels.tasks.classifier.describe import feature_summary
+from msmodels.tasks.classifier.training import feature_summary, stored_matrices
 
 NAMES = np.array(["a.png", "b.png", "c.png"])
 
@@ -22,8 +21,8 @@ def stack():
 
 def test_asymmetric_matrices_pass_and_come_back_from_parquet():
     matrices = stored_matrices(stack(), np.arange(3), NAMES, ["fine", "coarse"])
-    np.testing.assert_array_equal(matrices.stack(), stack())
-    assert matrices.table.table().set_index(["query", "reference"]).at[("b.png", "c.png"), "fine"] == 2
+    np.testing.assert_array_equal(matrices.stack.load(), stack())
+    assert matrices.stack.file.table().set_index(["query", "reference"]).at[("b.png", "c.png"), "fine"] == 2
 
 
 @pytest.mark.parametrize(

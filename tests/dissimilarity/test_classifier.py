@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 from msmodels import Descriptor, DissimilarityClassifier, InputError, load, record
 from msmodels.descriptors.filter_histograms import LeungMalik
-from msmodels.dissimilarity.training_set import TrainingSet
+from msmodels.dissimilarity.classifier import labelled_images
 
 PICTURES = {"brick": data.brick(), "grass": data.grass(), "gravel": data.gravel()}
 NAMES = np.array(list(PICTURES))
@@ -156,7 +156,7 @@ def test_one_picture_a_class_is_enough_when_cut_into_tiles():
 
 def test_tiles_copies_and_given_groups_are_held_out_together():
     images, labels = crops(0, count=3)
-    training = TrainingSet.of(
+    training = labelled_images(
         [*images, images[0]], [*labels, "brick"], [None] * 7 + ["a", "a", None], "2x2", 1
     )
     assert sorted(np.bincount(training.groups)) == [4] * 6 + [8, 8]

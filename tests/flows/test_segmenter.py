@@ -10,7 +10,6 @@ from prefect import flow
 
 from msmodels import InputError, MSSLSegmenter, load, record
 from msmodels.data_contracts.contract import ContractError
-from msmodels.flows import segmenter as segmenter_flow
 from msmodels.flows.segmenter import fit, score, train_segmenter
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.model_file.records import flatten
@@ -18,9 +17,9 @@ from msmodels.reading.settings import MaskReading
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training import pipeline, steps
 from msmodels.tasks.ingest import ingest_masked
-from msmodels.tasks.segmenter import fit as fit_segmenter
-from msmodels.tasks.segmenter import sample_pixels, segment
+from msmodels.tasks.segmenter import segment
 from tests.toy_data import write_discs
 
 QUICK = {"stages": 2, "trees": 8, "samples_per_image": 200}
@@ -69,8 +68,8 @@ def root(prefect_api, tmp_path_factory):
     write_discs(root / "test", range(10, 12))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MSMODELS_HOME", str(root / "home"))
-        patch.setattr("msmodels.tasks.segmenter.describe_pixels._BATCH_PIXELS", (2048, 2048))
-        patch.setattr(segmenter_flow, "fold_batches", lambda sampled, depth: [[-1, 0], [1, 2, 3]])
+        patch.setattr(pipeline, "_BATCH_PIXELS", (2048, 2048))
+        patch.setattr(pipeline, "_FOLD_BLOCKS", 2)
         run(settings_for(root, root / "run"))
         (root / "again").write_text(json.dumps(sorted(run(settings_for(root, root / "rerun")))))
     return root
@@ -141,14 +140,14 @@ def with_nan(fits):
     ("owner", "name", "spoil", "message"),
     [
         (
-            sample_pixels,
+            steps,
             "draw_samples",
             lambda s: replace(s, labels=1 - s.labels),
             "label of its pixel.*0.png",
         ),
         (TiledImage, "planes", lambda found: ((found[0][0][..., 1:],), found[1]), "every pixel is described"),
         (Cascade, "table", lambda table: table[:, 1:], "every sample is described"),
-        (fit_segmenter, "fit_folds", with_nan, "largest_leaf is never missing.*stage 1"),
+        (steps, "fit_folds", with_nan, "largest_leaf is never missing.*stage 1"),
         (segment, "confusion_matrix", lambda counts: counts * 2, "counted once"),
     ],
 )

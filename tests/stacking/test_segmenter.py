@@ -15,7 +15,7 @@ from msmodels.stacking import tile_cache as spill
 from msmodels.stacking import tiled_image as scene_module
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.filter_bank import FilterBank
-from msmodels.stacking.training import fitting
+from msmodels.stacking.training import steps
 from tests.toy_scenes import QUICK, scene, scenes
 
 TRAIN, TEST = scenes(range(6)), scenes(range(10, 14))
@@ -47,7 +47,7 @@ def test_context_is_what_lets_the_papers_method_do_so():
 
 
 def test_neither_threads_nor_order_nor_memory_change_the_model(segmenter, monkeypatch):
-    monkeypatch.setattr(fitting, "_FEATURE_BYTES", 0)
+    monkeypatch.setattr(steps, "_FEATURE_BYTES", 0)
     monkeypatch.setattr(storage, "MAX_BYTES_IN_MEMORY", 0)
     assert_same_model(segmenter, clone(segmenter).set_params(n_jobs=1).fit(TRAIN[0][::-1], TRAIN[1][::-1]))
 

@@ -16,7 +16,7 @@ from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import whole
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.config import SegmenterConfig
-from msmodels.stacking.context.colours import Palette
+from msmodels.stacking.context.colours import ColourModel
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import CERTAIN, Context
 from msmodels.stacking.features import PixelFeatures, Reading, compand, shares_as_bytes
@@ -30,7 +30,7 @@ from tests.toy_scenes import scene
 
 
 def scene_of(image):
-    return TiledImage.of(image, Normalization.fit([image]), (), None)
+    return TiledImage(image, Normalization.fit([image]), (), None)
 
 
 @given(st.integers(1, 9), st.sampled_from(["edge", "zero"]), st.sampled_from([None, 3.0]))
@@ -108,7 +108,7 @@ def test_bytes_follow_their_formulas():
 def test_a_palette_gives_each_colour_its_classs_share():
     image = np.repeat(np.array([[[200, 30, 30], [30, 30, 200]]], np.uint8), 100, axis=1).repeat(40, axis=0)
     likely = np.tile(np.repeat([900, 200], 100), (1, 40, 1))
-    palette = Palette.of(scene_of(image), lambda grid: np.stack([1000 - likely[grid], likely[grid]]), 1)
+    palette = ColourModel.of(scene_of(image), lambda grid: np.stack([1000 - likely[grid], likely[grid]]), 1)
     planes = palette.planes(scene_of(image), whole((1, 40, 200)))
     np.testing.assert_allclose(planes[0, 0, 9, [9, 190]], shares_as_bytes(np.array([0.9, 0.2])), atol=1)
 

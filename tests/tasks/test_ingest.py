@@ -12,7 +12,7 @@ from msmodels.errors import InputError
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
-from msmodels.stacking.training.examples import Examples
+from msmodels.stacking.training.masks import masked_images
 from msmodels.tasks.hold_out import Split, checked, hold_out, hold_out_blocks, keep_apart
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.normalize import normalize
@@ -146,18 +146,14 @@ def test_each_contract_refuses_corrupted_data(labelled, masked):
         NORMALIZATION.check(pd.DataFrame({"channel": [0, 1], "low": [0.0, 0.5], "high": [1.0, 0.5]}))
 
 
-def test_copies_of_an_image_come_in_the_estimators_order(tmp_path, prefect_api):
+def test_copies_of_an_image_come_in_the_same_order_from_files_and_from_arrays(tmp_path):
     for folder in ("images", "masks"):
         (tmp_path / folder).mkdir()
     image = np.random.default_rng(0).integers(256, size=(16, 16), dtype=np.uint8)
-    masks = [np.tri(16, k=k, dtype=np.uint8) for k in range(6)]
+    masks = [np.tri(16, k=k, dtype=np.int8) for k in range(6)]
     for number, mask in enumerate(masks):
         Image.fromarray(image).save(tmp_path / f"images/{number}.png")
-        Image.fromarray(mask).save(tmp_path / f"masks/{number}.png")
+        Image.fromarray(mask.astype(np.uint8)).save(tmp_path / f"masks/{number}.png")
     entries = list_masked(tmp_path / "images", tmp_path / "masks", MaskReading())
-
-    @flow
-    def names():
-        return ingest_listed(entries, MaskReading(), "training").images.table["name"].tolist()
-
-    assert names() == [f"{number}.png" for number in Examples.of([image] * 6, masks).order]
+    stored = ingest_listed.function(entries, MaskReading()).images
+    assert np.array_equal(stored.masks, masked_images([image] * 6, masks).masks)

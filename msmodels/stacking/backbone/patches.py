@@ -1,4 +1,4 @@
-"""A scene as the network sees it: a grid of patches, each with a long vector."""
+"""An image as the network sees it: a grid of patches, each with a long vector."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
 from msmodels.scale_space.boxes import Box, Shape, extent, grow, within
-from msmodels.scale_space.resampling import resample, resized
+from msmodels.scale_space.resampling import resized
 from msmodels.stacking.storage import release
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import thread_imap
@@ -73,27 +73,25 @@ class Patches:
         return replace(self, early=self.early[:count], late=self.late[: max(0, count - len(self.early))])
 
     def grid(self, shape: Shape) -> Shape:
-        """The (planes, rows, columns) of patches that cover a scene exactly."""
+        """The (planes, rows, columns) of patches that cover an image exactly."""
         return (
             shape[0],
             *(max(2, round(side * self.zoom / self.backbone.network.patch)) for side in shape[1:]),
         )
 
-    def tokens(self, scene: TiledImage, n_jobs: int | None) -> Iterator[tuple[Box, np.ndarray]]:
+    def tokens(self, image: TiledImage, n_jobs: int | None) -> Iterator[tuple[Box, np.ndarray]]:
         """Each of the `windows` with its ``float16`` vectors, (1, rows, columns, length)."""
-        boxes = windows(self.grid(scene.shape))
-        return zip(boxes, thread_imap(lambda box: self._window(scene, box), boxes, n_jobs), strict=True)
+        boxes = windows(self.grid(image.shape))
+        return zip(boxes, thread_imap(lambda box: self._window(image, box), boxes, n_jobs), strict=True)
 
-    def _window(self, scene: TiledImage, box: Box) -> np.ndarray:
-        network, grid = self.backbone.network, self.grid(scene.shape)
+    def _window(self, image: TiledImage, box: Box) -> np.ndarray:
+        network, grid = self.backbone.network, self.grid(image.shape)
         seen = grow(box, (0, MARGIN, MARGIN), grid)
-        planes = resample(
-            np.moveaxis(scene.pixels, -1, 0),
+        planes = image.resampled(
             tuple(side * network.patch for side in grid[1:]),
             (seen[0], *(slice(side.start * network.patch, side.stop * network.patch) for side in seen[1:])),
-            scene.normalized,
         )
-        release(scene.pixels)
+        release(image.pixels)
         fine, picture = extent(seen)[1:], np.moveaxis(planes[:, 0], 0, -1)
         if self.zoom <= 1 or not self.late:
             layers = [tokens for _, tokens in network(picture, self.early + self.late)]

@@ -10,7 +10,7 @@ from msmodels.model_file.records import record
 from msmodels.pretrained.recent import recent
 from msmodels.scale_space.boxes import Box, Shape
 from msmodels.stacking.backbone.patches import Patches
-from msmodels.stacking.backbone.scores import as_guide
+from msmodels.stacking.score_sources import as_leads
 from msmodels.stacking.storage import allocate
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import serial_blas
@@ -28,27 +28,27 @@ class Probe:
         if self.weights.ndim != 4 or self.weights.shape[1] != self.weights.shape[2]:
             raise ValueError("a probe's weights have the wrong shape")
 
-    def guide(self, scene: TiledImage, n_jobs: int | None = None) -> np.ndarray:
-        """The scene's guide, from one pass of the network, of which only a few windows are in memory."""
+    def class_scores(self, image: TiledImage, n_jobs: int | None = None) -> np.ndarray:
+        """The image's scores, from one pass of the network, of which only a few windows are in memory."""
 
         @serial_blas()
         def compute() -> tuple[np.ndarray]:
-            guide = self.blank(self.patches.grid(scene.shape))
-            for box, tokens in self.patches.tokens(scene, n_jobs):
-                guide[:, *self.cells(box)] = self(tokens)
-            return (guide,)
+            scores = self.blank(self.patches.grid(image.shape))
+            for box, tokens in self.patches.tokens(image, n_jobs):
+                scores[:, *self.cells(box)] = self(tokens)
+            return (scores,)
 
-        return recent((self.patches, self._digest, scene.normalization, digest(scene.pixels)), compute)[0]
+        return recent((self.patches, self._digest, image.normalization, digest(image.pixels)), compute)[0]
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        """The guide of vectors (planes, rows, columns, length or more)."""
+        """The class scores of vectors (planes, rows, columns, length or more)."""
         planes, rows, columns, _ = tokens.shape
         length, cells = len(self.weights) - 1, self.weights.shape[1]
         scores = np.tensordot(tokens[..., :length].astype(np.float32), self.weights[1:], 1) + self.weights[0]
-        return as_guide(scores.transpose(5, 0, 1, 3, 2, 4).reshape(-1, planes, rows * cells, columns * cells))
+        return as_leads(scores.transpose(5, 0, 1, 3, 2, 4).reshape(-1, planes, rows * cells, columns * cells))
 
     def blank(self, grid: Shape) -> np.ndarray:
-        """Room for the guide of a grid of patches."""
+        """An empty array for the class scores of a grid of patches."""
         _, cells, _, n_classes = self.weights.shape
         return allocate((n_classes - (n_classes == 2), grid[0], grid[1] * cells, grid[2] * cells), np.uint8)
 

@@ -1,4 +1,4 @@
-"""Fitting the probe by ridge regression, and giving each training image a guide that has not seen its labels.
+"""Fitting the probe by ridge regression, and scoring each training image without its own labels.
 
 A fold enters only through sums over its patches, so that every refit without a fold costs one solve.
 """
@@ -10,15 +10,14 @@ from functools import reduce
 import numpy as np
 from scipy import linalg
 
-from msmodels.pretrained.backbone import Backbone
 from msmodels.scale_space.boxes import Box, Shape, extent, overlap
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.backbone.patches import Patches, windows
 from msmodels.stacking.backbone.probe import Probe, in_cells
-from msmodels.stacking.storage import allocate_each, release
+from msmodels.stacking.storage import release
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
-from msmodels.stacking.training.examples import class_sizes
+from msmodels.stacking.training.masks import class_sizes
 from msmodels.threads import serial_blas, thread_map
 
 CELLS = 3
@@ -30,37 +29,23 @@ _MAX_FOLDS = 4
 _WORTHWHILE_ERROR = 1.05  # Deeper blocks are run only if the held-out error is this much larger without them.
 
 
-def fit_probe(
-    backbone: Backbone,
-    plan: Plan,
-    scenes: Sequence[TiledImage],
-    masks: Sequence[np.ndarray],
-    n_jobs: int | None,
-) -> tuple[Probe, list[np.ndarray]]:
-    """Run the network on every scene, and then `probe_and_guides`."""
-    patches = Patches.suiting(backbone, [scene.shape for scene in scenes])
-    tokens = allocate_each([(*patches.grid(scene.shape), patches.length) for scene in scenes], np.float16)
-    thread_map(lambda i: fill(tokens[i], patches, scenes[i], n_jobs), range(len(scenes)), n_jobs)
-    return probe_and_guides(patches, plan, tokens, masks, n_jobs)
-
-
-def fill(tokens: np.ndarray, patches: Patches, scene: TiledImage, n_jobs: int | None) -> np.ndarray:
-    """Write a scene's vectors to ``tokens``, (planes, rows, columns, length), which may lie on disk."""
-    for box, vectors in patches.tokens(scene, n_jobs):
+def fill(tokens: np.ndarray, patches: Patches, image: TiledImage, n_jobs: int | None) -> np.ndarray:
+    """Write an image's vectors to ``tokens``, (planes, rows, columns, length), which may lie on disk."""
+    for box, vectors in patches.tokens(image, n_jobs):
         tokens[box] = vectors
         release(tokens)
     return tokens
 
 
 @serial_blas()
-def probe_and_guides(
+def fit_probe(
     patches: Patches,
     plan: Plan,
     tokens: Sequence[np.ndarray],
     masks: Sequence[np.ndarray],
     n_jobs: int | None,
 ) -> tuple[Probe, list[np.ndarray]]:
-    """The probe of all the masks, and each image's guide from probes without the folds of its parts."""
+    """The probe of all the masks, and each image's class scores from probes that have not seen its folds."""
     masks = [mask.reshape(-1, *mask.shape[-2:]) for mask in masks]
     parts = [list(_parts(plan, i, mask.shape, tokens[i].shape[:3])) for i, mask in enumerate(masks)]
     # Classes weigh halfway, on a log scale, between their shares and equality.
@@ -88,14 +73,14 @@ def probe_and_guides(
     probe = as_probe(Sums.of(folds).solve([lengths[depth]])[0])
     without_fold = [as_probe(own[depth]) for own in fits]
 
-    def guide_of(image: int) -> np.ndarray:
-        guide = probe.blank(tokens[image].shape[:3])
+    def scores_of(image: int) -> np.ndarray:
+        scores = probe.blank(tokens[image].shape[:3])
         for box, fold in parts[image]:
-            guide[:, *probe.cells(box)] = without_fold[fold](tokens[image][box])
+            scores[:, *probe.cells(box)] = without_fold[fold](tokens[image][box])
             release(tokens[image])
-        return guide
+        return scores
 
-    return probe, thread_map(guide_of, range(len(masks)), n_jobs)
+    return probe, thread_map(scores_of, range(len(masks)), n_jobs)
 
 
 @dataclass

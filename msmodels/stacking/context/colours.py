@@ -26,60 +26,60 @@ _CENTRE_WIDTH = 0.22
 
 
 @dataclass(frozen=True)
-class Palette:
+class ColourModel:
     """Each class's share of each colour in one image, (classes, colours). Of two, only the second's."""
 
     shares: np.ndarray
 
     @classmethod
-    def of(cls, scene: TiledImage, weights: Callable[[Box], np.ndarray], n_jobs: int | None) -> "Palette":
-        """``weights`` gives each class's likelihood, as whole numbers, at a grid of the scene's pixels."""
+    def of(cls, image: TiledImage, weights: Callable[[Box], np.ndarray], n_jobs: int | None) -> "ColourModel":
+        """``weights`` gives each class's likelihood, as whole numbers, at a grid of the image's pixels."""
 
         def count(tile: Box) -> np.ndarray:
             grid = (tile[0], *(slice(-(-side.start // _STRIDE) * _STRIDE, side.stop) for side in tile[1:]))
             grid = (grid[0], *(slice(side.start, side.stop, _STRIDE) for side in grid[1:]))
-            outer = scene.around(tile, 4, planes=0)
+            outer = image.around(tile, 4, planes=0)
             inner = within(grid, outer)
-            codes = scene.shared(_codes_in, outer)[inner][:, ::_STRIDE, ::_STRIDE].ravel()
+            codes = image.shared(_codes_in, outer)[inner][:, ::_STRIDE, ::_STRIDE].ravel()
             counts = np.array([np.bincount(codes, own.ravel(), _BINS**3) for own in weights(grid)])
-            release(scene.pixels)
+            release(image.pixels)
             return counts
 
-        counts = np.sum(thread_map(count, scene.tiles(), n_jobs), axis=0).reshape(-1, _BINS, _BINS, _BINS)
+        counts = np.sum(thread_map(count, image.tiles(), n_jobs), axis=0).reshape(-1, _BINS, _BINS, _BINS)
         for _ in range(3):
             counts = (counts @ _BIN_BLUR).transpose(0, 3, 1, 2)
         counts = counts.reshape(len(counts), -1) + 1
         return cls((counts / counts.sum(axis=0))[int(len(counts) == 2) :].astype(np.float32))
 
     @classmethod
-    def of_centre(cls, scene: TiledImage, n_jobs: int | None) -> "Palette":
+    def of_centre(cls, image: TiledImage, n_jobs: int | None) -> "ColourModel":
         """How much each colour belongs to the middle of the frame, where photographs have their subject."""
 
         def weights(grid: Box) -> np.ndarray:
             planes, rows, columns = np.ogrid[grid]
             down, across = (
                 np.exp(-0.5 * (((places + 0.5) / size - 0.5) / _CENTRE_WIDTH) ** 2)
-                for places, size in zip((rows, columns), scene.shape[1:], strict=True)
+                for places, size in zip((rows, columns), image.shape[1:], strict=True)
             )
             central = np.rint(2**16 * down * across).repeat(len(planes), axis=0)
             return np.stack([2**16 - central, central])
 
-        return cls.of(scene, weights, n_jobs)
+        return cls.of(image, weights, n_jobs)
 
-    def planes(self, scene: TiledImage, box: Box) -> np.ndarray:
+    def planes(self, image: TiledImage, box: Box) -> np.ndarray:
         """The shares of each pixel's colour, as bytes."""
-        outer = scene.around(box, 4, planes=0)
-        return shares_as_bytes(self.shares).take(scene.shared(_codes_in, outer)[within(box, outer)], axis=1)
+        outer = image.around(box, 4, planes=0)
+        return shares_as_bytes(self.shares).take(image.shared(_codes_in, outer)[within(box, outer)], axis=1)
 
 
-def likeness_layer(
-    scene: TiledImage, palette: Palette, likelihoods: Callable[[Box], np.ndarray], box: Box
+def colour_layer(
+    image: TiledImage, colour_model: ColourModel, likelihoods: Callable[[Box], np.ndarray], box: Box
 ) -> Layer:
-    """The ``palette``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
+    """The ``colour_model``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
 
     def describe(slab: Box) -> Iterator[np.ndarray]:
-        (codes, edges), maps = scene.shared(_look, slab), likelihoods(slab)
-        verdict, few = palette.shares.take(codes, axis=1), len(maps) <= 3
+        (codes, edges), maps = image.shared(_look, slab), likelihoods(slab)
+        verdict, few = colour_model.shares.take(codes, axis=1), len(maps) <= 3
         for spread in _SPREADS[: 3 if few else 1]:
             yield shares_as_bytes(edges.smooth(maps, *spread))
         yield shares_as_bytes(verdict)
@@ -89,30 +89,30 @@ def likeness_layer(
         if few:
             yield shares_as_bytes(edges.smooth(verdict, 20, 0.15))
 
-    return planewise_layer(describe, scene.around(box, _REACH, align=16, planes=0))
+    return planewise_layer(describe, image.around(box, _REACH, align=16, planes=0))
 
 
-def _codes_in(scene: TiledImage, box: Box) -> np.ndarray:
-    return _codes(_colours(scene, box))
+def _codes_in(image: TiledImage, box: Box) -> np.ndarray:
+    return _codes(_colours(image, box))
 
 
-def _look(scene: TiledImage, box: Box) -> tuple[np.ndarray, Edges]:
-    """Each pixel's bin in a palette, and the edges between the pixels."""
-    colours = _colours(scene, box)
+def _look(image: TiledImage, box: Box) -> tuple[np.ndarray, Edges]:
+    """Each pixel's bin in a colour_model, and the edges between the pixels."""
+    colours = _colours(image, box)
     return _codes(colours), Edges(colours)
 
 
-def _colours(scene: TiledImage, box: Box) -> np.ndarray:
+def _colours(image: TiledImage, box: Box) -> np.ndarray:
     """At most three slightly smoothed channels: brightness and two hues, or the means of runs of channels."""
-    image = scene.image(box)
-    if len(image) == 3:
-        image = opponent_colours(image)
-        image[1:] = 2 * image[1:] - 0.5
-    elif len(image) > 3:
-        image = np.stack([run.mean(axis=0) for run in np.array_split(image, 3)])
-    for plane in image.reshape(-1, *image.shape[2:]):
+    values = image.values(box)
+    if len(values) == 3:
+        values = opponent_colours(values)
+        values[1:] = 2 * values[1:] - 0.5
+    elif len(values) > 3:
+        values = np.stack([run.mean(axis=0) for run in np.array_split(values, 3)])
+    for plane in values.reshape(-1, *values.shape[2:]):
         cv2.GaussianBlur(plane, (5, 5), 0.7, plane, borderType=cv2.BORDER_REPLICATE)
-    return image
+    return values
 
 
 def _codes(colours: np.ndarray) -> np.ndarray:

@@ -57,21 +57,21 @@ class Context:
     def likelihoods(self, maps: np.ndarray, box: Box) -> np.ndarray:
         return self.read(maps[:, *box]) * np.float32(1 / CERTAIN)
 
-    def layers(self, scene: TiledImage, maps: np.ndarray, box: Box, upright: bool = True) -> Iterator[Layer]:
+    def layers(self, image: TiledImage, maps: np.ndarray, box: Box, upright: bool = True) -> Iterator[Layer]:
         """The multi-scale decomposition of ``maps``, as far as the pixels of ``box`` read it."""
         many = self.extended and len(maps) > _FEW_MAPS
         for number, sigma in enumerate(self.scales):
             radius = 0 if many and number % 2 else self.radius
             distance = math.floor(self.stride * sigma + 0.5)
-            offsets, reach = _taps(distance, radius, scene.depth_spacing, upright, self.extended)
-            reached = grow(box, reach, scene.shape)
-            level = smooth(maps, sigma, reached, scene.depth_spacing or 1, self.padding, self.read)
+            offsets, reach = _taps(distance, radius, image.depth_spacing, upright, self.extended)
+            reached = grow(box, reach, image.shape)
+            level = smooth(maps, sigma, reached, image.depth_spacing or 1, self.padding, self.read)
             planes = level.refine(shares_as_bytes(level.values, CERTAIN))
             yield Layer(planes, reached, offsets, self.padding)
         if self.extended:
             yield Layer(shares_as_bytes(self.likelihoods(maps, box)), box)
         if not (upright or many):
-            outer = scene.around(box, _RIDGE_REACH, ALIGNMENT, planes=0)
+            outer = image.around(box, _RIDGE_REACH, ALIGNMENT, planes=0)
             yield planewise_layer(
                 lambda slab: chain.from_iterable(map(_ridges, self.likelihoods(maps, slab)[:, None])), outer
             )

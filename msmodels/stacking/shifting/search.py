@@ -1,4 +1,4 @@
-"""One model applied to one scene at any shift, and the choice of that shift.
+"""One model applied to one image at any shift, and the choice of that shift.
 
 The evidence for a size is the overlap that the model expects of itself there. Other sizes are tried only if
 it is clearly less sure than it usually was in training. Some size will always show a false object in an empty
@@ -15,9 +15,9 @@ import numpy as np
 from msmodels.evaluation.segmentation import expected_overlap
 from msmodels.imaging.input_spec import SIZE_TOLERANCE
 from msmodels.scale_space.boxes import Box
-from msmodels.stacking.backbone.scores import guide_planes
 from msmodels.stacking.learners import Stumps
 from msmodels.stacking.model import Model
+from msmodels.stacking.score_sources import score_planes
 from msmodels.stacking.segmentation import most_likely
 from msmodels.stacking.shifting.shifts import (
     nearest_shift,
@@ -49,44 +49,44 @@ class _Outcome:
 
 
 @dataclass(frozen=True)
-class Shifter:
+class ShiftSearch:
     """``ladder`` holds the scales that the paper's shifts move along, if they are not a progression."""
 
     model: Model
-    scene: TiledImage
+    image: TiledImage
     ladder: Sequence[float] | None
     n_stages: int | None
     n_jobs: int | None
     _outcomes: dict[float, _Outcome] = field(default_factory=dict, init=False)
 
     def maximum(self, shifts: Sequence[float]) -> np.ndarray:
-        """Each class's largest likelihood over the ``shifts``, on the scene's own grid."""
+        """Each class's largest likelihood over the ``shifts``, on the image's own grid."""
         maps = self._take(shifts[0])
         for shift in shifts[1:]:
             more = self._take(shift)
-            for tile in self.scene.tiles(len(maps)):
+            for tile in self.image.tiles(len(maps)):
                 np.maximum(maps[:, *tile], more[:, *tile], out=maps[:, *tile])
                 release(maps, more)
         return maps
 
     def choose(self, magnification: float | None) -> tuple[float, ...]:
-        """The shifts for this scene. A known ``magnification`` decides, as size is then often the label."""
+        """The shifts for this image. A known ``magnification`` decides, as size is then often the label."""
         if magnification is not None:
             matching = 1 / SIZE_TOLERANCE <= magnification <= SIZE_TOLERANCE
             return (0.0 if matching else self._shift(magnification),)
         # The paper's likelihoods are no measure of confidence, so it takes their maximum over three sizes.
         if isinstance(self.model.cascades[0].learner, Stumps):
             return tuple(sorted({self._shift(factor) for factor in (0.5, 1, 2)}))
-        return (self._most_credible() if self.scene.depth_spacing is None else 0.0,)
+        return (self._most_credible() if self.image.depth_spacing is None else 0.0,)
 
     def _most_credible(self) -> float:
-        framing = self.model.geometry.enlargement(self.scene.shape) if len(self.model.cascades) > 1 else None
+        framing = self.model.geometry.enlargement(self.image.shape) if len(self.model.cascades) > 1 else None
         if framing and (shift := self._shift(framing)) and self._is_sound(shift, fits_frame=True):
             return shift
         if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
             return 0.0
         # A window only proposes a size, which must then be sound on the whole image.
-        shift = (self if math.prod(self.scene.shape) <= _WHOLE_PIXELS else self._window())._search()
+        shift = (self if math.prod(self.image.shape) <= _WHOLE_PIXELS else self._window())._search()
         return shift if shift and self._is_sound(shift) else 0.0
 
     def _search(self) -> float:
@@ -120,8 +120,8 @@ class Shifter:
             return numbers == self.model.positive
         return numbers != np.bincount(most_likely(self._glimpse(0.0)).ravel()).argmax()
 
-    def _window(self) -> "Shifter":
-        """The same for the part of the scene where most is marked."""
+    def _window(self) -> "ShiftSearch":
+        """The same for the part of the image where most is marked."""
         step = self._step
         cells = max(1, _WINDOW_SIDE // step)
         density = cv2.blur(
@@ -130,16 +130,16 @@ class Shifter:
         starts = (
             max(0, min(int(centre) * step - _WINDOW_SIDE // 2, size - _WINDOW_SIDE))
             for centre, size in zip(
-                np.unravel_index(density.argmax(), density.shape), self.scene.shape[1:], strict=True
+                np.unravel_index(density.argmax(), density.shape), self.image.shape[1:], strict=True
             )
         )
         box = tuple(
             slice(a, min(a + _WINDOW_SIDE, size))
-            for a, size in zip((0, *starts), self.scene.shape, strict=True)
+            for a, size in zip((0, *starts), self.image.shape, strict=True)
         )
         # A window has no frame of its own.
         model = replace(self.model, cascades=self.model.cascades[:1])
-        return replace(self, model=model, scene=_cropped(self.scene, box))
+        return replace(self, model=model, image=_cropped(self.image, box))
 
     def _shift(self, factor: float) -> float:
         return nearest_shift(self.model.cascades[0].context.scales, factor, self.ladder)
@@ -153,16 +153,16 @@ class Shifter:
 
     @property
     def _step(self) -> int:
-        """Large scenes are judged on more pixels, but not in proportion."""
-        return max(1, round((math.prod(self.scene.shape) / _JUDGED_PIXELS) ** 0.4))
+        """Large images are judged on more pixels, but not in proportion."""
+        return max(1, round((math.prod(self.image.shape) / _JUDGED_PIXELS) ** 0.4))
 
     def _glimpse(self, shift: float) -> np.ndarray:
-        """A flat scene's maps at the same few of its pixels, whatever the shift."""
+        """A flat image's maps at the same few of its pixels, whatever the shift."""
         outcome = self._outcome(shift)
         if outcome.glimpse is None:
             rows, columns = (
                 ((np.arange(0, size, self._step) + 0.5) * own / size).astype(int)
-                for size, own in zip(self.scene.shape[1:], outcome.maps.shape[2:], strict=True)
+                for size, own in zip(self.image.shape[1:], outcome.maps.shape[2:], strict=True)
             )
             lines = []
             for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
@@ -174,7 +174,7 @@ class Shifter:
     def _take(self, shift: float) -> np.ndarray:
         maps = self._outcome(shift).maps
         del self._outcomes[shift]
-        return resized_maps(maps, self.scene.shape, self.n_jobs)
+        return resized_maps(maps, self.image.shape, self.n_jobs)
 
     def _outcome(self, shift: float) -> _Outcome:
         if shift not in self._outcomes:
@@ -182,18 +182,18 @@ class Shifter:
         return self._outcomes[shift]
 
     def _apply(self, shift: float) -> _Outcome:
-        cascades, scene, number = self.model.cascades, self.scene, 0
+        cascades, image, number = self.model.cascades, self.image, 0
         cascade, scales = cascades[0], cascades[0].context.scales
         if isinstance(cascade.learner, Stumps):
             context = replace(cascade.context, scales=shifted_scales(scales, shift, self.ladder))
             cascade = replace(cascade, context=context)
         else:
-            scene = shrunk(scene, size_factor(scales, shift), self.n_jobs)
-            number = len(cascades) - 1 if self.model.geometry.frames_like(scene.shape) else 0
+            image = shrunk(image, size_factor(scales, shift), self.n_jobs)
+            number = len(cascades) - 1 if self.model.geometry.frames_like(image.shape) else 0
             cascade = cascades[number]
-        return _Outcome(cascade.likelihood_maps(scene, self.n_jobs, self.n_stages), number)
+        return _Outcome(cascade.likelihood_maps(image, self.n_jobs, self.n_stages), number)
 
 
-def _cropped(scene: TiledImage, box: Box) -> TiledImage:
-    guide = None if scene.guide is None else guide_planes(scene.guide, scene.shape, box)
-    return replace(scene, pixels=scene.pixels[box], guide=guide, described=None)
+def _cropped(image: TiledImage, box: Box) -> TiledImage:
+    scores = tuple(score_planes(own, image.shape, box) for own in image.class_scores)
+    return replace(image, pixels=image.region(box), class_scores=scores, described=None)

@@ -58,28 +58,26 @@ def shifted_scales(
     return tuple(ladder[first + int(shift) :][: len(scales)])
 
 
-def shrunk(scene: TiledImage, factor: float, n_jobs: int | None) -> TiledImage:
-    """The scene with rows and columns ``factor`` times fewer. A volume keeps its planes."""
-    depth, *sides = scene.shape
+def shrunk(image: TiledImage, factor: float, n_jobs: int | None) -> TiledImage:
+    """The image with rows and columns ``factor`` times fewer. A volume keeps its planes."""
+    depth, *sides = image.shape
     shape = (depth, *(max(1, round(side / factor)) for side in sides))
-    if shape == scene.shape:
-        return scene
-    channels = scene.normalization.channels
+    if shape == image.shape:
+        return image
+    channels = image.normalization.channels
     check_size(shape, channels)
     pixels = allocate((*shape, channels), np.float32)
-    source = np.moveaxis(scene.pixels, -1, 0)
 
     def resize(box: tuple[slice, ...]) -> None:
-        part = resample(source, shape[1:], box, scene.normalized)
-        pixels[box] = np.moveaxis(part, 0, -1)
-        release(pixels, scene.pixels)
+        pixels[box] = np.moveaxis(image.resampled(shape[1:], box), 0, -1)
+        release(pixels, image.pixels)
 
     thread_map(resize, tiles(shape, int(TILE_PIXELS / max(1, factor) ** 2)), n_jobs)
     return replace(
-        scene,
+        image,
         pixels=pixels,
         normalization=Normalization(channels, (0.0,) * channels, (1.0,) * channels),
-        depth_spacing=scene.depth_spacing and scene.depth_spacing / factor,
+        depth_spacing=image.depth_spacing and image.depth_spacing / factor,
         described=None,
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from msmodels.evaluation.splits import holdout
 from msmodels.scale_space.boxes import Box, grow, tiles
-from msmodels.stacking.training.examples import class_sizes
+from msmodels.stacking.training.masks import class_sizes
 
 BUFFER = 16
 """Pixels between the labels that are scored and those that are learned, if the blocks are large enough."""

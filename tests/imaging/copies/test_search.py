@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from msmodels.dissimilarity.training_set import TrainingSet
+from msmodels.dissimilarity.classifier import labelled_images
 from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.copies.thumbnails import all_thumbnails
@@ -70,5 +70,5 @@ def test_distinct_digits_shapes_and_blank_images_stay_apart():
 @pytest.mark.parametrize("tile", [None, "2x2"])
 def test_fit_keeps_copies_and_their_tiles_in_one_fold(tile):
     originals = [texture(number) for number in range(4)]
-    training = TrainingSet.of([*originals, *map(np.fliplr, originals)], [0, 0, 1, 1] * 2, None, tile, None)
+    training = labelled_images([*originals, *map(np.fliplr, originals)], [0, 0, 1, 1] * 2, None, tile, None)
     assert np.bincount(training.groups).tolist() == [len(training.images) // 4] * 4

@@ -5,7 +5,6 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from msmodels import MSSLSegmenter, load
-from msmodels.boosting.trees import Trees
 from msmodels.imaging.normalization import Normalization
 from msmodels.pretrained.backbone import Backbone
 from msmodels.pretrained.recent import recent
@@ -13,12 +12,11 @@ from msmodels.scale_space.boxes import whole
 from msmodels.stacking.backbone import patches as patches_module
 from msmodels.stacking.backbone import probing
 from msmodels.stacking.backbone.patches import MARGIN, WINDOW, Patches, windows
-from msmodels.stacking.backbone.probing import PENALTY, Sums, fit_probe
-from msmodels.stacking.backbone.scores import as_guide, guide_planes, leaning_on_guide
+from msmodels.stacking.backbone.probing import PENALTY, Sums, fill, fit_probe
 from msmodels.stacking.config import SegmenterConfig
+from msmodels.stacking.score_sources import score_planes
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
-from msmodels.stacking.training.sampling import Samples
 
 
 def discs(count, shape=(48, 48)):
@@ -28,15 +26,20 @@ def discs(count, shape=(48, 48)):
     return [random.normal(70 + 110 * mask, 15).clip(0, 255).astype(np.uint8) for mask in masks], masks
 
 
-def scene_of(image):
-    return TiledImage.of(image[..., None], Normalization(1, (0.0,), (1.0,)), (), None)
+def tiled(image):
+    return TiledImage(image[..., None], Normalization(1, (0.0,), (1.0,)), (), None)
 
 
 def probed(fake, images, masks):
     plan = Plan.make(
         SegmenterConfig.of(MSSLSegmenter().get_params()), np.array([2, 1]), 1, np.arange(len(images))
     )
-    return plan, *fit_probe(Backbone.open(fake.folder), plan, list(map(scene_of, images)), masks, 1)
+    patches = Patches.suiting(Backbone.open(fake.folder), [mask.shape for mask in masks])
+    tokens = [
+        fill(np.empty((*patches.grid(own.shape), patches.length), np.float16), patches, own, 1)
+        for own in map(tiled, images)
+    ]
+    return plan, *fit_probe(patches, plan, tokens, masks, 1)
 
 
 def test_sums_give_scikit_learns_ridge_and_its_error_for_each_length():
@@ -65,13 +68,13 @@ def test_windows_cover_a_grid_once(grid):
 def test_a_large_image_meets_the_network_in_windows_that_join_up(fake, monkeypatch):
     probe = probed(fake, *discs(4))[1]
     probe = replace(probe, patches=replace(probe.patches, zoom=1.0))
-    scene = scene_of(np.tile(discs(1)[0][0], (9, 14))[:429, :661])
+    whole_image = tiled(np.tile(discs(1)[0][0], (9, 14))[:429, :661])
     fake.network.pictures.clear()
-    windowed = probe.guide(scene)
+    windowed = probe.class_scores(whole_image)
     assert np.max(fake.network.pictures) <= (WINDOW + 2 * MARGIN) * fake.network.patch
     monkeypatch.setattr(patches_module, "WINDOW", 1000)
     recent.cache_clear()
-    np.testing.assert_allclose(windowed, probe.guide(scene), atol=1)
+    np.testing.assert_allclose(windowed, probe.class_scores(whole_image), atol=1)
 
 
 @pytest.mark.parametrize(
@@ -81,51 +84,32 @@ def test_small_images_are_enlarged_and_huge_ones_reduced(fake, side, zoom):
     assert Patches.suiting(Backbone.open(fake.folder), [(1, side, side)]).zoom == zoom
 
 
-def test_a_training_images_guide_has_not_seen_its_labels(fake, monkeypatch):
+def test_a_training_images_scores_have_not_seen_its_labels(fake, monkeypatch):
     monkeypatch.setattr(probing, "_WORTHWHILE_ERROR", 1e9)  # All folds together choose the depth.
     images, masks = discs(4)
-    guides = probed(fake, images, masks)[2]
+    scores = probed(fake, images, masks)[2]
     # The mask keeps its class sizes, which set the balance for every fold.
     altered = probed(fake, images, [np.roll(masks[0], 24, axis=0), *masks[1:]])[2]
-    assert np.array_equal(guides[0], altered[0])
-    assert not np.array_equal(guides[1], altered[1])
+    assert np.array_equal(scores[0], altered[0])
+    assert not np.array_equal(scores[1], altered[1])
 
 
 @pytest.mark.parametrize(("count", "share"), [(4, 1), (1, 1), (4, 0.05)])
-def test_a_guide_finds_the_object_from_masks_one_image_or_a_few_pixels(fake, count, share):
+def test_the_probe_finds_the_object_from_masks_one_image_or_a_few_pixels(fake, count, share):
     images, masks = discs(count)
     labelled = np.random.default_rng(0).random(masks[0].shape) < share
-    _, probe, guides = probed(fake, images, [np.where(labelled, mask, -1) for mask in masks])
+    _, probe, scores = probed(fake, images, [np.where(labelled, mask, -1) for mask in masks])
     (image, *_), (mask, *_) = discs(5)
-    for guide, truth in (probe.guide(scene_of(image)), mask), (guides[0], masks[0]):
-        assert np.mean((guide_planes(guide, (1, 48, 48), whole((1, 48, 48))) > 128) == truth) > 0.95
+    for found, truth in (probe.class_scores(tiled(image)), mask), (scores[0], masks[0]):
+        assert np.mean((score_planes(found, (1, 48, 48), whole((1, 48, 48))) > 128) == truth) > 0.95
 
 
 def test_blocks_that_add_nothing_are_not_run(fake):
     images, masks = discs(4)
     probe = probed(fake, images, masks)[1]
     fake.network.deepest = 0
-    probe.guide(scene_of(images[0]))
+    probe.class_scores(tiled(images[0]))
     assert 0 < fake.network.deepest < fake.network.depth
-
-
-def test_a_guide_holds_each_classs_lead():
-    scores = np.array([[0.7, 0.1], [0.2, 0.5], [0.1, 0.4]])
-    assert as_guide(scores).tolist() == [[178, 88], [78, 138], [68, 118]]
-    assert as_guide(scores[:2]).tolist() == [[78, 168]]
-
-
-@pytest.mark.parametrize("informative", [True, False])
-def test_a_stage_leans_on_the_guide_only_where_that_helps(informative):
-    random, count = np.random.default_rng(0), 600
-    labels, zeros = random.integers(0, 3, count).astype(np.int32), np.zeros(count, np.int32)
-    truth, noise = np.eye(3, dtype=np.float32)[labels].T, random.random((3, count), np.float32)
-    table, margins = (as_guide(truth), noise) if informative else (as_guide(noise), truth / 10)
-    idle = Trees(np.zeros((1, 6), np.int32), np.zeros((1, 6), np.uint8), np.zeros((1, 64, 3), np.float32))
-    samples = Samples(zeros, np.arange(count), labels, np.ones(count, np.float32), zeros)
-    (trees,), leaning = leaning_on_guide([idle], margins, table, samples, None)
-    assert np.array_equal(leaning.argmax(axis=0), labels)
-    np.testing.assert_allclose(margins + trees.margins(table), leaning, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(48, 48), (2, 48, 48)])

@@ -5,8 +5,9 @@ import pytest
 
 from msmodels import InputError
 from msmodels.descriptors.descriptor import Descriptor
+from msmodels.dissimilarity.training.steps import Described
 from msmodels.imaging.normalization import Normalization
-from msmodels.tasks.classifier.describe import Described, describe_batch
+from msmodels.tasks.classifier.training import describe_batch
 from tests.tasks.test_ingest import read, save
 
 
@@ -63,6 +64,6 @@ def test_hundreds_of_descriptors_are_stored_and_read(tmp_path):
 
 @pytest.mark.parametrize("lengths", [(0,), (0, 1)])
 def test_an_empty_vector_breaks_the_contract(tmp_path, lengths):
-    for _ in ("computed", "cached_by_image"):
+    for _ in ("computed", "cached"):
         with pytest.raises(InputError, match="no vector is empty"):
             described_by_runs(tmp_path, lengths)

@@ -1,0 +1,1 @@
+from tests.pretrained.conftest import fake, nothing_remembered  # noqa: F401
