@@ -10,6 +10,7 @@ from msmodels import MSSLSegmenter, Picture
 from msmodels.imaging import normalization
 from msmodels.runner import Runner
 from msmodels.stacking import tiled_image
+from msmodels.stacking.shifting import shifts
 from msmodels.stacking.training.masks import masked_images
 from msmodels.stacking.training.pipeline import train
 
@@ -29,6 +30,7 @@ class ByRegion:
 
 def test_training_and_prediction_read_an_image_only_by_region(monkeypatch):
     monkeypatch.setattr(tiled_image, "TILE_PIXELS", 2**17)
+    monkeypatch.setattr(shifts, "TILE_PIXELS", 2**17)
     monkeypatch.setattr(normalization, "thinned", partial(normalization.thinned, count=2**16))
     mask = (np.indices((96, 6000)).sum(axis=0) // 40 % 2).astype(np.int8)
     pixels = np.random.default_rng(0).normal(90 + 60 * mask, 20).clip(0, 255).astype(np.uint8)[..., None]
