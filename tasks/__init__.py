@@ -1,4 +1,4 @@
-"""The stages of the flows, each a thin cached Prefect task over the library."""
+"""The tasks of the flows, each a thin cached Prefect task over the library."""
 
 import os
 

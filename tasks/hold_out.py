@@ -1,4 +1,4 @@
-"""The stage that sets images aside for scoring, before anything is learned."""
+"""The task that sets images aside for scoring, before anything is learned."""
 
 from dataclasses import dataclass
 

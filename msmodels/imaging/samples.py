@@ -67,9 +67,8 @@ class Sample(Generic[Kept]):
         )
 
     def with_mask(self: "Sample[Any]", mask: np.ndarray, class_pixels: Iterable[int]) -> "Sample[Any]":
-        """``mask`` holds class numbers, and -1 where a pixel is unlabelled."""
-        mask_digest = digest(mask.astype(np.int8, copy=False))
-        return replace(self, mask=mask, mask_digest=mask_digest, class_pixels=tuple(class_pixels))
+        """``mask`` holds class numbers as int8, and -1 where a pixel is unlabelled."""
+        return replace(self, mask=mask, mask_digest=digest(mask), class_pixels=tuple(class_pixels))
 
     def tiles(self: "Sample[Any]", tile: str | None) -> Iterator["Sample[Any]"]:
         """The samples that `equal_tiles` cuts from this one, or itself if there is no ``tile``."""

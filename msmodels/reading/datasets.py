@@ -171,7 +171,7 @@ class _Reader:
         values: tuple[Value, ...],
         notes: tuple[str, ...],
     ) -> _Outcome:
-        labels = mapped(np.array(list(map(coding.label, values)), np.int16).take, positions, np.int16)
+        labels = mapped(np.array(list(map(coding.label, values)), np.int8).take, positions, np.int8)
         if picture.nodata is not None:
             labels[picture.nodata] = UNLABELLED
             positions = positions[~picture.nodata]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
+import numpy as np
+
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.samples import Kept, Sample
 from msmodels.reading.masks.coding import MaskCoding
@@ -45,9 +47,9 @@ class Dataset(Generic[Kept]):
         return [sample.label for sample in self.samples]
 
     @property
-    def masks(self) -> list[Kept | None]:
+    def masks(self: "Dataset[Any]") -> list[np.ndarray | None]:
         """Positions in ``coding.classes``, with -1 where a pixel is not labelled."""
-        return [sample.mask for sample in self.samples]
+        return [None if sample.mask is None else sample.mask.astype(np.int16) for sample in self.samples]
 
     @property
     def groups(self) -> list[str]:

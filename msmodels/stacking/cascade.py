@@ -13,7 +13,7 @@ from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
 from msmodels.stacking.context.colours import ColourModel, colour_layer
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import Context, as_map
-from msmodels.stacking.features import Reading
+from msmodels.stacking.features import PlaneSelection
 from msmodels.stacking.learners import Learner
 from msmodels.stacking.score_sources import Stage, score_planes
 from msmodels.stacking.storage import allocate, release
@@ -23,7 +23,7 @@ from msmodels.threads import thread_map
 _STRIP_PIXELS = 2**14
 
 
-View = Literal["isotropic", "upright", "framed"]
+SpatialView = Literal["isotropic", "upright", "framed"]
 """What a cascade knows of a pixel's place: nothing, which way is up, or also where in the frame it lies."""
 
 
@@ -35,7 +35,7 @@ class Cascade:
     learner: Learner
     context: Context
     n_classes: int
-    view: View = "upright"
+    view: SpatialView = "upright"
     stages: tuple[Stage, ...] = ()
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ class Cascade:
     ) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
         stages, maps = self.stages[:n_stages], None
-        image = image.with_planes(lambda reading: len(stages) > 1 and reading.serves(1, self.upright))
+        image = image.with_planes(lambda selection: len(stages) > 1 and selection.serves(1, self.upright))
         for stage, trees in enumerate(stages):
             result = allocate((self.n_classes, *image.shape), np.uint16)
             self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs)
@@ -141,21 +141,21 @@ class Cascade:
 def _feature_layers(image: TiledImage, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
     described, outer = image.planes(box)
     for source, planes in zip(image.features, described, strict=True):
-        readings = image.readings(source)
-        if (farthest := max((reading.distance for reading in readings), default=0)) > source.reach:
+        selections = image.selections(source)
+        if (farthest := max((selection.distance for selection in selections), default=0)) > source.reach:
             raise InputError(f"{source!r} is read {farthest} pixels away, so its reach must cover that.")
-        for reading in _merged(reading for reading in readings if reading.serves(stage, upright)):
-            offsets = lattice(reading.distance, min(reading.distance, 1), None)
-            yield Layer(planes[reading.planes], outer, offsets)
+        for selection in _merged(selection for selection in selections if selection.serves(stage, upright)):
+            offsets = lattice(selection.distance, min(selection.distance, 1), None)
+            yield Layer(planes[selection.planes], outer, offsets)
 
 
-def _merged(readings: Iterable[Reading]) -> list[Reading]:
+def _merged(selections: Iterable[PlaneSelection]) -> list[PlaneSelection]:
     """Adjacent slices are merged, to reduce contention for the GIL."""
-    merged: list[Reading] = []
-    for reading in readings:
-        if merged and merged[-1].runs_into(reading):
-            reading = Reading(slice(merged.pop().planes.start, reading.planes.stop))
-        merged.append(reading)
+    merged: list[PlaneSelection] = []
+    for selection in selections:
+        if merged and merged[-1].precedes(selection):
+            selection = PlaneSelection(slice(merged.pop().planes.start, selection.planes.stop))
+        merged.append(selection)
     return merged
 
 

@@ -17,7 +17,7 @@ ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
-class Reading:
+class PlaneSelection:
     """How classifiers read some of a source's ``planes``.
 
     Only the first so many ``stages`` do, and only cascades that are ``upright`` or only the others, where
@@ -33,7 +33,7 @@ class Reading:
         """Whether a cascade reads the planes at a ``stage``, counted from 0."""
         return (self.stages is None or stage < self.stages) and self.upright in (None, upright)
 
-    def runs_into(self, other: "Reading") -> bool:
+    def precedes(self, other: "PlaneSelection") -> bool:
         """Whether both read at the pixel itself, and the other's planes follow on from these."""
         plain = not (self.distance or other.distance or self.planes.step or other.planes.step)
         return plain and self.planes.stop is not None and self.planes.stop == other.planes.start
@@ -63,9 +63,9 @@ class PixelFeatures(ABC):
         image has, such as one value a patch, are stretched over it.
         """
 
-    def readings(self, channels: int, volume: bool) -> tuple[Reading, ...]:
+    def selections(self, channels: int, volume: bool) -> tuple[PlaneSelection, ...]:
         """By default every stage reads every plane, at the pixel itself."""
-        return (Reading(),)
+        return (PlaneSelection(),)
 
 
 @record("features.channels")

@@ -20,8 +20,8 @@ from msmodels.stacking.tiled_image import TiledImage
 class Model:
     """The first cascade ignores the frame. A second, if there is one, relies on it.
 
-    For each cascade, ``overlaps`` holds its out-of-fold overlap after every stage that was tried, and
-    ``confidences`` the overlap that its last stage expected of itself on each training image.
+    For each cascade, ``overlaps`` holds its out-of-fold IoU after every stage that was tried, and
+    ``confidences`` the IoU that its last stage's probabilities predicted for each training image.
     """
 
     normalization: Normalization

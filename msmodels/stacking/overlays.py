@@ -37,7 +37,7 @@ def overlay(rgb: np.ndarray, numbers: np.ndarray, n_classes: int, clear: int | N
     return np.rint(rgb * (1 - opacity) + class_colours(n_classes, clear)[numbers] * opacity).astype(np.uint8)
 
 
-def glance(shape: tuple[int, ...], longest_side: int) -> tuple[int | slice, ...]:
-    """The index that thins an image to at most this size, and takes the middle plane of a volume."""
+def preview_index(shape: tuple[int, ...], longest_side: int) -> tuple[int | slice, ...]:
+    """The index that subsamples an image to at most this size, and takes the middle plane of a volume."""
     step = slice(None, None, math.ceil(max(shape[-2:]) / longest_side))
     return (*(planes // 2 for planes in shape[:-2]), step, step)

@@ -49,7 +49,7 @@ class Segmentation:
     @cached_property
     def uncertainty(self) -> np.ndarray:
         """One minus the gap between the two largest probabilities, as float32: 0 is sure and 1 is a tie."""
-        return self._derive(lambda maps: doubt(shares(maps)), np.float32)
+        return self._derive(lambda maps: uncertainty_of(shares(maps)), np.float32)
 
     def _derive(
         self, function: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike, by_class: bool = False
@@ -77,7 +77,7 @@ def shares(maps: np.ndarray) -> np.ndarray:
     return values / values.sum(axis=0)
 
 
-def doubt(probabilities: np.ndarray) -> np.ndarray:
+def uncertainty_of(probabilities: np.ndarray) -> np.ndarray:
     """One minus the gap between the two largest of (classes, ...)."""
     best, second = probabilities[0], np.zeros_like(probabilities[0])
     for values in probabilities[1:]:

@@ -12,7 +12,7 @@ import numpy as np
 from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, whole, within
 from msmodels.scale_space.resampling import resample_from
-from msmodels.stacking.features import ALIGNMENT, PixelFeatures, Reading, feature_planes
+from msmodels.stacking.features import ALIGNMENT, PixelFeatures, PlaneSelection, feature_planes
 from msmodels.stacking.tile_cache import TileCache
 
 Result = TypeVar("Result")
@@ -28,7 +28,7 @@ _NOISE_PATCH = 64
 
 class _Tiles(NamedTuple):
     cache: TileCache
-    needed: Callable[[Reading], bool]
+    needed: Callable[[PlaneSelection], bool]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class TiledImage:
         margins = _USUAL_REACH / max(self.depth_spacing or 1, _VOLUME_SLAB), _USUAL_REACH, _USUAL_REACH
         return overlapping_least(self.shape, TILE_PIXELS * _TILE_DEPTH // depth, margins)
 
-    def with_planes(self, needed: Callable[[Reading], bool] = lambda _: True) -> "TiledImage":
+    def with_planes(self, needed: Callable[[PlaneSelection], bool] = lambda _: True) -> "TiledImage":
         """The image with its features computed once for all stages.
 
         If it is more than one tile, each is described when it is first read, and only what is ``needed`` is
@@ -121,20 +121,20 @@ class TiledImage:
             return self.described, whole(self.shape)
         return self._new_planes(box)
 
-    def readings(self, source: PixelFeatures) -> tuple[Reading, ...]:
-        return source.readings(self.normalization.channels, self.depth_spacing is not None)
+    def selections(self, source: PixelFeatures) -> tuple[PlaneSelection, ...]:
+        return source.selections(self.normalization.channels, self.depth_spacing is not None)
 
     def _kept_planes(self, box: Box, tiles: _Tiles) -> tuple[tuple[np.ndarray, ...], Box]:
-        readings = [list(filter(tiles.needed, self.readings(source))) for source in self.features]
-        distance = max((reading.distance for own in readings for reading in own), default=0)
-        near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(readings))]
+        selections = [list(filter(tiles.needed, self.selections(source))) for source in self.features]
+        distance = max((selection.distance for own in selections for selection in own), default=0)
+        near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(selections))]
         if len(kept := [found for key in keys if (found := tiles.cache.get(key)) is not None]) == len(keys):
             return tuple(kept), near
         described, outer = self._new_planes(box)
-        for key, planes, own in zip(keys, described, readings, strict=True):
+        for key, planes, own in zip(keys, described, selections, strict=True):
             wanted = np.zeros(len(planes), bool)
-            for reading in own:
-                wanted[reading.planes] = True
+            for selection in own:
+                wanted[selection.planes] = True
             tiles.cache.put(key, planes[:, *within(near, outer)], wanted)
         return described, outer
 

@@ -1,4 +1,4 @@
-"""The stage that applies a classifier to held-out images."""
+"""The task that applies a classifier to held-out images."""
 
 import numpy as np
 import pandas as pd

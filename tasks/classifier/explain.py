@@ -1,4 +1,4 @@
-"""The stage that puts a classifier's score in context. Nothing that it finds feeds back into the model."""
+"""The task that puts a classifier's score in context. Nothing that it finds feeds back into the model."""
 
 from dataclasses import dataclass
 

@@ -24,8 +24,8 @@ from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
 from msmodels.reading.settings import ImageReading, MaskReading
 from msmodels.stacking.objects import UNCALIBRATED, in_one_unit, measure_objects
-from msmodels.stacking.overlays import glance, overlay, visible
-from msmodels.stacking.segmentation import Segmentation, doubt, shares
+from msmodels.stacking.overlays import overlay, preview_index, visible
+from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.storage import allocate, release
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
@@ -156,7 +156,7 @@ class SegmentedImage:
         if "probabilities" in extras:
             self._write_maps(paths["probabilities"], shares, len(coding.classes))
         if "uncertainty" in extras:
-            self._write_maps(paths["uncertainty"], lambda maps: doubt(shares(maps))[None], 1)
+            self._write_maps(paths["uncertainty"], lambda maps: uncertainty_of(shares(maps))[None], 1)
         if "overlays" in extras:
             with replacing(paths["overlays"]) as temporary:
                 Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(temporary, compress_level=3)
@@ -164,7 +164,7 @@ class SegmentedImage:
 
     def overlay(self, longest_side: int) -> np.ndarray:
         coding, normalization = self.coding, self.model.model_.normalization
-        part = glance(self.segmentation.shape, longest_side)
+        part = preview_index(self.segmentation.shape, longest_side)
         rgb = visible(self.picture.pixels[part], normalization)
         return overlay(rgb, self.numbers[part], len(coding.classes), coding.background)
 

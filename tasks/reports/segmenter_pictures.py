@@ -8,7 +8,7 @@ import pandas as pd
 
 from msmodels.imaging.normalization import Normalization
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.stacking.overlays import class_colours, glance, overlay, visible
+from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.reports.page import Gallery, Plot, Thumbnail
 from msmodels.tasks.segmenter.segment import PREVIEW_SIDE, ScoredImage
@@ -45,7 +45,7 @@ def doubtful_spot(images: ImageSet, row: int, scored: ScoredImage, normalization
     y, x = (int(place) for place in np.unravel_index(density.argmax(), density.shape))
     picture = _tinted(rgb, scored.uncertainty / 255)
     cv2.rectangle(picture, (x - side // 2, y - side // 2), (x + side // 2, y + side // 2), (255, 255, 0), 2)
-    *plane, rows, _ = glance(images.masks[row].shape, PREVIEW_SIDE)
+    *plane, rows, _ = preview_index(images.masks[row].shape, PREVIEW_SIDE)
     step = rows.step if isinstance(rows, slice) else 1
     place = "".join(f"plane {number}, " for number in plane) + f"row {y * step}, column {x * step}"
     return Thumbnail(picture, f"{images.table['name'].iat[row]}: {place}")
@@ -93,7 +93,7 @@ def stages_plot(stages: pd.DataFrame) -> Plot:
 
 def _preview(images: ImageSet, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
     mask = images.masks[row]
-    index = glance(mask.shape, PREVIEW_SIDE)
+    index = preview_index(mask.shape, PREVIEW_SIDE)
     return visible(images.images[row][index], normalization), mask[index]
 
 

@@ -1,4 +1,4 @@
-"""The content-addressed store, through which stages hand each other files."""
+"""The content-addressed store, through which tasks hand each other files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A stage: a function run as a Prefect task, and cached on the content of everything it depends on."""
+"""A function run as a Prefect task, and cached on the content of everything it depends on."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ RETRY_DELAYS = [1.0, 5.0]
 prepare_prefect()
 
 
-@record("stage.outcome")
+@record("task.outcome")
 @dataclass(frozen=True)
 class Outcome:
     """What a call returned. Its verdicts are cached with it, so a rerun reports them without rechecking."""
@@ -49,19 +49,19 @@ class Outcome:
 
 
 class Call:
-    """A stage with its arguments. It is no dataclass, so that Prefect does not search it for futures."""
+    """A task with its arguments. It is no dataclass, so that Prefect does not search it for futures."""
 
-    def __init__(self, stage: Stage[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], title: str):
-        self.stage, self.title = stage, title
-        self.bound = inspect.signature(stage.function).bind(*args, **kwargs)
+    def __init__(self, task: CachedTask[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], title: str):
+        self.task, self.title = task, title
+        self.bound = inspect.signature(task.function).bind(*args, **kwargs)
         self.bound.apply_defaults()
-        self.home, self.code = home(), code_digest(stage.function)
-        identity = [stage.name, self.code, records_digest(), self.bound.arguments]
-        self.key = fingerprint(identity) if stage.cached else ""
+        self.home, self.code = home(), code_digest(task.function)
+        identity = [task.name, self.code, records_digest(), self.bound.arguments]
+        self.key = fingerprint(identity) if task.cached else ""
 
     def check_worker(self) -> None:
         """A worker with other code would store its result under a key that promises ours."""
-        if code_digest(self.stage.function) != self.code:
+        if code_digest(self.task.function) != self.code:
             raise InputError(
                 "A Dask worker has other versions of Python, msmodels or its libraries than this machine. "
                 "Install the same everywhere, and restart the workers."
@@ -73,8 +73,8 @@ class Call:
             )
 
 
-class Stage(Generic[Arguments, Result]):
-    """See `stage`."""
+class CachedTask(Generic[Arguments, Result]):
+    """See `task`."""
 
     def __init__(self, function: Callable[Arguments, Result], name: str, cached: bool) -> None:
         self.function, self.name, self.cached = function, name, cached
@@ -85,18 +85,18 @@ class Stage(Generic[Arguments, Result]):
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         call = Call(self, args, kwargs, self.name)
-        return self._gather(lambda task: [task(call, return_state=True)], 1)[0]
+        return self._gather(lambda prefect_task: [prefect_task(call, return_state=True)], 1)[0]
 
     def map(self, items: Iterable[Any], *args: Any, **kwargs: Any) -> list[Result]:
-        """Call the stage on each item, with the other arguments the same, on the flow's task runner."""
+        """Call the task on each item, with the other arguments the same, on the flow's task runner."""
         items = list(items)
         calls = [
             Call(self, (item, *args), kwargs, self.name + f" {number} of {len(items)}" * (len(items) > 1))
             for number, item in enumerate(items, 1)
         ]
 
-        def states(task: Task[..., str]) -> Iterator[State[str]]:
-            for future in [task.submit(call) for call in calls]:
+        def states(prefect_task: Task[..., str]) -> Iterator[State[str]]:
+            for future in [prefect_task.submit(call) for call in calls]:
                 future.result(raise_on_failure=False)  # Unlike `wait`, it raises if Dask lost the task.
                 yield future.state
 
@@ -109,7 +109,7 @@ class Stage(Generic[Arguments, Result]):
         with task_log.timing(self.name) as entry, progress_bar() as bar:
             entry.cached &= self.cached
             task_log.on_progress(self.name, 0, count)
-            for state in bar.track(run(self._task()), count, description=self.name):
+            for state in bar.track(run(self._prefect_task()), count, description=self.name):
                 outcome = Ref(state.result()).value()
                 entry.cached &= state.name == "Cached"
                 entry.verdicts += outcome.verdicts
@@ -117,9 +117,9 @@ class Stage(Generic[Arguments, Result]):
                 task_log.on_progress(self.name, len(values), count)
         return values
 
-    def _task(self) -> Task[..., str]:
+    def _prefect_task(self) -> Task[..., str]:
         """Made for each use, because where results are kept depends on the environment at that time."""
-        caching: dict[str, Any] = {"cache_key_fn": _cache_key, "on_completion": [_file_record]}
+        caching: dict[str, Any] = {"cache_key_fn": _cache_key, "on_completion": [_publish_record]}
         return Task(
             _execute,
             name=self.name,
@@ -130,32 +130,32 @@ class Stage(Generic[Arguments, Result]):
             result_serializer="json",
             retries=len(RETRY_DELAYS),
             retry_delay_seconds=RETRY_DELAYS,
-            retry_condition_fn=_is_passing_fault,
+            retry_condition_fn=_is_transient,
             **(caching if self.cached else {"cache_policy": NO_CACHE}),
         )
 
 
 def task(
     name: str, *, cached: bool = True
-) -> Callable[[Callable[Arguments, Result]], Stage[Arguments, Result]]:
-    """Make a function a stage, which appears as ``name`` in the Prefect UI and in a run's manifest.
+) -> Callable[[Callable[Arguments, Result]], CachedTask[Arguments, Result]]:
+    """Make a function a task, which appears as ``name`` in the Prefect UI and in a run's manifest.
 
     Arguments and results are small: `Ref`s, JSON values, short arrays and records of these. Arguments may
     also be any dataclass or pydantic model. The cache key covers every argument, so pass only the settings
-    that the stage reads. It also covers the source of msmodels, the user's own packages that the function
-    imports, and the libraries' versions. A stage checks its contracts before it returns, so only valid
+    that the task reads. It also covers the source of msmodels, the user's own packages that the function
+    imports, and the libraries' versions. A task checks its contracts before it returns, so only valid
     results are cached.
     """
-    return lambda function: Stage(function, name, cached)
+    return lambda function: CachedTask(function, name, cached)
 
 
 def _execute(call: Call) -> str:
     call.check_worker()
     try:
         with serial_blas(), sharing_cores(), collecting_verdicts() as verdicts:
-            value = call.stage.function(*call.bound.args, **call.bound.kwargs)
+            value = call.task.function(*call.bound.args, **call.bound.kwargs)
     except ContractError as error:
-        raise ContractError(f"The {call.stage.name} stage broke its contract.", *error.problems) from None
+        raise ContractError(f"The {call.task.name} task broke its contract.", *error.problems) from None
     return put_value(Outcome(call.key, value, verdicts)).name
 
 
@@ -166,14 +166,14 @@ def _results_folder() -> Path:
 def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     """Prefect trusts any record that it finds under a key, and writes new ones in place.
 
-    So it gets the real key only for a sound record, and else a scratch one, which `_file_record` renames.
+    So it gets the real key only for an intact record, and else a scratch one, which `_publish_record` renames.
     """
     key: str = parameters["call"].key
     reusable = not get_current_settings().tasks.refresh_cache and _is_intact(key)
     return key if reusable else f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:16]}.{key}"
 
 
-def _file_record(task: Any, run: Any, state: Any) -> None:
+def _publish_record(task: Any, run: Any, state: Any) -> None:
     if state.name != "Cached":
         scratch = Path(state.data.metadata.storage_key)
         keep_private(scratch)
@@ -206,7 +206,7 @@ def _refs(node: Any) -> Iterator[Ref]:
                 yield from _refs(item)
 
 
-def _is_passing_fault(task: Any, run: Any, state: State[Any]) -> bool:
+def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
     """Input and output can fail once and work the next time. Bad data and bugs cannot."""
     error = state.result(raise_on_failure=False)
     return isinstance(error, OSError) and not isinstance(error, PermissionError)

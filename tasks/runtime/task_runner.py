@@ -5,13 +5,13 @@ from typing import Any
 
 from msmodels.imaging.image_set import ImageSet
 from msmodels.runner import Result, Runner
-from msmodels.tasks.runtime.task import Stage
+from msmodels.tasks.runtime.task import CachedTask
 
 
 class TaskRunner(Runner):
     """Runs each step as the task of the same name, which adds storage and a contract to it."""
 
-    def __init__(self, *tasks: Stage[..., Any]) -> None:
+    def __init__(self, *tasks: CachedTask[..., Any]) -> None:
         self._tasks = {task.function.__name__: task for task in tasks}
 
     def __call__(self, step: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:

@@ -1,4 +1,4 @@
-"""The stage that applies a segmenter to images with masks, and counts where it is right."""
+"""The task that applies a segmenter to images with masks, and counts where it is right."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,8 @@ import pandas as pd
 from msmodels.data_contracts.segmentation import PIXEL_COUNTS
 from msmodels.evaluation.segmentation import confusion_matrix
 from msmodels.model_file.records import record
-from msmodels.stacking.overlays import glance
-from msmodels.stacking.segmentation import doubt, most_likely, shares
+from msmodels.stacking.overlays import preview_index
+from msmodels.stacking.segmentation import most_likely, shares, uncertainty_of
 from msmodels.stacking.training.blocks import blocks_of
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.store import Ref, put_value
@@ -26,7 +26,7 @@ class ScoredImage:
     """``confusion`` counts pixels by (true class, predicted class), as the masks number them.
 
     ``blocks`` divides those counts among parts of the image, which give a lone image's score its range.
-    ``labels`` and ``uncertainty`` (from 0 to 255) are small pictures, made by `glance`.
+    ``labels`` and ``uncertainty`` (from 0 to 255) are small pictures, made by `preview_index`.
     """
 
     blocks: np.ndarray
@@ -63,14 +63,14 @@ def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Re
 
     def scored(row: int) -> ScoredImage:
         found = segmenter.segment_conformed(batch.picture(row), shift, n_stages)
-        maps = found.maps.reshape(-1, *found.shape)[:, *glance(found.shape, PREVIEW_SIDE)]
+        maps = found.maps.reshape(-1, *found.shape)[:, *preview_index(found.shape, PREVIEW_SIDE)]
         mask, labels = batch.masks[row], found.labels
         boxes = [(..., rows, columns) for _, rows, columns in blocks_of(mask)]
         return ScoredImage(
             np.array([confusion_matrix(mask[box], labels[box], n_classes) for box in boxes]),
             found.shifts,
             found.classes[most_likely(maps)],
-            np.rint(255 * doubt(shares(maps))).astype(np.uint8),
+            np.rint(255 * uncertainty_of(shares(maps))).astype(np.uint8),
         )
 
     images = thread_map(scored, range(len(batch)))

@@ -1,4 +1,4 @@
-"""The stage that measures how overlap holds up when things appear at another size."""
+"""The task that measures how overlap holds up when things appear at another size."""
 
 import cv2
 import numpy as np

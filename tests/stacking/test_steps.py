@@ -19,7 +19,7 @@ from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.context.colours import ColourModel
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import CERTAIN, Context
-from msmodels.stacking.features import PixelFeatures, Reading, compand, shares_as_bytes
+from msmodels.stacking.features import PixelFeatures, PlaneSelection, compand, shares_as_bytes
 from msmodels.stacking.learners import Stumps
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.blocks import split_blocks
@@ -47,31 +47,40 @@ def test_the_lattice_reads_padded_planes_at_its_offsets(distance, padding, depth
 
 @dataclass(frozen=True)
 class Parts(PixelFeatures):
-    parts: tuple[Reading, ...]
+    parts: tuple[PlaneSelection, ...]
     reach = 2
 
     def __call__(self, image, depth_spacing):
         return np.random.default_rng(0).integers(256, size=(8, *image.shape[1:]), dtype=np.uint8)
 
-    def readings(self, channels, volume):
+    def selections(self, channels, volume):
         return self.parts
 
 
 @pytest.mark.parametrize(
     "parts",
     [
-        (Reading(slice(2)), Reading(slice(2, 5)), Reading(slice(5, None)), Reading()),
-        (Reading(slice(2)), Reading(slice(2, 4), upright=False), Reading(slice(4, 6))),
-        (Reading(slice(2), distance=2), Reading(slice(2, 4), distance=2), Reading(slice(4, 6))),
-        (Reading(slice(0, 4, 2)), Reading(slice(4, 6)), Reading(slice(6, None, 2))),
+        (
+            PlaneSelection(slice(2)),
+            PlaneSelection(slice(2, 5)),
+            PlaneSelection(slice(5, None)),
+            PlaneSelection(),
+        ),
+        (PlaneSelection(slice(2)), PlaneSelection(slice(2, 4), upright=False), PlaneSelection(slice(4, 6))),
+        (
+            PlaneSelection(slice(2), distance=2),
+            PlaneSelection(slice(2, 4), distance=2),
+            PlaneSelection(slice(4, 6)),
+        ),
+        (PlaneSelection(slice(0, 4, 2)), PlaneSelection(slice(4, 6)), PlaneSelection(slice(6, None, 2))),
     ],
 )
 def test_readings_give_in_turn_the_features_that_each_gives_alone(parts):
     cascade = Cascade(Stumps(1), Context((2,)), 2)
 
-    def table(*readings):
+    def table(*selections):
         return cascade.table(
-            replace(scene_of(scene(0)[0]), features=(Parts(readings),)), None, np.arange(99), 1
+            replace(scene_of(scene(0)[0]), features=(Parts(selections),)), None, np.arange(99), 1
         )
 
     alone = [table(part) for part in parts if part.serves(0, upright=True)]

@@ -75,19 +75,19 @@ class ColourModel:
 def colour_layer(
     image: TiledImage, colour_model: ColourModel, likelihoods: Callable[[Box], np.ndarray], box: Box
 ) -> Layer:
-    """The ``colour_model``'s verdict, and the likelihoods spread up to edges, in a box around ``box``."""
+    """The class shares of each pixel's colour, and likelihoods smoothed up to edges, around ``box``."""
 
     def describe(slab: Box) -> Iterator[np.ndarray]:
-        (codes, edges), maps = image.shared(_look, slab), likelihoods(slab)
-        verdict, few = colour_model.shares.take(codes, axis=1), len(maps) <= 3
+        (codes, edges), maps = image.shared(_codes_and_edges, slab), likelihoods(slab)
+        by_colour, few = colour_model.shares.take(codes, axis=1), len(maps) <= 3
         for spread in _SPREADS[: 3 if few else 1]:
             yield shares_as_bytes(edges.smooth(maps, *spread))
-        yield shares_as_bytes(verdict)
+        yield shares_as_bytes(by_colour)
         for sigma in (1.5, 4) if few else (4,):
-            level = smooth(verdict, sigma, depth_spacing=math.inf)
+            level = smooth(by_colour, sigma, depth_spacing=math.inf)
             yield level.refine(shares_as_bytes(level.values))
         if few:
-            yield shares_as_bytes(edges.smooth(verdict, 20, 0.15))
+            yield shares_as_bytes(edges.smooth(by_colour, 20, 0.15))
 
     return planewise_layer(describe, image.around(box, _REACH, align=16, planes=0))
 
@@ -96,8 +96,8 @@ def _codes_in(image: TiledImage, box: Box) -> np.ndarray:
     return _codes(_colours(image, box))
 
 
-def _look(image: TiledImage, box: Box) -> tuple[np.ndarray, Edges]:
-    """Each pixel's bin in a colour_model, and the edges between the pixels."""
+def _codes_and_edges(image: TiledImage, box: Box) -> tuple[np.ndarray, Edges]:
+    """Each pixel's colour bin, and the edges between the pixels."""
     colours = _colours(image, box)
     return _codes(colours), Edges(colours)
 

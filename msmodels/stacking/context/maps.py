@@ -33,7 +33,7 @@ class Context:
 
     With ``hard_labels`` only the decision is read, as 0 or 1. An ``extended`` context reads only one of two
     complementary maps, and many maps on every other scale's lattice. It also compares a pixel with the
-    classes found around it, and can do without up and down by reading along and across the maps' ridges.
+    classes found around it, and can do without up and down by selection along and across the maps' ridges.
     """
 
     scales: tuple[float, ...]

@@ -1,8 +1,8 @@
 """One model applied to one image at any shift, and the choice of that shift.
 
-The evidence for a size is the overlap that the model expects of itself there. Other sizes are tried only if
-it is clearly less sure than it usually was in training. Some size will always show a false object in an empty
-image, so a size that marks more than the native one must be as sure as usual, and of mostly the same pixels.
+The evidence for a size is the IoU that the model's own probabilities predict. Other sizes are tried only if
+it is clearly less sure than it usually was in training. Searching over sizes can create false positives,
+so a size that marks more pixels than the native one must be as confident as usual, and mostly agree with it.
 """
 
 import math
@@ -45,16 +45,16 @@ class _Outcome:
 
     maps: np.ndarray
     cascade: int
-    glimpse: np.ndarray | None = None
+    subsampled: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class ShiftSearch:
-    """``ladder`` holds the scales that the paper's shifts move along, if they are not a progression."""
+    """``shift_scales`` holds the scales that the paper's shifts move along, if they are not a progression."""
 
     model: Model
     image: TiledImage
-    ladder: Sequence[float] | None
+    shift_scales: Sequence[float] | None
     n_stages: int | None
     n_jobs: int | None
     _outcomes: dict[float, _Outcome] = field(default_factory=dict, init=False)
@@ -77,29 +77,29 @@ class ShiftSearch:
         # The paper's likelihoods are no measure of confidence, so it takes their maximum over three sizes.
         if isinstance(self.model.cascades[0].learner, Stumps):
             return tuple(sorted({self._shift(factor) for factor in (0.5, 1, 2)}))
-        return (self._most_credible() if self.image.depth_spacing is None else 0.0,)
+        return (self._best_shift() if self.image.depth_spacing is None else 0.0,)
 
-    def _most_credible(self) -> float:
+    def _best_shift(self) -> float:
         framing = self.model.geometry.enlargement(self.image.shape) if len(self.model.cascades) > 1 else None
-        if framing and (shift := self._shift(framing)) and self._is_sound(shift, fits_frame=True):
+        if framing and (shift := self._shift(framing)) and self._is_credible(shift, fits_frame=True):
             return shift
         if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
             return 0.0
-        # A window only proposes a size, which must then be sound on the whole image.
+        # A window only proposes a size, which must then be credible on the whole image.
         shift = (self if math.prod(self.image.shape) <= _WHOLE_PIXELS else self._window())._search()
-        return shift if shift and self._is_sound(shift) else 0.0
+        return shift if shift and self._is_credible(shift) else 0.0
 
     def _search(self) -> float:
-        """Climb half an octave at a time, the way that confidence rises."""
+        """Try half an octave and a whole one, in the direction in which confidence rises."""
         ways = ([self._shift(2 ** (sign * octaves)) for octaves in _OCTAVES] for sign in (-1, 1))
         way = max(ways, key=lambda shifts: self._confidence(shifts[0]))
         if self._confidence(way[0]) < self._confidence(0.0):
             return 0.0
-        sound = [shift for shift in way if self._is_sound(shift)]
-        return max(sound, key=self._confidence, default=0.0)
+        credible = [shift for shift in way if self._is_credible(shift)]
+        return max(credible, key=self._confidence, default=0.0)
 
-    def _is_sound(self, shift: float, fits_frame: bool = False) -> bool:
-        """The frame is evidence too: a size that fits it need not gain, and only confirm the native marks."""
+    def _is_credible(self, shift: float, fits_frame: bool = False) -> bool:
+        """A shift to a training image's size need not raise confidence, but must confirm the native result."""
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
         if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
             return False
@@ -109,16 +109,16 @@ class ShiftSearch:
         shared = int((marked & native).sum())
         if fits_frame:
             return shared > _AGREEMENT * int(native.sum()) and confidence >= usual
-        if self._outcome(0.0).cascade:  # The frame vouches for the native size.
+        if self._outcome(0.0).cascade:  # The image has the size of a training image.
             return False
         return shared > _AGREEMENT * int(marked.sum()) and confidence >= self._usual(shift, share=0.5)
 
     def _marked(self, shift: float) -> np.ndarray:
-        """Where a `_glimpse` has the class in question, or else any but the commonest without a shift."""
-        numbers = most_likely(self._glimpse(shift))
+        """Where the subsampled maps have the class in question, or else any but the commonest without a shift."""
+        numbers = most_likely(self._subsampled(shift))
         if self.model.positive is not None:
             return numbers == self.model.positive
-        return numbers != np.bincount(most_likely(self._glimpse(0.0)).ravel()).argmax()
+        return numbers != np.bincount(most_likely(self._subsampled(0.0)).ravel()).argmax()
 
     def _window(self) -> "ShiftSearch":
         """The same for the part of the image where most is marked."""
@@ -142,13 +142,13 @@ class ShiftSearch:
         return replace(self, model=model, image=_cropped(self.image, box))
 
     def _shift(self, factor: float) -> float:
-        return nearest_shift(self.model.cascades[0].context.scales, factor, self.ladder)
+        return nearest_shift(self.model.cascades[0].context.scales, factor, self.shift_scales)
 
     def _usual(self, shift: float, share: float = _UNUSUAL) -> float:
         return float(np.quantile(self.model.confidences[self._outcome(shift).cascade], share))
 
     def _confidence(self, shift: float) -> float:
-        maps = self._glimpse(shift)
+        maps = self._subsampled(shift)
         return expected_overlap(maps.reshape(len(maps), -1), self.model.positive)
 
     @property
@@ -156,10 +156,10 @@ class ShiftSearch:
         """Large images are judged on more pixels, but not in proportion."""
         return max(1, round((math.prod(self.image.shape) / _JUDGED_PIXELS) ** 0.4))
 
-    def _glimpse(self, shift: float) -> np.ndarray:
+    def _subsampled(self, shift: float) -> np.ndarray:
         """A flat image's maps at the same few of its pixels, whatever the shift."""
         outcome = self._outcome(shift)
-        if outcome.glimpse is None:
+        if outcome.subsampled is None:
             rows, columns = (
                 ((np.arange(0, size, self._step) + 0.5) * own / size).astype(int)
                 for size, own in zip(self.image.shape[1:], outcome.maps.shape[2:], strict=True)
@@ -168,8 +168,8 @@ class ShiftSearch:
             for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
                 lines.append(outcome.maps[:, 0, part[:, None], columns])
                 release(outcome.maps)
-            outcome.glimpse = np.concatenate(lines, axis=1)
-        return outcome.glimpse
+            outcome.subsampled = np.concatenate(lines, axis=1)
+        return outcome.subsampled
 
     def _take(self, shift: float) -> np.ndarray:
         maps = self._outcome(shift).maps
@@ -185,7 +185,7 @@ class ShiftSearch:
         cascades, image, number = self.model.cascades, self.image, 0
         cascade, scales = cascades[0], cascades[0].context.scales
         if isinstance(cascade.learner, Stumps):
-            context = replace(cascade.context, scales=shifted_scales(scales, shift, self.ladder))
+            context = replace(cascade.context, scales=shifted_scales(scales, shift, self.shift_scales))
             cascade = replace(cascade, context=context)
         else:
             image = shrunk(image, size_factor(scales, shift), self.n_jobs)

@@ -34,28 +34,28 @@ def size_factor(scales: Sequence[float], shift: float) -> float:
     return step_ratio(scales) ** shift
 
 
-def nearest_shift(scales: Sequence[float], factor: float, ladder: Sequence[float] | None) -> float:
-    """The shift for things ``factor`` times as large: on a ``ladder`` a whole one, else to two decimals."""
-    if ladder is None:
+def nearest_shift(scales: Sequence[float], factor: float, shift_scales: Sequence[float] | None) -> float:
+    """The shift for objects ``factor`` times as large: whole along ``shift_scales``, else to two decimals."""
+    if shift_scales is None:
         return math.trunc(100 * math.log(factor) / math.log(step_ratio(scales)) * (1 + 1e-12)) / 100
-    middles = np.convolve(np.log(ladder), np.ones(len(scales)) / len(scales), "valid")
+    middles = np.convolve(np.log(shift_scales), np.ones(len(scales)) / len(scales), "valid")
     nearest = np.abs(middles - np.log(scales).mean() - math.log(factor)).argmin()
-    return float(nearest - list(ladder).index(scales[0]))
+    return float(nearest - list(shift_scales).index(scales[0]))
 
 
 def shifted_scales(
-    scales: Sequence[float], shift: float, ladder: Sequence[float] | None
+    scales: Sequence[float], shift: float, shift_scales: Sequence[float] | None
 ) -> tuple[float, ...]:
-    """``scales`` moved along the ``ladder`` that holds them, or else along their geometric progression."""
-    if ladder is None:
+    """``scales`` moved along the ``shift_scales``, or else along their geometric progression."""
+    if shift_scales is None:
         return tuple(sigma * size_factor(scales, shift) for sigma in scales)
-    first = list(ladder).index(scales[0])
-    allowed = range(-first, len(ladder) - len(scales) - first + 1)
+    first = list(shift_scales).index(scales[0])
+    allowed = range(-first, len(shift_scales) - len(scales) - first + 1)
     if shift not in allowed:
         raise InputError(
             f"shift_scales allows whole shifts from {allowed[0]} to {allowed[-1]}, not {shift:g}."
         )
-    return tuple(ladder[first + int(shift) :][: len(scales)])
+    return tuple(shift_scales[first + int(shift) :][: len(scales)])
 
 
 def shrunk(image: TiledImage, factor: float, n_jobs: int | None) -> TiledImage:

@@ -19,7 +19,7 @@ def blocks_of(mask: np.ndarray) -> list[Box]:
 
 
 def split_blocks(mask: np.ndarray, n_classes: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of class numbers as two, for training and for scoring, with −1 where the other has the say.
+    """A mask of class numbers as two, for training and for scoring, with −1 where the other holds the labels.
 
     About ``share`` of the labelled blocks are scored. Each block counts for its rarest class, so that every
     class is on both sides if it can be. A volume's blocks run through all its planes.

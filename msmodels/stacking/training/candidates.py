@@ -15,7 +15,7 @@ from msmodels.evaluation.splits import fold_ids
 from msmodels.imaging.groups import Column
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape, whole
-from msmodels.stacking.cascade import Cascade, View
+from msmodels.stacking.cascade import Cascade, SpatialView
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.learners import Folds
 from msmodels.stacking.score_sources import Stage, with_votes
@@ -28,7 +28,7 @@ TOTAL_SAMPLES = 150_000
 LEAST_VIEW_GAIN = 0.01
 
 BY_BLOCKS = -1
-"""In place of an image's fold: there are too few images, so its blocks are dealt to the folds."""
+"""In place of an image's fold: there are too few images, so its blocks are shared among the folds."""
 
 # From the third stage on, a fold is judged by classifiers that learned to correct maps which were made with
 # its help, and they overshoot on it. That hides about this much overlap a stage, which new images do gain.
@@ -90,7 +90,7 @@ class Plan:
 @record("segmenter.stage-score")
 @dataclass(frozen=True)
 class StageScore:
-    """How a stage does out of fold: its overlap, with the ``bias`` on its margins that gives it.
+    """How a stage does out of fold: its IoU, with the ``bias`` on its margins that gives it.
 
     ``confidences`` holds the `expected_overlap` of each image that has the class in question.
     """
@@ -137,7 +137,7 @@ def draw_samples(plan: Plan, number: int, mask: np.ndarray) -> Samples:
 def first_candidates(plan: Plan, framing: bool) -> tuple[CandidateCascade, ...]:
     """A cascade for each view that can be judged. The frame takes several images in which `place_matters`."""
     config = plan.config
-    views: list[View] = ["isotropic", "upright"] if config.tuned else ["upright"]
+    views: list[SpatialView] = ["isotropic", "upright"] if config.tuned else ["upright"]
     if config.tuned and framing and not plan.within_image:
         views.append("framed")
     return tuple(
@@ -204,13 +204,13 @@ def add_stage(
     pending = zip((candidate for candidate in candidates if candidate.growing), tables, fits, strict=True)
     extended = iter(thread_map(lambda job: _with_stage(plan, *job, samples), pending, n_jobs))
     grown = [next(extended) if candidate.growing else candidate for candidate in candidates]
-    return _worth_keeping(grown) if len(grown[0].scores) == 1 else tuple(grown)
+    return _best_candidates(grown) if len(grown[0].scores) == 1 else tuple(grown)
 
 
 def finished_candidates(plan: Plan, candidates: Sequence[CandidateCascade]) -> tuple[CandidateCascade, ...]:
     """The candidates worth keeping, cut to their best stage, with its thresholds built into its leaves."""
     finished = []
-    for candidate in _worth_keeping(candidates):
+    for candidate in _best_candidates(candidates):
         stages = candidate.cascade.stages[: candidate.best_depth if plan.config.choose_stages else None]
         if plan.config.tuned:
             stages = (*stages[:-1], stages[-1].plus(candidate.scores[len(stages) - 1].bias))
@@ -222,7 +222,7 @@ def finished_candidates(plan: Plan, candidates: Sequence[CandidateCascade]) -> t
     return tuple(finished)
 
 
-def _worth_keeping(candidates: Sequence[CandidateCascade]) -> tuple[CandidateCascade, ...]:
+def _best_candidates(candidates: Sequence[CandidateCascade]) -> tuple[CandidateCascade, ...]:
     """One that ignores the frame, and one that uses it if that clearly helps. Simpler views win ties."""
     plain, *others = candidates
     for candidate in others:

@@ -36,7 +36,7 @@ class Samples:
 
 
 def place_matters(samples: Samples, shapes: Sequence[Shape]) -> bool:
-    """Whether the rough place of a sample in its flat frame tells a fair share of what there is to know.
+    """Whether the rough place of a sample in its flat frame says much about its class.
 
     If not, the frame could help only by recalling details, as of the slices next to a held-out one.
     """

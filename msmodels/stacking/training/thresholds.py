@@ -6,14 +6,14 @@ from msmodels.evaluation.segmentation import overlap
 
 _STEP = 0.1
 _BIASES = np.arange(-30, 31) * _STEP
-_COST = 0.002  # Overlap that a bias of 1 must gain, so that noise on a flat curve moves nothing.
+_COST = 0.002  # IoU that a bias of 1 must gain, so that noise on a flat curve moves nothing.
 _MAX_SAMPLES = 50_000
 
 
 def tune_bias(
     margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, positive: int | None
 ) -> tuple[np.ndarray, float]:
-    """The bias for each row of ``margins`` (outputs, samples) that gives the best overlap, and that overlap.
+    """The bias for each row of ``margins`` (outputs, samples) that gives the best IoU, and that IoU.
 
     One class is tuned at a time: each sample goes either to it or to the best of the others.
     """
