@@ -18,9 +18,9 @@ from msmodels.imaging.input_spec import InputSpec, as_picture
 from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Runner
 from msmodels.scale_space.boxes import Padding
-from msmodels.selection.masks.coding import MaskCoding
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Spacing
 from msmodels.stacking.model import Model

@@ -166,7 +166,7 @@ def _results_folder() -> Path:
 def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     """Prefect trusts any record that it finds under a key, and writes new ones in place.
 
-    So it gets the real key only for an intact record, and else a scratch one, which `_publish_record` renames.
+    So it gets the real key only for an intact record, and else a scratch key, whose file is renamed.
     """
     key: str = parameters["call"].key
     reusable = not get_current_settings().tasks.refresh_cache and _is_intact(key)

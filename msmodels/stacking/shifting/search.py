@@ -99,7 +99,7 @@ class ShiftSearch:
         return max(credible, key=self._confidence, default=0.0)
 
     def _is_credible(self, shift: float, fits_frame: bool = False) -> bool:
-        """A shift to a training image's size need not raise confidence, but must confirm the native result."""
+        """A shift to a training image's size need not raise confidence, but must agree with no shift."""
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
         if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
             return False
@@ -114,7 +114,7 @@ class ShiftSearch:
         return shared > _AGREEMENT * int(marked.sum()) and confidence >= self._usual(shift, share=0.5)
 
     def _marked(self, shift: float) -> np.ndarray:
-        """Where the subsampled maps have the class in question, or else any but the commonest without a shift."""
+        """Where the subsampled maps show the positive class, or else any but the commonest one."""
         numbers = most_likely(self._subsampled(shift))
         if self.model.positive is not None:
             return numbers == self.model.positive

@@ -10,8 +10,8 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.imaging.image_set import ImageSet
 from msmodels.imaging.steps import normalize
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Lazy, Runner
-from msmodels.selection.masks.coding import MaskCoding
 from msmodels.stacking.backbone.patches import Patches
 from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.config import SegmenterConfig

@@ -13,8 +13,8 @@ import numpy as np
 from msmodels.boosting.trees import Trees
 from msmodels.imaging.image_set import ImageSet
 from msmodels.model_file.records import record
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import InMemory, Lazy
-from msmodels.selection.masks.coding import MaskCoding
 from msmodels.stacking.backbone.patches import Patches
 from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.backbone.probing import fill, fit_probe
