@@ -1,9 +1,7 @@
 """The image classifier: descriptors at many scales, combined as dissimilarities."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +12,12 @@ from msmodels.descriptors.catalogue import Choice, chosen_descriptors
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, describe
+from msmodels.dissimilarity.parameters import ClassifierParameters, Rule, Shift
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.shifting import chosen_shifts, widened_for_shift
-from msmodels.dissimilarity.space import Learner, class_numbers
+from msmodels.dissimilarity.space import class_numbers
 from msmodels.dissimilarity.training.pipeline import train
-from msmodels.dissimilarity.weighing import Weighing, check_rule, chosen_learner
+from msmodels.dissimilarity.weighing import Weighing, chosen_learner
 from msmodels.errors import InputError, naming
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.image_set import InMemoryImages
@@ -31,8 +30,7 @@ from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
 from msmodels.pretrained.embedding import embeddings
 from msmodels.runner import Runner
-
-Shift = str | int | Sequence[int]
+from msmodels.settings import document_parameters, parameter_problems
 
 
 @dataclass(frozen=True)
@@ -59,31 +57,9 @@ class Assessment:
 
 
 @record("dissimilarity-classifier")
-class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
+@document_parameters
+class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, BaseEstimator):
     """Classifies images of any sizes by their dissimilarities to training images, combined across scales.
-
-    Parameters
-    ----------
-    descriptors
-        Names from `msmodels.descriptors.catalogue`, instances of `Descriptor`, or a list of both.
-    rule
-        "a" to "f" from the paper, "learned" weights, or "auto" to choose inside the training images.
-    learner
-        "ridge", "svm" or "lda".
-    shift
-        The offset, in half octaves, at which an image's scales meet the training images'. Of several, or of
-        −2 to 2 with "auto", each image takes the one at which it looks most familiar.
-    max_prototypes
-        The most training images that an image is compared with, though every class keeps one.
-    class_weight
-        "balanced" takes all classes as equally likely, and None as likely as they are in training.
-    positive, miss_rate
-        A class that is named readily enough to miss at most this share of its images.
-    tile
-        Cut training images into tiles of this side, or into a grid such as "3x3". A new image is cut into
-        tiles of about the same size, and gets the mean of their probabilities.
-    backbone
-        A pretrained network, by its hub name or folder, whose embeddings join the descriptors.
 
     Attributes
     ----------
@@ -99,37 +75,9 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
     tile_shape_: tuple[int, int] | None
     trained_on_: SeenImages | None
 
-    def __init__(
-        self,
-        descriptors: Choice = "default",
-        rule: str = "auto",
-        learner: str | Learner = "ridge",
-        shift: Shift = "auto",
-        max_prototypes: int = 3000,
-        class_weight: str | None = "balanced",
-        positive: Any = None,
-        miss_rate: float = 0.05,
-        tile: int | str | None = None,
-        backbone: str | os.PathLike[str] | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.descriptors = descriptors
-        self.rule = rule
-        self.learner = learner
-        self.shift = shift
-        self.max_prototypes = max_prototypes
-        self.class_weight = class_weight
-        self.positive = positive
-        self.miss_rate = miss_rate
-        self.tile = tile
-        self.backbone = backbone
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
     @classmethod
     def paper(
-        cls, descriptors: Choice = "leung-malik", rule: str = "e", learner: str = "svm", **others: Any
+        cls, descriptors: Choice = "leung-malik", rule: Rule = "e", learner: str = "svm", **others: Any
     ) -> Self:
         """The published method. For digits it takes "pixels" and "lda", and for tissue "laplacian"."""
         published: dict[str, Any] = {"shift": 0, "class_weight": None}
@@ -150,16 +98,11 @@ class DissimilarityClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         """Raise an `InputError` for a parameter that no images could make right."""
-        check_rule(self.rule)
+        if problems := list(parameter_problems(ClassifierParameters, vars(self))):
+            raise InputError(*problems)
         chosen_descriptors(self.descriptors)
         chosen_learner(self.learner)
         chosen_shifts(self.shift)
-        if not isinstance(self.max_prototypes, Integral) or self.max_prototypes < 2:
-            raise InputError(f"max_prototypes is {self.max_prototypes!r}. Expected a whole number from 2 up.")
-        if self.class_weight not in ("balanced", None):
-            raise InputError(f'class_weight is {self.class_weight!r}. Expected "balanced" or None.')
-        if not isinstance(self.miss_rate, Real) or not 0 < float(self.miss_rate) < 1:
-            raise InputError(f"miss_rate is {self.miss_rate!r}. Expected a share between 0 and 1.")
 
     def positive_number(self, classes: np.ndarray) -> int | None:
         """The position of the positive class, if there is one."""

@@ -1,9 +1,8 @@
 """The pixel segmenter."""
 
-import os
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +19,10 @@ from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Runner
-from msmodels.scale_space.boxes import Padding
-from msmodels.stacking.features import PixelFeatures
+from msmodels.settings import document_parameters
 from msmodels.stacking.geometry import Spacing
 from msmodels.stacking.model import Model
+from msmodels.stacking.parameters import SegmenterParameters, Shift
 from msmodels.stacking.segmentation import Segmentation
 from msmodels.stacking.shifting.search import ShiftSearch
 from msmodels.stacking.training.masks import (
@@ -37,34 +36,14 @@ from msmodels.stacking.training.masks import (
 from msmodels.stacking.training.pipeline import train
 from msmodels.threads import thread_map
 
-Shift = float | Sequence[float] | Literal["auto"]
-
 
 @record("mssl_segmenter")
-class MSSLSegmenter(Savable, BaseEstimator):
+@document_parameters
+class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
     """Multi-scale stacked sequential learning: classifiers that each refine the last one's map of the image.
 
     The first classifies each pixel by its own features. Each later one also sees the previous likelihood
     maps, smoothed at several scales and read on a lattice around the pixel.
-
-    Parameters
-    ----------
-    method : "extended" uses a filter bank, boosted trees and the look of the classes in each image, and sets
-        its thresholds out of fold. "paper" uses the channels and AdaBoost on stumps; see `paper`.
-    features : `PixelFeatures` to use in place of the method's own.
-    backbone : a pretrained network, by its hub name or folder, whose opinion joins the features.
-    scales : the rising σ of the context, in pixels.
-    n_stages : how many classifiers to stack. "auto" adds them while out-of-fold overlap rises.
-    n_estimators : trees or stumps in each stage, if not the method's own number.
-    samples_per_image : training pixels drawn from each image. By default a fixed total is shared out.
-    lattice_radius : the lattice has (2 radius + 1)ᵈ points at each scale.
-    padding : the likelihood outside the image: "edge" repeats the border, and "zero" reveals the frame.
-    hard_labels : whether context is made of decisions instead of likelihoods.
-    shift : steps along the scales from training size to test size, negative for smaller objects: one,
-        several (each class takes its maximum), or "auto" to choose for each image.
-    shift_scales : for the paper's method, a longer list that holds ``scales``, for shifts to move along.
-    positive : the class whose overlap counts. By default it is the rarer of two, and the mean of more.
-    n_jobs : threads; ``None`` uses every core. The result does not depend on it.
 
     Attributes
     ----------
@@ -80,41 +59,6 @@ class MSSLSegmenter(Savable, BaseEstimator):
     trained_on_: SeenImages | None
     model_: Model
     coding_: MaskCoding | None
-
-    def __init__(
-        self,
-        *,
-        method: Literal["extended", "paper"] = "extended",
-        features: Sequence[PixelFeatures] | None = None,
-        backbone: str | os.PathLike[str] | None = None,
-        scales: Sequence[float] = (1, 2, 4, 8, 16),
-        n_stages: int | Literal["auto"] = "auto",
-        n_estimators: int | None = None,
-        samples_per_image: int | None = None,
-        lattice_radius: int = 1,
-        padding: Padding = "edge",
-        hard_labels: bool = False,
-        shift: Shift = "auto",
-        shift_scales: Sequence[float] | None = None,
-        positive: int | None = None,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.features = features
-        self.backbone = backbone
-        self.scales = scales
-        self.n_stages = n_stages
-        self.n_estimators = n_estimators
-        self.samples_per_image = samples_per_image
-        self.lattice_radius = lattice_radius
-        self.padding = padding
-        self.hard_labels = hard_labels
-        self.shift = shift
-        self.shift_scales = shift_scales
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     @classmethod
     def paper(
