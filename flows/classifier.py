@@ -19,7 +19,7 @@ from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_ea
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
-from msmodels.tasks.reports.classifier import Fit, Trial, report
+from msmodels.tasks.reports.classifier import ClassifierEvaluation, Fit, report
 from msmodels.tasks.runtime.store import Ref, put_table
 
 
@@ -40,9 +40,9 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images, settings.holdout, settings.seed)
-    trials = [try_on(fit(split.train, classifier), split.test) for split in splits if split.test]
-    final = trials[0].fit if settings.test else fit(images, classifier)
-    return report(final, splits, trials, inputs, settings.output, settings.as_json())
+    evaluations = [try_on(fit(split.train, classifier), split.test) for split in splits if split.test]
+    final = evaluations[0].fit if settings.test else fit(images, classifier)
+    return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
 
 
 def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
@@ -50,11 +50,13 @@ def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
     return Fit(**vars(training.train(classifier, images, AS_TASKS)))
 
 
-def try_on(fitted: Fit, images: ImageSet) -> Trial:
+def try_on(fitted: Fit, images: ImageSet) -> ClassifierEvaluation:
     train = fitted.described
     test = training.describe(images.normalized_like(train.images), train.descriptors, AS_TASKS)
     predictions = _predict(fitted.model, test)
-    return Trial(fitted, predictions, explain(fitted.model, train, fitted.matrices, test, predictions))
+    return ClassifierEvaluation(
+        fitted, predictions, explain(fitted.model, train, fitted.matrices, test, predictions)
+    )
 
 
 def score(model: Ref, images: ImageSet) -> Ref:

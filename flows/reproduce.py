@@ -18,7 +18,7 @@ from msmodels.tasks.hold_out import hold_out
 from msmodels.tasks.ingest import ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.curves import Heading, report_curves
-from msmodels.tasks.reports.stacked import report_trials
+from msmodels.tasks.reports.stacked import report_repeats
 from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
 from msmodels.tasks.reproduction.stacked import choose_template, compare_methods, fit_crf, resize
 from msmodels.tasks.reproduction.study import compare_all
@@ -52,7 +52,7 @@ def _classification(settings: ReproduceSettings) -> RunSummary:
 def _segmentation(settings: ReproduceSettings) -> RunSummary:
     protocol, variation = SEGMENTATION_PROTOCOLS[settings.name], settings.stacking
     ingested = ingest_listed(settings.entries(), protocol.reading, "experiment's")
-    images, trials, notes = resize(ingested.images, protocol.size), [], []
+    images, repeats, notes = resize(ingested.images, protocol.size), [], []
     for seed in range(settings.seed, settings.seed + (settings.repeats or protocol.repeats)):
         split = choose_template(images, seed) if settings.name == "flowers" else hold_out(images, 0.5, seed)
         if split.test is None:
@@ -63,6 +63,6 @@ def _segmentation(settings: ReproduceSettings) -> RunSummary:
         model = fit(split.train, segmenter, ingested.coding)
         weight = fit_crf(model, split.train) if protocol.with_crf else None
         test = resize(split.test, protocol.test_size)
-        trials.append(compare_methods(model, len(split.train), test, protocol.shifts, weight))
+        repeats.append(compare_methods(model, len(split.train), test, protocol.shifts, weight))
         notes.append(split.notes)
-    return report_trials(settings.name, trials, notes[0], ingested, settings.output, settings.as_json())
+    return report_repeats(settings.name, repeats, notes[0], ingested, settings.output, settings.as_json())

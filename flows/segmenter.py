@@ -21,7 +21,7 @@ from msmodels.tasks.hold_out import (
 from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.outputs.run_folder import RunSummary
-from msmodels.tasks.reports.segmenter import Trial, report
+from msmodels.tasks.reports.segmenter import SegmenterEvaluation, report
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.segmenter.segment import Scores, segment
 from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
@@ -46,13 +46,13 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images.with_labels(), settings.holdout, settings.seed, segmenter.positive)
-    trials = [
+    evaluations = [
         try_on(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
         for split in splits
         if split.test
     ]
-    final = trials[0].model if settings.test else fit(images, segmenter, coding)
-    return report(final, splits, trials, inputs, settings.output, settings.as_json())
+    final = evaluations[0].model if settings.test else fit(images, segmenter, coding)
+    return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
 
 
 def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
@@ -60,7 +60,7 @@ def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = 
     return cast(Ref, training.train(segmenter, images, AS_TASKS, coding))
 
 
-def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> Trial:
+def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> SegmenterEvaluation:
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
     first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
     flat = images.table["depth"].isna().all()
@@ -68,7 +68,7 @@ def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> Tria
     sizes = (
         shift_test.map(SIZES, shift_test_images(images), model) if at_other_sizes and flat and quick else []
     )
-    return Trial(model, first, unshifted, shifted, tuple(sizes))
+    return SegmenterEvaluation(model, first, unshifted, shifted, tuple(sizes))
 
 
 def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None = None) -> Scores:

@@ -1,4 +1,4 @@
-"""What a classifier's run publishes: its scores, how it weighs the evidence, and where it goes wrong."""
+"""What a classifier's run publishes: its scores, its weights, and where it goes wrong."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -51,7 +51,7 @@ class Fit(Training):
 
 
 @dataclass(frozen=True)
-class Trial:
+class ClassifierEvaluation:
     """A fit, scored on images that it has not seen."""
 
     fit: Fit
@@ -63,19 +63,19 @@ class Trial:
 def report(
     final: Fit,
     splits: list[Split],
-    trials: list[Trial],
+    evaluations: list[ClassifierEvaluation],
     inputs: list[Ingested],
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
-    """Write the run folder. ``final`` is the model to keep, and ``trials`` those that were scored."""
+    """Write the run folder. ``final`` is the model to keep, and ``evaluations`` has one for each split."""
     classifier, count = final.model.value(), len(final.described.images)
-    if not trials:
+    if not evaluations:
         findings = Findings(
             Page(TITLE, "No image could be held out, so the model has no score."), metrics_table([])
         )
     else:
-        findings = _trial_findings(trials, splits)
+        findings = _holdout_findings(evaluations, splits)
     weights = weights_table(final.weighing, final.matrices)
     page = replace(
         findings.page,
@@ -120,7 +120,7 @@ def evaluation_findings(
     elif len(by_group) < len(right):
         kind += f" in {len(by_group):,} group{'s' * (len(by_group) > 1)}"
     summary = f"Right on {right.sum():,} of {kind}; {interval_text(interval)}."
-    blocks: list[Any] = [*_remarks(classifier, predictions, basis), confusion_plot(counts)]
+    blocks: list[Any] = [*_notes(classifier, predictions, basis), confusion_plot(counts)]
     if basis.in_turn:
         sentence, turn_rows, turns = turn_findings(images.table, "accuracy", by_group.mean())
         summary, rows, blocks = summary + sentence, rows + turn_rows, [turns, *blocks]
@@ -134,7 +134,7 @@ def evaluation_findings(
     return Findings(page, metrics_table(basis.columns | row for row in rows), {"predictions": predictions})
 
 
-def _remarks(
+def _notes(
     classifier: DissimilarityClassifier, predictions: pd.DataFrame, basis: ScoreBasis
 ) -> Iterator[str]:
     known, present = set(classifier.classes_.astype(str).tolist()), set(predictions["label"])
@@ -148,16 +148,16 @@ def _remarks(
     )
 
 
-def _trial_findings(trials: list[Trial], splits: list[Split]) -> Findings:
-    basis, found = ScoreBasis.of(splits), [trial.explanation for trial in trials]
+def _holdout_findings(evaluations: list[ClassifierEvaluation], splits: list[Split]) -> Findings:
+    basis, found = ScoreBasis.of(splits), [evaluation.explanation for evaluation in evaluations]
     parts = [
-        split.test.normalized_like(trial.fit.described.images)
-        for split, trial in zip(splits, trials, strict=True)
+        split.test.normalized_like(evaluation.fit.described.images)
+        for split, evaluation in zip(splits, evaluations, strict=True)
         if split.test
     ]
     test = image_set.ImageSet.joined(parts)
-    predictions = pd.concat([trial.predictions.table() for trial in trials], ignore_index=True)
-    findings = evaluation_findings(trials[0].fit.model.value(), test, predictions, basis)
+    predictions = pd.concat([evaluation.predictions.table() for evaluation in evaluations], ignore_index=True)
+    findings = evaluation_findings(evaluations[0].fit.model.value(), test, predictions, basis)
     n_train = round(np.mean([each.n_train for each in found]))
     methods = pd.DataFrame([each.methods for each in found]).apply(
         np.average, weights=[each.n_test for each in found]
@@ -185,26 +185,26 @@ def _trial_findings(trials: list[Trial], splits: list[Split]) -> Findings:
     sections = [
         replace(scores, blocks=[*notes, *scores.blocks]),
         classes,
-        _neighbours_section(trials, parts, predictions),
+        _neighbours_section(evaluations, parts, predictions),
         Section("Would more images help?", [curve_plot(curve)]),
-        Section("The dissimilarity space", [map_plot(trials[0].explanation.places.table(), mistaken)]),
-        _methods_section(trials, methods, n_train),
+        Section("The dissimilarity space", [map_plot(evaluations[0].explanation.places.table(), mistaken)]),
+        _methods_section(evaluations, methods, n_train),
     ]
     metrics = pd.concat([findings.metrics, others], ignore_index=True)
     return Findings(replace(findings.page, sections=sections), metrics, findings.tables)
 
 
-def _methods_section(trials: list[Trial], methods: pd.Series, n_train: int) -> Section:
-    validated = pd.DataFrame([trial.fit.weighing.rule_accuracies for trial in trials]).mean()
-    n_test = sum(trial.explanation.n_test for trial in trials)
+def _methods_section(evaluations: list[ClassifierEvaluation], methods: pd.Series, n_train: int) -> Section:
+    validated = pd.DataFrame([evaluation.fit.weighing.rule_accuracies for evaluation in evaluations]).mean()
+    n_test = sum(evaluation.explanation.n_test for evaluation in evaluations)
     table = pd.DataFrame(
         [(method, meaning, validated.get(method), methods[method]) for method, meaning in METHODS.items()],
         columns=["method", "combines by", "in training", "held out"],
     )
     caption = (
         f"Accuracy from {n_train:,} training images on {n_test:,} held-out ones, without "
-        "shifting. Only the accuracy in training has a say in the choice. It is often the lower, because "
-        "whole groups, or clusters of lookalikes, are held out in turn."
+        "shifting. Only the accuracy in training is used to choose. It is often the lower, because "
+        "whole groups, or clusters of similar images, are held out in turn."
     )
     return Section("The rules compared", [Table(table, caption)])
 
@@ -223,7 +223,7 @@ def _model_section(classifier: DissimilarityClassifier, weights: pd.DataFrame) -
             f" To miss at most {100 * classifier.miss_rate:g}% of {classifier.positive}, it names that class "
             f"whenever its probability reaches {classifier.decision_.threshold:.3g}."
         )
-    return Section("What the saved model goes by", [text, weights_plot(weights[weights["rule"] == rule])])
+    return Section("How the saved model decides", [text, weights_plot(weights[weights["rule"] == rule])])
 
 
 def _thumbnail(images: ImageSet, row: int, caption: str) -> Thumbnail:
@@ -251,14 +251,20 @@ def _mistakes_section(images: ImageSet, predictions: pd.DataFrame) -> Section:
     return _gallery_section(predictions, rows, len(pictures), "predictions.parquet lists them all.")
 
 
-def _neighbours_section(trials: list[Trial], tests: Sequence[ImageSet], predictions: pd.DataFrame) -> Section:
-    rows = [row for trial, test in zip(trials, tests, strict=True) for row in _neighbours(trial, test)]
+def _neighbours_section(
+    evaluations: list[ClassifierEvaluation], tests: Sequence[ImageSet], predictions: pd.DataFrame
+) -> Section:
+    rows = [
+        row
+        for evaluation, test in zip(evaluations, tests, strict=True)
+        for row in _neighbours(evaluation, test)
+    ]
     layout = "Beside each are its nearest training images, and last the nearest of its true class."
     return _gallery_section(predictions, rows, len(rows), layout)
 
 
-def _neighbours(trial: Trial, test: ImageSet) -> list[list[Thumbnail]]:
-    train, predictions = trial.fit.described.images, trial.predictions.table()
+def _neighbours(evaluation: ClassifierEvaluation, test: ImageSet) -> list[list[Thumbnail]]:
+    train, predictions = evaluation.fit.described.images, evaluation.predictions.table()
     labels = train.table["label"]
     return [
         [
@@ -266,5 +272,5 @@ def _neighbours(trial: Trial, test: ImageSet) -> list[list[Thumbnail]]:
             *(_thumbnail(train, near, f"near: {labels.iat[near]}") for near in nearest),
             *([_thumbnail(train, own, f"nearest {labels.iat[own]}")] if own >= 0 else []),
         ]
-        for row, nearest, own in trial.explanation.neighbours
+        for row, nearest, own in evaluation.explanation.neighbours
     ]

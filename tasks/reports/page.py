@@ -33,10 +33,13 @@ _PLOT_STYLE: Any = {
 
 @dataclass(frozen=True)
 class Table:
-    """The index is not shown. Floats get three decimals."""
+    """The index is not shown. Floats get three decimals, and a column "overlap" is headed IoU."""
 
     frame: pd.DataFrame
     caption: str = ""
+
+    def headings(self) -> list[str]:
+        return ["IoU" if name == "overlap" else name for name in self.frame.columns]
 
     def rows(self) -> list[list[str]]:
         return [[cell(value) for value in row] for row in self.frame.itertuples(index=False)]

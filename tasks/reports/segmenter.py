@@ -53,9 +53,9 @@ _WORST_IMAGES = 5
 _DOUBTFUL_IMAGES = 4
 
 
-@record("segmenter-trial")
+@record("segmenter-evaluation")
 @dataclass(frozen=True)
-class Trial:
+class SegmenterEvaluation:
     """A model, scored on what it has not seen. ``sizes`` holds the shift test's result at each of `SIZES`."""
 
     model: Ref
@@ -69,19 +69,19 @@ class Trial:
 def report(
     final: Ref,
     splits: list[Split],
-    trials: list[Trial],
+    evaluations: list[SegmenterEvaluation],
     inputs: list[Ingested],
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
-    """Write the run folder. ``final`` is the model to keep, and ``trials`` those that were scored."""
+    """Write the run folder. ``final`` is the model to keep, and ``evaluations`` has one for each split."""
     segmenter, count = final.value(), len(inputs[0].images)
-    if not trials:
+    if not evaluations:
         findings = Findings(
             Page(TITLE, "Nothing was held out, so the model has no score."), metrics_table([])
         )
     else:
-        findings = _trial_findings(segmenter, trials, splits, inputs[0].images)
+        findings = _holdout_findings(segmenter, evaluations, splits, inputs[0].images)
     stages = _stages_table(segmenter)
     page = replace(
         findings.page,
@@ -94,7 +94,7 @@ def report(
 
 
 def positive_class(segmenter: MSSLSegmenter) -> int | None:
-    """The class whose overlap counts, as the masks number it. Without one, the mean does."""
+    """The class whose IoU counts, as the masks number it. Without one, the mean does."""
     positive = segmenter.model_.positive
     return None if positive is None else int(segmenter.classes_[positive])
 
@@ -113,7 +113,7 @@ def evaluation_findings(
     coding, positive, scored = coding_of(segmenter), positive_class(segmenter), scores.images()
     names = _class_names(coding, scored)
     confusion = np.sum([image.confusion for image in scored], axis=0)
-    headline = six_metrics(confusion, positive)
+    metrics = six_metrics(confusion, positive)
     by_group = _by_group(images, scored)
     subject = "(the mean over the classes)" if positive is None else f"of the class {names[positive]}"
     source = "held-out blocks (a within-image score)" if basis.within_image else basis.images(len(images))
@@ -121,23 +121,23 @@ def evaluation_findings(
     blocks: list[Any] = []
     if basis.in_turn:
         turns = pd.Series(overlap(np.array(list(by_group.values())), positive), list(by_group))
-        headline["overlap"], interval = float(turns.mean()), mean_interval(turns.to_numpy())
+        metrics["overlap"], interval = float(turns.mean()), mean_interval(turns.to_numpy())
         source = f"average over {source}"
-        remark, rows, table = turn_findings(images.table, "overlap", turns)
+        note, rows, table = turn_findings(images.table, "overlap", turns)
         blocks.append(table)
     elif len(by_group) > 1:
-        interval, remark = overlap_interval(np.array(list(by_group.values())), positive), ""
+        interval, note = overlap_interval(np.array(list(by_group.values())), positive), ""
     else:
         interval = overlap_interval(np.concatenate([image.blocks for image in scored]), positive)
-        remark = " That compares parts of one image or group, and other images can differ by more."
+        note = " That compares parts of one image or group, and other images can differ by more."
     summary = (
-        f"The overlap {subject} is {cell(headline['overlap'])} on {source}; {interval_text(interval)}."
-        f"{remark}{_coverage(images, whole or images)}"
+        f"The IoU {subject} is {cell(metrics['overlap'])} on {source}; {interval_text(interval)}."
+        f"{note}{_coverage(images, whole or images)}"
     )
 
     classes = pd.DataFrame([six_metrics(confusion, k) for k in range(len(names))], index=names)
     classes = classes.drop(columns="accuracy")
-    rows += [{"metric": name, "value": value} for name, value in headline.items()]
+    rows += [{"metric": name, "value": value} for name, value in metrics.items()]
     rows += interval_rows("overlap", interval)
     rows += [
         {"class": name, "metric": metric, "value": value} for (name, metric), value in classes.stack().items()
@@ -146,7 +146,7 @@ def evaluation_findings(
     each = _predictions_table(images, scored, positive)
     by_class = classes.assign(pixels=confusion.sum(axis=1)).rename_axis("class").reset_index()
     blocks += [
-        *_remarks(segmenter, names, confusion, each, basis),
+        *_notes(segmenter, names, confusion, each, basis),
         Table(by_class, "Each class, pooled over labelled pixels."),
     ]
     sections = [
@@ -154,7 +154,7 @@ def evaluation_findings(
         Section(f"The worst {basis.adjective}images", _worst_images(segmenter, images, scored, each)),
         _labelling_section(segmenter, images, scored, each, names, confusion),
     ]
-    page = Page(TITLE, summary, {name: headline[name] for name in ("overlap", "accuracy")}, sections)
+    page = Page(TITLE, summary, {"IoU": metrics["overlap"], "accuracy": metrics["accuracy"]}, sections)
     tables = {"predictions": each, "confusion": _confusion_table(images, scored, names)}
     return Findings(page, metrics_table(basis.columns | row for row in rows), tables)
 
@@ -206,7 +206,7 @@ def _confusion_table(images: ImageSet, scored: Sequence[ScoredImage], names: lis
     return pixels[pixels > 0].reset_index()
 
 
-def _remarks(
+def _notes(
     segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame, basis: ScoreBasis
 ) -> Iterator[str]:
     known, present = set(segmenter.classes_.tolist()), set(np.flatnonzero(confusion.sum(axis=1)).tolist())
@@ -226,7 +226,7 @@ def _worst_images(
         ["overlap", "wrong_pixels"], ascending=[True, False]
     )
     rows = [
-        comparison(images, row, scored[row], normalization, coding, f"overlap {cell(value)}, shift {shift}")
+        comparison(images, row, scored[row], normalization, coding, f"IoU {cell(value)}, shift {shift}")
         for row, value, shift in worst[["overlap", "shift"]].head(_WORST_IMAGES).itertuples()
     ]
     return [legend(coding), Gallery(rows)]
@@ -248,41 +248,36 @@ def _labelling_section(
     )
     if mistakes.any():
         label, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
-        text += f" Its worst habit is to take {mistakes.max():.1%} of {names[label]} for {names[predicted]}."
+        text += f" It wrongly takes {mistakes.max():.1%} of {names[label]} for {names[predicted]}."
     return Section("Where more labels would help", [text, Gallery([spots])])
 
 
-def _joined(trials: list[Trial]) -> Trial:
-    """The scores of one trial after another. Only the first is tried at other sizes."""
+def _joined(evaluations: list[SegmenterEvaluation]) -> SegmenterEvaluation:
+    """The scores of all the splits, concatenated. Only the first is scored at other sizes."""
     first, unshifted, shifted = (
         Scores(tuple(batch for scores in kind for batch in scores.batches))
-        for kind in zip(*((trial.first, trial.unshifted, trial.shifted) for trial in trials), strict=True)
+        for kind in zip(
+            *((evaluation.first, evaluation.unshifted, evaluation.shifted) for evaluation in evaluations),
+            strict=True,
+        )
     )
-    return replace(trials[0], first=first, unshifted=unshifted, shifted=shifted)
+    return replace(evaluations[0], first=first, unshifted=unshifted, shifted=shifted)
 
 
-def _trial_findings(
-    final: MSSLSegmenter, trials: list[Trial], splits: list[Split], whole: ImageSet
+def _holdout_findings(
+    final: MSSLSegmenter, evaluations: list[SegmenterEvaluation], splits: list[Split], whole: ImageSet
 ) -> Findings:
-    trial, basis = _joined(trials), ScoreBasis.of(splits)
+    evaluation, basis = _joined(evaluations), ScoreBasis.of(splits)
     # The rarer class can differ between turns, and all must be scored on the same one.
-    segmenter = final if basis.in_turn else trial.model.value()
-    positive, test = (
-        positive_class(segmenter),
-        ImageSet.joined([split.test for split in splits if split.test]),
-    )
+    segmenter = final if basis.in_turn else evaluation.model.value()
+    positive = positive_class(segmenter)
+    test = ImageSet.joined([split.test for split in splits if split.test])
     findings = evaluation_findings(
-        segmenter, test, trial.shifted, basis, whole if basis.within_image else None
+        segmenter, test, evaluation.shifted, basis, whole if basis.within_image else None
     )
     first = "adaboost" if segmenter.method == "paper" else "first-stage"
-    compared = {
-        method: six_metrics(scores.confusions().sum(axis=0), positive)
-        for method, scores in {
-            first: trial.first,
-            "mssl": trial.unshifted,
-            "mssl-shift": trial.shifted,
-        }.items()
-    }
+    methods = {first: evaluation.first, "mssl": evaluation.unshifted, "mssl-shift": evaluation.shifted}
+    compared = {name: six_metrics(each.confusions().sum(axis=0), positive) for name, each in methods.items()}
     rows = [
         {"method": method, "metric": metric, "value": value}
         for method, metrics in compared.items()
@@ -292,26 +287,21 @@ def _trial_findings(
         [{"method": name, "uses": METHODS[name]} | found for name, found in compared.items()]
     )
     scores, *others = findings.page.sections
-    sections = [
-        replace(
-            scores,
-            blocks=[
-                *_caveats(splits[0]),
-                *scores.blocks,
-                Table(table, "Each method, pooled over labelled pixels."),
-            ],
-        ),
-        *others,
+    blocks: list[Any] = [
+        *_caveats(splits[0]),
+        *scores.blocks,
+        Table(table, "Each method, pooled over labelled pixels."),
     ]
-    if trial.sizes:
-        curves = overlap(np.array(trial.sizes), positive).T
+    sections = [replace(scores, blocks=blocks), *others]
+    if evaluation.sizes:
+        curves = overlap(np.array(evaluation.sizes), positive).T
         ways = {
             "no shift": "mssl",
             "automatic shift": "mssl-auto",
             "the shift that undoes the resizing": "mssl-shift",
         }
         sections.append(
-            Section("Things of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
+            Section("Objects of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
         )
         rows += [
             {"method": method, "metric": "overlap", "value": value, "split": f"size {size:.2g}"}
@@ -321,8 +311,8 @@ def _trial_findings(
     more = metrics_table(basis.columns | row for row in rows)
     metrics = pd.concat([findings.metrics, more], ignore_index=True)
     headline, unshifted = findings.page.headline, compared["mssl"]["overlap"]
-    if not basis.in_turn and cell(unshifted) != cell(headline["overlap"]):
-        headline = {"overlap": headline["overlap"], "overlap without shifting": unshifted} | headline
+    if not basis.in_turn and cell(unshifted) != cell(headline["IoU"]):
+        headline = {"IoU": headline["IoU"], "IoU without shifting": unshifted} | headline
     return Findings(replace(findings.page, headline=headline, sections=sections), metrics, findings.tables)
 
 
@@ -340,12 +330,7 @@ def _caveats(split: Split) -> Iterator[str]:
 def _stages_table(segmenter: MSSLSegmenter) -> pd.DataFrame:
     model = segmenter.model_
     rows = [
-        (
-            cascade.view,
-            depth,
-            value,
-            depth <= len(cascade.stages),
-        )
+        (cascade.view, depth, value, depth <= len(cascade.stages))
         for cascade, overlaps in zip(model.cascades, model.overlaps, strict=True)
         for depth, value in enumerate(overlaps, 1)
     ]
@@ -359,4 +344,4 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
     text += f" {VIEWS[cascade.view]}"
     if segmenter.model_.exposure:
         text += " The training images differed in exposure, so each image is first brought to one brightness."
-    return Section("What the saved model goes by", [text, *([stages_plot(stages)] if len(stages) else [])])
+    return Section("How the saved model decides", [text, *([stages_plot(stages)] if len(stages) else [])])

@@ -15,7 +15,7 @@ from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
 from msmodels.tasks.reports.page import Gallery, Page, Section, Table, Thumbnail
-from msmodels.tasks.reproduction.stacked import Trial
+from msmodels.tasks.reproduction.stacked import Repeat
 from msmodels.tasks.runtime.task import task
 
 TITLES = {"adaboost": "AdaBoost", "crf": "CRF", "mssl": "MSSL", "mssl-shift": "MSSL, shifted"}
@@ -24,27 +24,27 @@ _IMAGES_SHOWN = 6
 
 
 @task("report", cached=False)
-def report_trials(
+def report_repeats(
     name: str,
-    trials: Sequence[Trial],
+    repeats: Sequence[Repeat],
     notes: Sequence[str],
     ingested: Ingested,
     out: OutputFolder,
     settings: dict[str, Any],
 ) -> RunSummary:
     """Write the run folder. It keeps the first repeat's model, and shows that repeat's images."""
-    protocol, first = SEGMENTATION_PROTOCOLS[name], trials[0]
+    protocol, first = SEGMENTATION_PROTOCOLS[name], repeats[0]
     metrics = metrics_table(
-        {"method": method, "metric": metric, "value": value, "n_train": trial.n_train, "repeat": repeat}
-        for repeat, trial in enumerate(trials)
-        for method, confusion in trial.confusions.items()
+        {"method": method, "metric": metric, "value": value, "n_train": repeat.n_train, "repeat": number}
+        for number, repeat in enumerate(repeats)
+        for method, confusion in repeat.confusions.items()
         for metric, value in six_metrics(confusion, OBJECT).items()
         if np.isfinite(value)
     )
     ious = metrics[metrics["metric"] == "overlap"].groupby("method", sort=False)["value"].mean()
     summary = (
         f"{protocol.summary} {first.n_train} training and {len(first.test)} test images. Scores pool the "
-        "labelled test pixels" + (f", and are means of {len(trials)} draws." if len(trials) > 1 else ".")
+        "labelled test pixels" + (f", and are means of {len(repeats)} draws." if len(repeats) > 1 else ".")
     )
     outside = {"zero": "are zero", "edge": "repeat its edge"}[first.model.value().padding]
     notes = [f"Outside an image, likelihoods {outside}. --padding changes that.", *notes]
@@ -54,7 +54,9 @@ def report_trials(
             f"The CRF's pairwise weight, chosen on the training images, is {first.crf_weight:g}.",
         ]
     sections = [
-        Section("The six metrics", [_metrics_table(metrics, name), _object_share_note(trials, name), *notes]),
+        Section(
+            "The six metrics", [_metrics_table(metrics, name), _object_share_note(repeats, name), *notes]
+        ),
         Section("Each method", [_methods_gallery(first, protocol.shifts)]),
         Section("Each shift", [_shifts_gallery(first, protocol.shifts)]),
     ]
@@ -73,15 +75,15 @@ def _metrics_table(metrics: pd.DataFrame, name: str) -> Table:
         if published := PUBLISHED_METRICS[name].get(method):
             rows.append({"method": "", "source": "the paper", **published})
     return Table(
-        pd.DataFrame(rows, columns=["method", "source", *SIX_METRICS]).rename(columns={"overlap": "IoU"}),
+        pd.DataFrame(rows, columns=["method", "source", *SIX_METRICS]),
         "The object is positive throughout. The paper's last four columns take the background as positive, "
         "so they are exchanged here: sensitivity with specificity, and precision with npv.",
     )
 
 
-def _object_share_note(trials: Sequence[Trial], name: str) -> str:
+def _object_share_note(repeats: Sequence[Repeat], name: str) -> str:
     """IoU rises with the object's share of the pixels. The paper's share follows from its metrics."""
-    confusion = np.sum([trial.confusions["mssl-shift"] for trial in trials], axis=0)
+    confusion = np.sum([repeat.confusions["mssl-shift"] for repeat in repeats], axis=0)
     ours, theirs = (
         confusion[OBJECT].sum() / confusion.sum(),
         object_share(PUBLISHED_METRICS[name]["adaboost"]),
@@ -94,18 +96,18 @@ def _object_share_note(trials: Sequence[Trial], name: str) -> str:
     )
 
 
-def _shown(trial: Trial) -> list[int]:
-    return list(range(min(_IMAGES_SHOWN, len(trial.test))))
+def _shown(repeat: Repeat) -> list[int]:
+    return list(range(min(_IMAGES_SHOWN, len(repeat.test))))
 
 
-def _methods_gallery(trial: Trial, shifts: tuple[int, ...]) -> Gallery:
-    segmenter, rows = trial.model.value(), []
-    for row in _shown(trial):
-        image, truth = trial.test.images[row], trial.test.masks[row]
-        found = methods(segmenter, image, shifts, trial.crf_weight)
+def _methods_gallery(repeat: Repeat, shifts: tuple[int, ...]) -> Gallery:
+    segmenter, rows = repeat.model.value(), []
+    for row in _shown(repeat):
+        image, truth = repeat.test.images[row], repeat.test.masks[row]
+        found = methods(segmenter, image, shifts, repeat.crf_weight)
         rows.append(
             [
-                Thumbnail(visible(image, segmenter.model_.normalization), trial.test.table["name"].iat[row]),
+                Thumbnail(visible(image, segmenter.model_.normalization), repeat.test.table["name"].iat[row]),
                 Thumbnail(np.where(truth < 0, 0.5, truth), "truth"),
                 *(Thumbnail(numbers.astype(float), TITLES[method]) for method, numbers in found.items()),
             ]
@@ -113,15 +115,17 @@ def _methods_gallery(trial: Trial, shifts: tuple[int, ...]) -> Gallery:
     return Gallery(rows, "Test images taken at random. The object is white, and unlabelled pixels are grey.")
 
 
-def _shifts_gallery(trial: Trial, shifts: tuple[int, ...]) -> Gallery:
-    segmenter, rows = trial.model.value(), []
-    for row in _shown(trial)[: _IMAGES_SHOWN // 2]:
-        image = trial.test.images[row]
+def _shifts_gallery(repeat: Repeat, shifts: tuple[int, ...]) -> Gallery:
+    segmenter, rows = repeat.model.value(), []
+    for row in _shown(repeat)[: _IMAGES_SHOWN // 2]:
+        image = repeat.test.images[row]
         maps = {
             shift: 1 - log_likelihoods(segmenter, image, shift=shift) / np.log(LEAST_LIKELIHOOD)
             for shift in sorted({*shifts, 0})
         }
-        picture = Thumbnail(visible(image, segmenter.model_.normalization), trial.test.table["name"].iat[row])
+        picture = Thumbnail(
+            visible(image, segmenter.model_.normalization), repeat.test.table["name"].iat[row]
+        )
         rows += [
             [picture, *(Thumbnail(found[..., number], f"{kind}, shift {n}") for n, found in maps.items())]
             for kind, number in (("object", OBJECT), ("background", 1 - OBJECT))

@@ -1,4 +1,4 @@
-"""The stages that measure learning curves."""
+"""The tasks that measure learning curves."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""The stages of the stacked-learning experiments."""
+"""The tasks of the stacked-learning experiments."""
 
 from dataclasses import dataclass
 
@@ -20,9 +20,9 @@ from msmodels.tasks.runtime.task import task
 from msmodels.threads import thread_map
 
 
-@record("stacked-trial")
+@record("stacked-repeat")
 @dataclass(frozen=True)
-class Trial:
+class Repeat:
     """One repeat: its model, its test images, and each method's confusion matrix, pooled over them."""
 
     model: Ref
@@ -87,7 +87,7 @@ def fit_crf(model: Ref, train: ImageSet) -> float:
 @task("shift test")
 def compare_methods(
     model: Ref, n_train: int, test: ImageSet, shifts: tuple[int, ...], crf_weight: float | None
-) -> Trial:
+) -> Repeat:
     """Segment the test images by each method."""
     segmenter = model.value()
 
@@ -97,4 +97,4 @@ def compare_methods(
 
     each = thread_map(confusions, range(len(test)))
     pooled = {method: np.sum([image[method] for image in each], axis=0) for method in each[0]}
-    return Trial(model, n_train, test, crf_weight, pooled)
+    return Repeat(model, n_train, test, crf_weight, pooled)

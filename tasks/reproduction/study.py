@@ -1,4 +1,4 @@
-"""The stages that set up learning curves: every object's dissimilarity to every other, at every scale."""
+"""The tasks that set up learning curves: every object's dissimilarity to every other, at every scale."""
 
 import re
 from collections.abc import Sequence
