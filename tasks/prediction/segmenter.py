@@ -90,10 +90,11 @@ class SegmenterModel(ImageModel):
         return ingest_listed(entries, reading, "test", coding, self.estimator.input_)
 
     def score(self, stored: Ref, images: ImageSet, shift: Any) -> Scores:
-        from msmodels.tasks.segmenter.describe_pixels import pixel_batches
+        from msmodels.stacking.training.pipeline import pixel_batches
         from msmodels.tasks.segmenter.segment import Scores, segment
+        from msmodels.tasks.segmenter.training import AS_TASKS
 
-        return Scores(tuple(segment.map(pixel_batches(images), stored, shift, None)))
+        return Scores(tuple(segment.map(pixel_batches(images, AS_TASKS), stored, shift, None)))
 
     def findings(self, images: ImageSet, results: Scores, basis: ScoreBasis) -> Findings:
         from msmodels.tasks.reports.segmenter import evaluation_findings
