@@ -16,11 +16,11 @@ from msmodels.tasks.classifier.classify import classify
 from msmodels.tasks.classifier.explain import explain
 from msmodels.tasks.classifier.training import AS_TASKS
 from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.classifier import ClassifierEvaluation, Fit, report
 from msmodels.tasks.runtime.store import Ref, put_table
+from msmodels.tasks.stored_images import StoredImages
 
 
 @pipeline("train-classifier")
@@ -45,12 +45,12 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
     return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
 
 
-def fit(images: ImageSet, classifier: DissimilarityClassifier) -> Fit:
+def fit(images: StoredImages, classifier: DissimilarityClassifier) -> Fit:
     """`DissimilarityClassifier.fit`, with a task for each step."""
     return Fit(**vars(training.train(classifier, images, AS_TASKS)))
 
 
-def try_on(fitted: Fit, images: ImageSet) -> ClassifierEvaluation:
+def try_on(fitted: Fit, images: StoredImages) -> ClassifierEvaluation:
     train = fitted.described
     test = training.describe(images.normalized_like(train.images), train.descriptors, AS_TASKS)
     predictions = _predict(fitted.model, test)
@@ -59,7 +59,7 @@ def try_on(fitted: Fit, images: ImageSet) -> ClassifierEvaluation:
     )
 
 
-def score(model: Ref, images: ImageSet) -> Ref:
+def score(model: Ref, images: StoredImages) -> Ref:
     """Any stored classifier's `predictions_table` for labelled images."""
     classifier = model.value()
     normalized = replace(images, normalization=classifier.normalization_)
@@ -73,7 +73,7 @@ def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:
     return DissimilarityClassifier(**parameters, tile=settings.reading.tile, random_state=settings.seed)
 
 
-def _set_aside(images: ImageSet, share: float, seed: int) -> list[Split]:
+def _set_aside(images: StoredImages, share: float, seed: int) -> list[Split]:
     """Of few groups, each that leaves every class in training. Otherwise one holdout."""
     if share and has_few_groups(images):
         classes = images.table["label"].nunique()

@@ -10,7 +10,6 @@ from msmodels.errors import InputError
 from msmodels.evaluation.promotion import Evidence, PromotionDecision, decide, next_baselines
 from msmodels.flows.retrain_settings import Promotion, RetrainSettings, SettledFiles
 from msmodels.tasks.hold_out import Split, keep_apart
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested, ingest_listed
 from msmodels.tasks.operations.baselines import (
     Baseline,
@@ -29,8 +28,9 @@ from msmodels.tasks.operations.promote import (
 )
 from msmodels.tasks.prediction.task import stored_model
 from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.stored_images import StoredImages
 
-Score = Callable[[Ref, ImageSet], Results]
+Score = Callable[[Ref, StoredImages], Results]
 
 
 @dataclass(frozen=True)

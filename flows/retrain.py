@@ -9,8 +9,8 @@ from msmodels.flows.retrain_settings import RetrainClassifierSettings, RetrainSe
 from msmodels.flows.runtime.pipeline import pipeline
 
 if TYPE_CHECKING:
-    from msmodels.tasks.image_set import ImageSet
     from msmodels.tasks.runtime.store import Ref
+    from msmodels.tasks.stored_images import StoredImages
 
 
 @pipeline("retrain-classifier")
@@ -22,7 +22,7 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
     data = promotion.read_settled_files(settings)
     model = classifier.fit(data.split.train, classifier.classifier_from(settings)).model
 
-    def score(version: "Ref", images: "ImageSet") -> ClassifierResults:
+    def score(version: "Ref", images: "StoredImages") -> ClassifierResults:
         fitted = version.value()
         predictions = classifier.score(version, images.conformed(fitted.input_))
         return ClassifierResults.of(fitted, images, predictions.table())
@@ -42,7 +42,7 @@ def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
     model = segmenter.fit(data.split.train, unfitted, coding)
 
-    def score(version: "Ref", images: "ImageSet") -> SegmenterResults:
+    def score(version: "Ref", images: "StoredImages") -> SegmenterResults:
         fitted = version.value()
         scores = segmenter.score(version, images.conformed(fitted.input_))
         return SegmenterResults(images, fitted, coding, scores.confusions())

@@ -18,7 +18,6 @@ from msmodels.tasks.hold_out import (
     hold_out_each,
     keep_apart,
 )
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.segmenter import SegmenterEvaluation, report
@@ -26,6 +25,7 @@ from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.segmenter.segment import Scores, segment
 from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
 from msmodels.tasks.segmenter.training import AS_TASKS
+from msmodels.tasks.stored_images import StoredImages
 
 
 @pipeline("train-segmenter")
@@ -55,12 +55,12 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
     return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
 
 
-def fit(images: ImageSet, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
+def fit(images: StoredImages, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
     """`MSSLSegmenter.fit`, with a task for each step. With ``coding`` it writes masks as it read them."""
     return cast(Ref, training.train(segmenter, images, AS_TASKS, coding))
 
 
-def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> SegmenterEvaluation:
+def try_on(model: Ref, images: StoredImages, *, at_other_sizes: bool = True) -> SegmenterEvaluation:
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
     first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
     flat = images.table["depth"].isna().all()
@@ -71,7 +71,7 @@ def try_on(model: Ref, images: ImageSet, *, at_other_sizes: bool = True) -> Segm
     return SegmenterEvaluation(model, first, unshifted, shifted, tuple(sizes))
 
 
-def score(model: Ref, images: ImageSet, shift: Any = None, n_stages: int | None = None) -> Scores:
+def score(model: Ref, images: StoredImages, shift: Any = None, n_stages: int | None = None) -> Scores:
     """Any stored segmenter's results on images with masks. Without a ``shift`` it uses its own.
 
     Its ``classes_`` are taken as the masks' class numbers, as they are in any model that `fit` makes.
@@ -93,7 +93,7 @@ def with_positive(
     return clone(segmenter).set_params(positive=coding.index(settings.model.positive))
 
 
-def _set_aside(images: ImageSet, share: float, seed: int, positive: int | None) -> list[Split]:
+def _set_aside(images: StoredImages, share: float, seed: int, positive: int | None) -> list[Split]:
     """Whole images if the rest still have the classes to tell apart, each in turn if few, and else blocks."""
     if not share:
         return [Split(images, None)]

@@ -12,9 +12,9 @@ from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
 from msmodels.stacking.training.blocks import split_blocks
 from msmodels.stacking.training.masks import class_sizes
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.stacked_arrays import put_arrays
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 
 FEW_GROUPS = 6
 """Of up to so many groups the usual holdout has one, which says too little of the others."""
@@ -25,14 +25,14 @@ FEW_GROUPS = 6
 class Split:
     """``test`` is None if no image can be spared. ``notes`` are sentences for the report."""
 
-    train: ImageSet
-    test: ImageSet | None
+    train: StoredImages
+    test: StoredImages | None
     within_image: bool = False
     notes: tuple[str, ...] = ()
 
 
 @task("hold out")
-def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
+def hold_out(images: StoredImages, share: float, seed: int = 0) -> Split:
     """Set aside about ``share`` of the images, in whole groups, and of each class if images have one."""
     table = images.table
     if not share or not (held := holdout(len(table), share, table.get("label"), table["group"], seed)).any():
@@ -40,12 +40,12 @@ def hold_out(images: ImageSet, share: float, seed: int = 0) -> Split:
     return checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
 
 
-def has_few_groups(images: ImageSet) -> bool:
+def has_few_groups(images: StoredImages) -> bool:
     return images.table["group"].nunique() <= FEW_GROUPS
 
 
 @task("hold out")
-def hold_out_each(images: ImageSet) -> list[Split]:
+def hold_out_each(images: StoredImages) -> list[Split]:
     """A split for each group, which holds out that group alone. A lone group gives none."""
     table = images.table
     sides = [(table["group"] == group).to_numpy() for group in table["group"].unique()]
@@ -57,7 +57,7 @@ def hold_out_each(images: ImageSet) -> list[Split]:
 
 
 @task("hold out")
-def keep_apart(train: ImageSet, test: ImageSet) -> Split:
+def keep_apart(train: StoredImages, test: StoredImages) -> Split:
     """Take a given test set, less the images that are copies of training images or share their groups."""
     known, table = train.table, test.table
     tied = table["given_group"].isin(known["given_group"].dropna()) | test.among(train.as_seen())
@@ -84,7 +84,7 @@ def checked(split: Split) -> Split:
 
 
 @task("hold out")
-def hold_out_blocks(images: ImageSet, share: float, seed: int) -> Split:
+def hold_out_blocks(images: StoredImages, share: float, seed: int) -> Split:
     """Both sides have the same images, with different parts of their masks."""
     n_classes = len(images.table["class_pixels"].iat[0])
     sides = []

@@ -16,12 +16,12 @@ from msmodels.reading.listing import Entry
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
-from msmodels.tasks.image_set import STORE_COLUMNS, ImageSet
 from msmodels.tasks.reports.dataset import file_paths, notes, overview
 from msmodels.tasks.reports.page import Section, Table
 from msmodels.tasks.runtime.stacked_arrays import put_arrays
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import STORE_COLUMNS, StoredImages
 
 
 @record("ingested")
@@ -30,7 +30,7 @@ class Ingested:
     """The images, and what the report says of how they were read. ``role`` is "training" or "test"."""
 
     role: str
-    images: ImageSet
+    images: StoredImages
     coding: MaskCoding | None
     paths: Ref
     overview: dict[str, Ref]
@@ -87,7 +87,7 @@ def ingest_listed(
     table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset.samples))
     return Ingested(
         role,
-        ImageSet.of(table),
+        StoredImages.of(table),
         dataset.coding,
         put_table(file_paths(dataset, table)),
         {caption: put_table(frame) for caption, frame in overview(dataset, table).items()},

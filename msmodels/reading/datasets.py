@@ -17,9 +17,8 @@ from msmodels.reading.dataset_notes import dataset_notes, mask_values
 from msmodels.reading.file_batches import runs
 from msmodels.reading.images import TURNED, Picture, read_entry
 from msmodels.reading.listing import Entry, Listing
-from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.files import fitted_to, value_counts
+from msmodels.reading.masks.files import MaskCache, fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
 from msmodels.reading.masks.values import Value, spell
 from msmodels.reading.samples import Dataset, Skipped

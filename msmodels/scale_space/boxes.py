@@ -33,7 +33,7 @@ def within(box: Box, outer: Box) -> Box:
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
 
 
-def overlap(box: Box, other: Box) -> Box | None:
+def intersection(box: Box, other: Box) -> Box | None:
     shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, other, strict=True))
     return shared if min(extent(shared)) > 0 else None
 
@@ -85,7 +85,7 @@ class Window:
     @classmethod
     def of(cls, box: Box, held: Box) -> "Window":
         """For maps that hold just the part ``held``, which overlaps the ``box``."""
-        inside = overlap(box, held)
+        inside = intersection(box, held)
         assert inside
         return cls(extent(box), within(inside, held), within(inside, box))
 

@@ -13,7 +13,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from msmodels.scale_space.boxes import Box, Padding, Shape, Window, extent, grow, overlap, whole, within
+from msmodels.scale_space.boxes import Box, Padding, Shape, Window, extent, grow, intersection, whole, within
 
 TRUNCATE = 3.0
 """Kernels end this many σ from their centre."""
@@ -119,7 +119,7 @@ def _plan(shape: Shape, sigma: float, bounds: tuple[tuple[int, int], ...], depth
     read = grow(_in_pixels(needed, step), (0, 0, 0), shape)
     # Beyond the first cell outside the image all cells are alike, so the rest is padded on the coarse grid.
     rimmed = (read[0], *(slice(-1, -(-size // step) + 1) for size in shape[1:]))
-    near = (step > 1 and overlap(needed, rimmed)) or needed
+    near = (step > 1 and intersection(needed, rimmed)) or needed
     windows = Window.of(_in_pixels(near, step), read), Window.of(needed, near)
     return _Plan(
         step, across, along, read, *windows, within(kept, needed), within(box, _in_pixels(kept, step))

@@ -9,7 +9,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
-from msmodels.scale_space.boxes import Box, extent, overlap, strips, whole
+from msmodels.scale_space.boxes import Box, extent, intersection, strips, whole
 from msmodels.stacking.context.colours import ColourModel, colour_layer
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import Context, as_map
@@ -76,7 +76,7 @@ class Cascade:
             layers = layers_in(tile)
             jobs = []
             for region, trees in regions:
-                if box := overlap(region, tile):
+                if box := intersection(region, tile):
                     used, compact = trees.compacted
                     lookup = Lookup(layers, used)
                     jobs += [(strip, lookup, compact) for strip in strips(box, _STRIP_PIXELS)]

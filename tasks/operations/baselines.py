@@ -10,10 +10,10 @@ import pandas as pd
 
 from msmodels.evaluation.promotion import Comparison, Evidence, by_record
 from msmodels.parquet import read_parquet
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.operations.holdout_scores import Results
 from msmodels.tasks.operations.model_registry import ModelRegistry, baselines_of
 from msmodels.tasks.outputs.output_folder import MODEL_FILE
+from msmodels.tasks.stored_images import StoredImages
 
 OWN_MEASURE = "new, on its own classes"
 """The ``method`` in a version's metrics, where its comparison used the classes or measure of another."""
@@ -45,7 +45,7 @@ class Baseline:
         scores = read_parquet(self.folder / "metrics.parquet").set_index("method")["value"]
         return float(scores.get(OWN_MEASURE, scores.get("new", math.nan))), self.holdout["group"].nunique()
 
-    def unseen(self, images: ImageSet) -> np.ndarray:
+    def unseen(self, images: StoredImages) -> np.ndarray:
         """Which images have nothing of their group among its training images."""
         return ~_shares_a_group(images.table, self.training_digests)
 

@@ -11,14 +11,14 @@ from msmodels.evaluation.class_matching import match_mask_classes
 from msmodels.evaluation.promotion import overall
 from msmodels.imaging.pixels import digest, mapped
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.prediction.segmenter import coding_of
+from msmodels.tasks.stored_images import StoredImages
 
 
 class Results(ABC):
     """One model's results on ``images``, whose labels were read along with the new model's training data."""
 
-    images: ImageSet
+    images: StoredImages
 
     @property
     def positive(self) -> str | None:
@@ -58,12 +58,12 @@ class Results(ABC):
 class ClassifierResults(Results):
     """Classes are matched by name."""
 
-    images: ImageSet
+    images: StoredImages
     classes: tuple[str, ...]
     predicted: np.ndarray
 
     @classmethod
-    def of(cls, model: Any, images: ImageSet, predictions: pd.DataFrame) -> Self:
+    def of(cls, model: Any, images: StoredImages, predictions: pd.DataFrame) -> Self:
         return cls(images, tuple(model.classes_.astype(str).tolist()), predictions["predicted"].to_numpy(str))
 
     def matches(self, new: Self) -> dict[str, str | None]:
@@ -87,7 +87,7 @@ class ClassifierResults(Results):
 class SegmenterResults(Results):
     """``confusions`` is (images, true class in ``today``'s coding, predicted class in the model's own)."""
 
-    images: ImageSet
+    images: StoredImages
     model: Any
     today: MaskCoding
     confusions: np.ndarray

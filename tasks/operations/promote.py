@@ -17,7 +17,6 @@ from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.parquet import read_parquet
 from msmodels.tasks.hold_out import Split, checked
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.baselines import OWN_MEASURE, Baseline
 from msmodels.tasks.operations.model_registry import Event, ModelRegistry
@@ -27,11 +26,12 @@ from msmodels.tasks.reports.page import Page, Section, Table
 from msmodels.tasks.reports.score_basis import metric_title
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 
 _EVENTS_SHOWN = 20
 
 
-def permanent_holdout(images: ImageSet, share: float, current: Baseline | None = None) -> Split:
+def permanent_holdout(images: StoredImages, share: float, current: Baseline | None = None) -> Split:
     """Hold out by the hash of each image's given group, or else of its pixels.
 
     Tiles go with their image, and near copies with the first of them to arrive, which ``current`` remembers.
@@ -55,7 +55,9 @@ def permanent_holdout(images: ImageSet, share: float, current: Baseline | None =
     return checked(Split(images.take(~held), images.take(held))) if held.any() else Split(images, None)
 
 
-def comparable_images(split: Split, current: Baseline | None, new: InputSpec) -> tuple[ImageSet | None, str]:
+def comparable_images(
+    split: Split, current: Baseline | None, new: InputSpec
+) -> tuple[StoredImages | None, str]:
     """The held-out images on which two models can be compared, and a notice of any that the new one refuses.
 
     The model in use may have been trained on some, before a change of groups or settings.
@@ -137,7 +139,7 @@ class Candidate:
     model: Ref
     data: str
     split: Split
-    holdout: ImageSet | None
+    holdout: StoredImages | None
     metric: str
     own_score: float
     decision: PromotionDecision

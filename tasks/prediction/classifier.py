@@ -18,11 +18,11 @@ from msmodels.reading.settings import ImageReading
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 
 if TYPE_CHECKING:
-    from msmodels.tasks.image_set import ImageSet
     from msmodels.tasks.ingest import Ingested
     from msmodels.tasks.outputs.run_folder import Findings
     from msmodels.tasks.reports.score_basis import ScoreBasis
     from msmodels.tasks.runtime.store import Ref
+    from msmodels.tasks.stored_images import StoredImages
 
 
 class ClassifierModel(ImageModel):
@@ -56,12 +56,12 @@ class ClassifierModel(ImageModel):
         entries = spelled_like(entries, map(str, self.estimator.classes_))
         return ingest_listed(entries, reading, "test", expected=self.estimator.expected_input(shift))
 
-    def score(self, stored: Ref, images: ImageSet, shift: Any) -> list[Ref]:
+    def score(self, stored: Ref, images: StoredImages, shift: Any) -> list[Ref]:
         from msmodels.tasks.prediction.evaluate import classify_whole
 
         return classify_whole.map(images.batches(), stored, shift)
 
-    def findings(self, images: ImageSet, results: list[Ref], basis: ScoreBasis) -> Findings:
+    def findings(self, images: StoredImages, results: list[Ref], basis: ScoreBasis) -> Findings:
         from msmodels.tasks.reports.classifier import evaluation_findings
 
         predictions = pd.concat([part.table() for part in results], ignore_index=True)

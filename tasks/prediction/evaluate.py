@@ -9,7 +9,6 @@ from msmodels.imaging.copies.seen import SeenImages
 from msmodels.model_file.records import record
 from msmodels.parquet import read_parquet
 from msmodels.tasks.classifier.classify import predictions_table
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.model_registry import ModelRegistry
 from msmodels.tasks.outputs.output_folder import MODEL_FILE, OutputFolder
@@ -18,6 +17,7 @@ from msmodels.tasks.prediction.kinds import image_model
 from msmodels.tasks.reports.score_basis import ScoreBasis
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 
 # Large sets share a few images by chance. Leaving those out keeps the score a test score.
 _MAX_SHARE_LEFT_OUT = 0.01
@@ -28,7 +28,7 @@ _MAX_SHARE_LEFT_OUT = 0.01
 class Recognised:
     """The ``names`` of the test images that a model was trained on. A few are ``left_out`` of ``scored``."""
 
-    scored: ImageSet
+    scored: StoredImages
     names: list[str]
     left_out: bool
 
@@ -49,7 +49,7 @@ def listed_training_images(model_file: Path) -> SeenImages:
 
 
 @task("recognise")
-def find_seen(images: ImageSet, seen: SeenImages) -> Recognised:
+def find_seen(images: StoredImages, seen: SeenImages) -> Recognised:
     """Find the images that are training images, or tiles or near copies of them."""
     found = images.among(seen)
     left_out = bool(0 < found.mean() <= _MAX_SHARE_LEFT_OUT)
@@ -59,7 +59,7 @@ def find_seen(images: ImageSet, seen: SeenImages) -> Recognised:
 
 
 @task("predict")
-def classify_whole(batch: ImageSet, model: Ref, shift: Any) -> Ref:
+def classify_whole(batch: StoredImages, model: Ref, shift: Any) -> Ref:
     """The `predictions_table` of whole images, which a model that was trained on tiles cuts for itself."""
     classifier = model.value()
     return put_table(

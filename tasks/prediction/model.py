@@ -16,11 +16,11 @@ from msmodels.reading.listing import Listing
 from msmodels.reading.settings import ImageReading
 
 if TYPE_CHECKING:
-    from msmodels.tasks.image_set import ImageSet
     from msmodels.tasks.ingest import Ingested
     from msmodels.tasks.outputs.run_folder import Findings
     from msmodels.tasks.reports.score_basis import ScoreBasis
     from msmodels.tasks.runtime.store import Ref
+    from msmodels.tasks.stored_images import StoredImages
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ class ImageModel(ABC):
         """Read labelled images, with their labels in the model's terms."""
 
     @abstractmethod
-    def score(self, stored: Ref, images: ImageSet, shift: Any) -> Any:
+    def score(self, stored: Ref, images: StoredImages, shift: Any) -> Any:
         """Run the tasks that apply the ``stored`` estimator to a test set, and return their results."""
 
     @abstractmethod
-    def findings(self, images: ImageSet, results: Any, basis: ScoreBasis) -> Findings:
+    def findings(self, images: StoredImages, results: Any, basis: ScoreBasis) -> Findings:
         """The metrics and the report for the ``results`` of `score`."""

@@ -31,12 +31,12 @@ from msmodels.stacking.storage import allocate, release
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 
 if TYPE_CHECKING:
-    from msmodels.tasks.image_set import ImageSet
     from msmodels.tasks.ingest import Ingested
     from msmodels.tasks.outputs.run_folder import Findings
     from msmodels.tasks.reports.score_basis import ScoreBasis
     from msmodels.tasks.runtime.store import Ref
     from msmodels.tasks.segmenter.segment import Scores
+    from msmodels.tasks.stored_images import StoredImages
 
 LONGEST_OVERLAY = 4096
 OBJECTS = "objects.csv"
@@ -89,14 +89,14 @@ class SegmenterModel(ImageModel):
             coding = coding.respelled(parse_classes(reading.classes))
         return ingest_listed(entries, reading, "test", coding, self.estimator.input_)
 
-    def score(self, stored: Ref, images: ImageSet, shift: Any) -> Scores:
+    def score(self, stored: Ref, images: StoredImages, shift: Any) -> Scores:
         from msmodels.stacking.training.pipeline import pixel_batches
         from msmodels.tasks.segmenter.segment import Scores, segment
         from msmodels.tasks.segmenter.training import AS_TASKS
 
         return Scores(tuple(segment.map(pixel_batches(images, AS_TASKS), stored, shift, None)))
 
-    def findings(self, images: ImageSet, results: Scores, basis: ScoreBasis) -> Findings:
+    def findings(self, images: StoredImages, results: Scores, basis: ScoreBasis) -> Findings:
         from msmodels.tasks.reports.segmenter import evaluation_findings
 
         return evaluation_findings(self.estimator, images, results, basis)

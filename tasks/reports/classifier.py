@@ -13,7 +13,6 @@ from msmodels.errors import some
 from msmodels.evaluation.classification import calibration_error, class_scores, confusion
 from msmodels.evaluation.intervals import accuracy_interval
 from msmodels.imaging.image_set import ImageSet
-from msmodels.tasks import image_set
 from msmodels.tasks.classifier.explain import Explanation, worst_mistakes
 from msmodels.tasks.classifier.stored import StoredStack
 from msmodels.tasks.classifier.training import weights_table
@@ -26,6 +25,7 @@ from msmodels.tasks.reports.page import Gallery, Page, Section, Table, Thumbnail
 from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 
 TITLE = "Image classifier"
 METHODS = {
@@ -155,7 +155,7 @@ def _holdout_findings(evaluations: list[ClassifierEvaluation], splits: list[Spli
         for split, evaluation in zip(splits, evaluations, strict=True)
         if split.test
     ]
-    test = image_set.ImageSet.joined(parts)
+    test = StoredImages.joined(parts)
     predictions = pd.concat([evaluation.predictions.table() for evaluation in evaluations], ignore_index=True)
     findings = evaluation_findings(evaluations[0].fit.model.value(), test, predictions, basis)
     n_train = round(np.mean([each.n_train for each in found]))

@@ -14,7 +14,6 @@ from msmodels.model_file.records import record
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.tasks.hold_out import Split
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
@@ -32,6 +31,7 @@ from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 from msmodels.tasks.segmenter.segment import ScoredImage, Scores
 from msmodels.tasks.segmenter.shift_test import SIZES
+from msmodels.tasks.stored_images import StoredImages
 
 TITLE = "Pixel segmenter"
 METHODS = {
@@ -101,10 +101,10 @@ def positive_class(segmenter: MSSLSegmenter) -> int | None:
 
 def evaluation_findings(
     segmenter: MSSLSegmenter,
-    images: ImageSet,
+    images: StoredImages,
     scores: Scores,
     basis: ScoreBasis,
-    whole: ImageSet | None = None,
+    whole: StoredImages | None = None,
 ) -> Findings:
     """The paper's six metrics, each class's, the worst images, and where the model is least sure.
 
@@ -159,7 +159,7 @@ def evaluation_findings(
     return Findings(page, metrics_table(basis.columns | row for row in rows), tables)
 
 
-def _by_group(images: ImageSet, scored: Sequence[ScoredImage]) -> dict[str, np.ndarray]:
+def _by_group(images: StoredImages, scored: Sequence[ScoredImage]) -> dict[str, np.ndarray]:
     """The confusion matrix of each group that has labels."""
     labelled = images.table[images.table["labelled_pixels"] > 0]
     return {
@@ -168,7 +168,7 @@ def _by_group(images: ImageSet, scored: Sequence[ScoredImage]) -> dict[str, np.n
     }
 
 
-def _coverage(scored: ImageSet, whole: ImageSet) -> str:
+def _coverage(scored: StoredImages, whole: StoredImages) -> str:
     """What a score leaves out, if the masks are strokes or leave much unlabelled."""
     if whole.table["labelled_pixels"].sum() >= _NEARLY_ALL * whole.sizes.sum():
         return ""
@@ -183,7 +183,9 @@ def _class_names(coding: MaskCoding, scored: Sequence[ScoredImage]) -> list[str]
     return [*coding.classes, *map(str, range(len(coding.classes), len(scored[0].confusion)))]
 
 
-def _predictions_table(images: ImageSet, scored: Sequence[ScoredImage], positive: int | None) -> pd.DataFrame:
+def _predictions_table(
+    images: StoredImages, scored: Sequence[ScoredImage], positive: int | None
+) -> pd.DataFrame:
     confusions = np.array([image.confusion for image in scored])
     labelled = confusions.sum(axis=(1, 2))
     return pd.DataFrame(
@@ -198,7 +200,7 @@ def _predictions_table(images: ImageSet, scored: Sequence[ScoredImage], positive
     )
 
 
-def _confusion_table(images: ImageSet, scored: Sequence[ScoredImage], names: list[str]) -> pd.DataFrame:
+def _confusion_table(images: StoredImages, scored: Sequence[ScoredImage], names: list[str]) -> pd.DataFrame:
     cells = pd.MultiIndex.from_product(
         [images.table["name"], names, names], names=["image", "label", "predicted"]
     )
@@ -219,7 +221,7 @@ def _notes(
 
 
 def _worst_images(
-    segmenter: MSSLSegmenter, images: ImageSet, scored: Sequence[ScoredImage], each: pd.DataFrame
+    segmenter: MSSLSegmenter, images: StoredImages, scored: Sequence[ScoredImage], each: pd.DataFrame
 ) -> list[Any]:
     coding, normalization = coding_of(segmenter), segmenter.model_.normalization
     worst = each[each["labelled_pixels"] > 0].sort_values(
@@ -234,7 +236,7 @@ def _worst_images(
 
 def _labelling_section(
     segmenter: MSSLSegmenter,
-    images: ImageSet,
+    images: StoredImages,
     scored: Sequence[ScoredImage],
     each: pd.DataFrame,
     names: list[str],
@@ -265,13 +267,13 @@ def _joined(evaluations: list[SegmenterEvaluation]) -> SegmenterEvaluation:
 
 
 def _holdout_findings(
-    final: MSSLSegmenter, evaluations: list[SegmenterEvaluation], splits: list[Split], whole: ImageSet
+    final: MSSLSegmenter, evaluations: list[SegmenterEvaluation], splits: list[Split], whole: StoredImages
 ) -> Findings:
     evaluation, basis = _joined(evaluations), ScoreBasis.of(splits)
     # The rarer class can differ between turns, and all must be scored on the same one.
     segmenter = final if basis.in_turn else evaluation.model.value()
     positive = positive_class(segmenter)
-    test = ImageSet.joined([split.test for split in splits if split.test])
+    test = StoredImages.joined([split.test for split in splits if split.test])
     findings = evaluation_findings(
         segmenter, test, evaluation.shifted, basis, whole if basis.within_image else None
     )

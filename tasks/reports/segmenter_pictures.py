@@ -9,9 +9,9 @@ import pandas as pd
 from msmodels.imaging.normalization import Normalization
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.reports.page import Gallery, Plot, Thumbnail
 from msmodels.tasks.segmenter.segment import PREVIEW_SIDE, ScoredImage
+from msmodels.tasks.stored_images import StoredImages
 
 _SPOT_SHARE = 5  # The square to label next is a fifth of the picture's shorter side.
 _TINT = np.array([255, 0, 200])
@@ -19,7 +19,7 @@ _SWATCH = (10, 60, 1)
 
 
 def comparison(
-    images: ImageSet,
+    images: StoredImages,
     row: int,
     scored: ScoredImage,
     normalization: Normalization,
@@ -37,7 +37,9 @@ def comparison(
     ]
 
 
-def doubtful_spot(images: ImageSet, row: int, scored: ScoredImage, normalization: Normalization) -> Thumbnail:
+def doubtful_spot(
+    images: StoredImages, row: int, scored: ScoredImage, normalization: Normalization
+) -> Thumbnail:
     """An image tinted by its uncertainty, with a square around the place that has most."""
     rgb, _ = _preview(images, row, normalization)
     side = max(1, min(rgb.shape[:2]) // _SPOT_SHARE)
@@ -91,7 +93,7 @@ def stages_plot(stages: pd.DataFrame) -> Plot:
     return plot
 
 
-def _preview(images: ImageSet, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
+def _preview(images: StoredImages, row: int, normalization: Normalization) -> tuple[np.ndarray, np.ndarray]:
     mask = images.masks[row]
     index = preview_index(mask.shape, PREVIEW_SIDE)
     return visible(images.images[row][index], normalization), mask[index]

@@ -14,9 +14,9 @@ from msmodels.reproduction import stacked
 from msmodels.reproduction.protocols import TEST_PREFIX
 from msmodels.reproduction.segmentation_protocols import TEMPLATE_IMAGES, TESTED_FLOWERS
 from msmodels.tasks.hold_out import Split, checked
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.store import Ref, put_array
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 from msmodels.threads import thread_map
 
 
@@ -27,13 +27,13 @@ class Repeat:
 
     model: Ref
     n_train: int
-    test: ImageSet
+    test: StoredImages
     crf_weight: float | None
     confusions: dict[str, np.ndarray]
 
 
 @task("resize")
-def resize(images: ImageSet, size: tuple[int | None, int]) -> ImageSet:
+def resize(images: StoredImages, size: tuple[int | None, int]) -> StoredImages:
     """Bring images and masks to the experiment's size."""
     table = images.table
     if table["depth"].notna().any() or len(table["class_pixels"].iat[0]) != 2:
@@ -59,7 +59,7 @@ def resize(images: ImageSet, size: tuple[int | None, int]) -> ImageSet:
 
 
 @task("hold out")
-def choose_template(images: ImageSet, seed: int) -> Split:
+def choose_template(images: StoredImages, seed: int) -> Split:
     """Train on flowers of one size, and test on a random draw of the others, or of a given test set."""
     table = images.table
     given = table["name"].str.startswith(TEST_PREFIX).to_numpy()
@@ -79,14 +79,14 @@ def choose_template(images: ImageSet, seed: int) -> Split:
 
 
 @task("CRF")
-def fit_crf(model: Ref, train: ImageSet) -> float:
+def fit_crf(model: Ref, train: StoredImages) -> float:
     """Choose the weight of the CRF's pairwise term on the training images."""
     return stacked.crf_weight(model.value(), train.images, train.masks)
 
 
 @task("shift test")
 def compare_methods(
-    model: Ref, n_train: int, test: ImageSet, shifts: tuple[int, ...], crf_weight: float | None
+    model: Ref, n_train: int, test: StoredImages, shifts: tuple[int, ...], crf_weight: float | None
 ) -> Repeat:
     """Segment the test images by each method."""
     segmenter = model.value()

@@ -12,9 +12,9 @@ from msmodels.model_file.records import record
 from msmodels.stacking.overlays import preview_index
 from msmodels.stacking.segmentation import most_likely, shares, uncertainty_of
 from msmodels.stacking.training.blocks import blocks_of
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.store import Ref, put_value
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 from msmodels.threads import thread_map
 
 PREVIEW_SIDE = 512
@@ -55,7 +55,7 @@ class Scores:
 
 
 @task("segment")
-def segment(batch: ImageSet, model: Ref, shift: Any, n_stages: int | None) -> Ref:
+def segment(batch: StoredImages, model: Ref, shift: Any, n_stages: int | None) -> Ref:
     """A `ScoredImage` for each image."""
     segmenter = model.value()
     table = batch.table

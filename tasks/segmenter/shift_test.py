@@ -11,9 +11,9 @@ from msmodels.imaging.pixels import full_scale
 from msmodels.scale_space.boxes import whole
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.shifting.shifts import nearest_shift
-from msmodels.tasks.image_set import ImageSet
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.stored_images import StoredImages
 from msmodels.threads import thread_map
 
 SIZES = (0.5, 0.5**0.5, 1.0, 2**0.5, 2.0)
@@ -22,7 +22,7 @@ _TEST_PIXELS = 2**18
 _LARGEST_SIDE = 512
 
 
-def shift_test_images(images: ImageSet) -> ImageSet:
+def shift_test_images(images: StoredImages) -> StoredImages:
     """The first few images with labels, which is a random sample, as they are in order of digest."""
     table = images.table
     pixels = table["height"] * table["width"] * (table["labelled_pixels"] > 0)
@@ -30,7 +30,7 @@ def shift_test_images(images: ImageSet) -> ImageSet:
 
 
 @task("shift test")
-def shift_test(size: float, images: ImageSet, model: Ref) -> np.ndarray:
+def shift_test(size: float, images: StoredImages, model: Ref) -> np.ndarray:
     """Confusion matrices on flat images resized ``size`` times: with no shift, "auto" and the true one."""
     segmenter = model.value()
     table = images.table

@@ -21,6 +21,7 @@ from msmodels.reading.masks.values import Value, colour_value, value_colour
 
 THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 
+_CACHED_BYTES = 2**25
 _MOST_VALUES = 1 << 16
 _PROPORTION_TOLERANCE = 0.01
 _SPECK = 3
@@ -236,3 +237,17 @@ def _two_levels(values: np.ndarray) -> RawMask:
         )
     colour = colour_value(*np.broadcast_to(rounded_colour(level), 3).tolist())
     return _thresholded(on.reshape(values.shape[:-1]), {0: 0, 255: colour})
+
+
+class MaskCache:
+    """Masks are read twice, for their values and for their labels. Small ones stay decoded in between."""
+
+    def __init__(self, count: int) -> None:
+        self._largest = _CACHED_BYTES // max(count, 1)
+        self._kept: dict[Path, RawMask] = {}
+
+    def read(self, path: Path) -> RawMask:
+        mask = self._kept.get(path) or read_mask(path)
+        if mask.positions.nbytes <= self._largest:
+            self._kept[path] = mask
+        return mask

@@ -11,9 +11,8 @@ from msmodels.errors import InputError
 from msmodels.imaging.pixels import mapped
 from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
-from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.reading.masks.files import Inventory, RawMask, fitted_to
+from msmodels.reading.masks.files import Inventory, MaskCache, RawMask, fitted_to
 from msmodels.reading.masks.regions import look_like_objects, look_like_strokes
 from msmodels.reading.masks.values import Value, spell, value_colour
 from msmodels.reading.settings import MaskReading

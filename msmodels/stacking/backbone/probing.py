@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 from scipy import linalg
 
-from msmodels.scale_space.boxes import Box, Shape, extent, overlap
+from msmodels.scale_space.boxes import Box, Shape, extent, intersection
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.backbone.patches import Patches, windows
 from msmodels.stacking.backbone.probe import Probe, in_cells
@@ -138,7 +138,9 @@ def _parts(plan: Plan, image: int, shape: Shape, grid: Shape) -> Iterator[tuple[
             slice(round(side.start * count / size), round(side.stop * count / size))
             for side, count, size in zip(region, grid, shape, strict=True)
         )
-        yield from ((box, fold % _MAX_FOLDS) for window in windows(grid) if (box := overlap(scaled, window)))
+        yield from (
+            (box, fold % _MAX_FOLDS) for window in windows(grid) if (box := intersection(scaled, window))
+        )
 
 
 def _targets(mask: np.ndarray, grid: Shape, box: Box, balance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

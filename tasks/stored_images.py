@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import naming
-from msmodels.imaging import image_set
 from msmodels.imaging.copies.thumbnails import View, Views
+from msmodels.imaging.image_set import ImageSet
 from msmodels.imaging.input_spec import ImageSummary, InputSpec
 from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
@@ -24,7 +24,7 @@ STORE_COLUMNS = ["pixels", "mask", "summary", "source_thumbnail", "source_shape"
 
 @record("image-set")
 @dataclass(frozen=True)
-class ImageSet(image_set.ImageSet):
+class StoredImages(ImageSet):
     """A set whose manifest is a Parquet file, which holds the addresses of stored arrays.
 
     ``derived`` names the arrays that a cached task made, which the cache must check as it does the manifest.
@@ -46,7 +46,7 @@ class ImageSet(image_set.ImageSet):
         return cls(put_table(table))
 
     @classmethod
-    def joined(cls, parts: Sequence[ImageSet]) -> Self:
+    def joined(cls, parts: Sequence[StoredImages]) -> Self:
         """One part after another, with the first one's normalisation."""
         table = pd.concat([part.table for part in parts], ignore_index=True)
         return cls(put_table(table), normalization=parts[0].normalization)
