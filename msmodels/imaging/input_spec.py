@@ -26,6 +26,7 @@ SAME_UNIT = ""
 SIZE_TOLERANCE = 1.25
 LARGEST_MAGNIFICATION = 16
 _PIXEL_SIZE_SPREAD = 1.5
+_SIZE_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -192,8 +193,8 @@ class InputSpec:
     def _check_size(self, grid: tuple[int, ...], magnification: float) -> None:
         if self.sides is None:
             return
-        side, reach = _side(grid) / magnification, SIZE_TOLERANCE * self.enlargement
-        if side > reach * self.sides[1]:
+        side, reach = _side(grid) / magnification, _SIZE_MARGIN * self.enlargement
+        if side >= reach * self.sides[1]:
             advice = "One label cannot describe it. Cut it into tiles, or train with --tile."
         elif side < self.sides[0] / (2 * reach):
             advice = "It shows too little to be compared with them."
