@@ -62,7 +62,8 @@ def fit(images: StoredImages, segmenter: MSSLSegmenter, coding: MaskCoding | Non
 
 def try_on(model: Ref, images: StoredImages, *, at_other_sizes: bool = True) -> SegmenterEvaluation:
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
-    first, unshifted, shifted = score(model, images, 0, 1), score(model, images, 0), score(model, images)
+    first = score(model, images, shift=0, n_stages=1)
+    unshifted, shifted = score(model, images, shift=0), score(model, images)
     flat = images.table["depth"].isna().all()
     quick = model.value().model_.probe is None  # A backbone would have to run again at every size.
     sizes = (
@@ -94,7 +95,7 @@ def with_positive(
 
 
 def _set_aside(images: StoredImages, share: float, seed: int, positive: int | None) -> list[Split]:
-    """Whole images if the rest still have the classes to tell apart, each in turn if few, and else blocks."""
+    """Hold out whole images, each in turn if they are few. If training would lose a class, hold out blocks."""
     if not share:
         return [Split(images, None)]
     few, needed = has_few_groups(images), min(2, len(present_classes(images)))
@@ -104,5 +105,5 @@ def _set_aside(images: StoredImages, share: float, seed: int, positive: int | No
         return split.test is not None and len(left) >= needed and positive in (None, *left)
 
     splits = list(filter(is_usable, hold_out_each(images) if few else [hold_out(images, share, seed)]))
-    # If only one of a few images can be spared, it is the one that shows least.
+    # If only one of a few images can be spared, it lacks a class, and so is a poor test.
     return splits if len(splits) >= (2 if few else 1) else [hold_out_blocks(images, share, seed)]

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from msmodels.stacking.segmenter import MSSLSegmenter
 
 _BATCHES = 8
-_BATCH_PIXELS = 2**21, 2**24
-_FOLD_BLOCKS = 6
+_BATCH_PIXELS = 2**21, 2**24  # The least and the most.
+_FOLD_BLOCKS = 6  # The most tasks that share a stage's folds.
 
 
 def train(
