@@ -114,7 +114,8 @@ class InputSpec:
         }
         agreed = bool(sizes) and max(sizes.values()) <= _PIXEL_SIZE_SPREAD * min(sizes.values())
         if unit and not agreed:
-            ends = (f"{sizes[name]:.4g} {unit} in {name}" for name in _extremes(sizes))
+            extremes = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+            ends = (f"{sizes[name]:.4g} {unit} in {name}" for name in extremes)
             problems.append(
                 f"The images differ in their pixel size ({', and '.join(ends)}). Resample them to one, or "
                 "give the true one with --pixel-size. To train on all as they are, pass --pixel-size none."
@@ -135,12 +136,6 @@ class InputSpec:
             None if labelled == "tiles" else (min(sides), max(sides)),
             max(image.bit_depth or 0 for image in images) or None,
         )
-
-    @classmethod
-    def of(cls, pictures: Sequence[Picture], labelled: Labelled) -> "InputSpec":
-        """`fit` for images that have positions in place of names."""
-        names = [f"image {position}" for position in range(len(pictures))]
-        return cls.fit(list(map(ImageSummary.of, pictures)), names, labelled)
 
     @property
     def pages(self) -> Literal["depth", "channels"] | None:
@@ -225,10 +220,6 @@ def _pixel_size(picture: Picture) -> float | None:
 
 def _converted(size: float, unit: str | None, wanted: str) -> float:
     return size * MICROMETRES[unit] / MICROMETRES[wanted] if unit and wanted and unit != wanted else size
-
-
-def _extremes(sizes: dict[str, float]) -> tuple[str, str]:
-    return min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
 
 
 def _side(grid: tuple[int, ...]) -> float:

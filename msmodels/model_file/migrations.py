@@ -1,6 +1,5 @@
 """Content of older format versions, rewritten as today's. Migrations work on the JSON."""
 
-from collections.abc import Callable
 from typing import Any
 
 Fields = dict[str, Any]
@@ -8,23 +7,25 @@ Fields = dict[str, Any]
 
 def migrated(content: Any, version: int) -> Any:
     """``content`` of this format ``version``, as the newest version would hold it."""
-    for step in _STEPS[version - 1 :]:
-        step(content)
+    if version < 2:
+        _to_version_2(content)
     return content
 
 
-def _add_input_spec(content: Any) -> None:
+def _to_version_2(content: Any) -> None:
     """Version 1 knew its window, its number of channels, and a pixel size without a unit."""
     match content:
         case {"record": "dissimilarity-classifier", "fields": fields}:
             labelled = "image" if fields["tile_shape_"] is None else "tiles"
             fields["input_"] = _input_spec(labelled, 2, fields["normalization_"]["fields"], None)
+            fields["trained_on_"] = None
         case {"record": "mssl_segmenter", "fields": fields}:
             model = fields["model_"]["fields"]
             geometry = model["geometry"]["fields"]
             ndim = 2 if geometry["depth_spacing"] is None else 3
             normalization = model["normalization"]["fields"]
             fields["input_"] = _input_spec("pixels", ndim, normalization, geometry.pop("pixel_size"))
+            fields["trained_on_"] = None
 
 
 def _input_spec(labelled: str, ndim: int, normalization: Fields, pixel_size: float | None) -> Fields:
@@ -48,13 +49,3 @@ def _input_spec(labelled: str, ndim: int, normalization: Fields, pixel_size: flo
 
 def _record(name: str, **fields: Any) -> Fields:
     return {"record": name, "fields": fields}
-
-
-def _to_version_2(content: Any) -> None:
-    _add_input_spec(content)
-    match content:
-        case {"record": "dissimilarity-classifier" | "mssl_segmenter", "fields": fields}:
-            fields["trained_on_"] = None
-
-
-_STEPS: list[Callable[[Any], None]] = [_to_version_2]

@@ -146,9 +146,7 @@ def _network(backbone: Backbone) -> Network:
     folder = backbone.folder()
     from msmodels.pretrained.network import Network
 
-    return Network(
-        folder / CONFIG, folder / PREPROCESSING, folder / WEIGHTS, backbone.white, backbone.normalize
-    )
+    return Network(folder, backbone)
 
 
 def _snapshot(name: str, *, download: bool) -> Path:

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from msmodels.errors import InputError
+from msmodels.pretrained.backbone import CONFIG, PREPROCESSING, WEIGHTS, Backbone
 
 # Only classes that Transformers itself holds are built, so no code comes with the weights.
 ARCHITECTURES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
@@ -51,16 +52,15 @@ class _DeepEnough(Exception):
 class Network:
     """``depth`` blocks, which see a picture as squares of ``patch`` pixels. Threads may share one."""
 
-    def __init__(
-        self, config: Path, preprocessing: Path, weights: Path, white: float, normalize: bool
-    ) -> None:
+    def __init__(self, folder: Path, backbone: Backbone) -> None:
         try:
-            self._model, self._options = _built(json.loads(config.read_bytes()), load_file(weights))
-            statistics = json.loads(preprocessing.read_bytes()) if normalize else _UNCHANGED
+            config, preprocessing = folder / CONFIG, folder / PREPROCESSING
+            self._model, self._options = _built(json.loads(config.read_bytes()), load_file(folder / WEIGHTS))
+            statistics = json.loads(preprocessing.read_bytes()) if backbone.normalize else _UNCHANGED
             # They are scaled to pictures from 0 to 1.
-            self._mean, self._deviation = (np.float32(statistics[key]) / white for key in _UNCHANGED)
+            self._mean, self._deviation = (np.float32(statistics[key]) / backbone.white for key in _UNCHANGED)
         except _DAMAGE as error:
-            raise InputError(f"The backbone in {config.parent} cannot be used: {error}") from error
+            raise InputError(f"The backbone in {folder} cannot be used: {error}") from error
         blocks = next(each for each in self._model.modules() if isinstance(each, torch.nn.ModuleList))
         self._convolutional = self._model.config.model_type in ("convnext", "resnet")
         self.patch: int = _CONVOLUTIONAL_PATCH if self._convolutional else self._model.config.patch_size

@@ -7,9 +7,6 @@ from msmodels.batches import grouped
 from msmodels.errors import some
 from msmodels.imaging.samples import Sample
 from msmodels.reading.labels.spellings import look_alikes
-from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.values import Value, in_order, spell
-from msmodels.reading.samples import MaskValue
 
 _SETS_NAMED = 20
 
@@ -20,22 +17,6 @@ def dataset_notes(samples: Sequence[Sample]) -> Iterator[str]:
     yield from _mixtures(samples)
     yield from _duplicates(samples)
     yield from _classes(samples)
-
-
-def mask_values(pixels: Counter[Value], coding: MaskCoding) -> tuple[MaskValue, ...]:
-    """Each value's share and meaning. The values that a class takes as the rest share one row."""
-    total = pixels.total()
-    rest = {value for value in pixels if coding.label(value) == coding.rest}
-    rows = []
-    for value in in_order(pixels.keys() - rest):
-        label = coding.label(value)
-        unlabelled = "not labelled" if coding.knows(value) else "new, so not scored"
-        meaning = unlabelled if label == UNLABELLED else coding.classes[label]
-        rows.append(MaskValue(str(value), pixels[value] / total, meaning))
-    if rest and coding.rest is not None:
-        share = sum(pixels[value] for value in rest) / total
-        rows.append(MaskValue(spell(rest), share, coding.classes[coding.rest]))
-    return tuple(rows)
 
 
 def _conversions(samples: Sequence[Sample]) -> Iterator[str]:

@@ -4,35 +4,80 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from msmodels.batches import batched
-from msmodels.errors import InputError, naming
+from msmodels.errors import InputError, collecting, naming
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.pixels import mapped
-from msmodels.imaging.samples import Sample, check_agreement
-from msmodels.reading.dataset_notes import dataset_notes, mask_values
+from msmodels.imaging.samples import Kept, Sample, check_agreement
+from msmodels.reading.dataset_notes import dataset_notes
 from msmodels.reading.file_batches import runs
 from msmodels.reading.images import TURNED, Picture, read_entry
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.files import MaskCache, fitted_to, value_counts
+from msmodels.reading.masks.files import MaskCache, RawMask, fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
-from msmodels.reading.masks.values import Value, spell
-from msmodels.reading.samples import Dataset, Skipped
+from msmodels.reading.masks.values import Value, in_order, spell
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.threads import thread_imap
 
 RESAMPLED = "mask resampled to its image's size"
 ALL_BACKGROUND = "no mask, so all background"
 
-Result = TypeVar("Result")
 Keep = Callable[[list[np.ndarray]], Sequence[Any]]
 """Some arrays, to what is kept of each."""
 
 _HELD_BYTES = 2**22
+
+
+class MaskValue(NamedTuple):
+    """A value in the masks, its share of all their pixels, and the class that it was read as."""
+
+    value: str
+    share: float
+    read_as: str
+
+
+class Skipped(NamedTuple):
+    name: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Dataset(Generic[Kept]):
+    """Samples, with everything that a user should be told about how they were read."""
+
+    samples: tuple[Sample[Kept], ...]
+    coding: MaskCoding | None = None
+    mask_values: tuple[MaskValue, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def images(self) -> list[Kept]:
+        return [sample.pixels for sample in self.samples]
+
+    @property
+    def pictures(self: "Dataset[Any]") -> list[Picture]:
+        """The images with their pixel sizes and channel names, which a model fitted on them then knows."""
+        return [one.summary.picture(one.pixels, one.spacing) for one in self.samples]
+
+    @property
+    def labels(self) -> list[str | None]:
+        return [sample.label for sample in self.samples]
+
+    @property
+    def masks(self: "Dataset[Any]") -> list[np.ndarray | None]:
+        """Positions in ``coding.classes``, with -1 where a pixel is not labelled."""
+        return [None if sample.mask is None else sample.mask.astype(np.int16) for sample in self.samples]
+
+    @property
+    def groups(self) -> list[str]:
+        """Each sample's group. One without is a group of its own."""
+        return [sample.group or sample.name for sample in self.samples]
 
 
 def read_dataset(
@@ -79,7 +124,8 @@ def read_dataset(
     if not samples and not problems:
         problems += [each.problem for each in skipped] or ["There are no images."]
     if expected is None:
-        _attempt(problems, check_agreement, samples)
+        with collecting(problems):
+            check_agreement(samples)
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
@@ -88,7 +134,7 @@ def read_dataset(
         notes.append(
             f"The masks hold values that the model does not know, which are not scored: {spell(new)}."
         )
-    values = mask_values(pixels, coding) if coding else ()
+    values = _mask_values(pixels, coding) if coding else ()
     return Dataset(tuple(samples), coding, values, tuple(skipped), tuple(notes))
 
 
@@ -129,28 +175,13 @@ class _Reader:
 
     def read(self, entry: Entry) -> _Outcome:
         problems: list[str] = []
-        picture = _attempt(problems, self._picture, entry)
-        mask = _attempt(problems, self.masks.read, entry.mask) if entry.mask else None
-        if picture is None or problems:
-            return _Outcome(problems=problems)
-        grid = picture.pixels.shape[:-1]
-        if mask is None:
-            if self.coding is None:
-                return _Outcome(list(_sample(entry, picture).tiles(getattr(self.reading, "tile", None))))
-            background = _attempt(problems, background_value, self.coding)
-            if background is None:
-                return _Outcome(problems=problems)
-            positions, values, notes = np.zeros(grid, np.uint8), (background,), (ALL_BACKGROUND,)
-            return self._masked(entry, picture, self.coding, positions, values, notes)
-        fitted = fitted_to(mask, grid)
-        if fitted is None:
-            return _Outcome(problems=[_mismatch(entry, picture, mask.positions.shape)])
-        if self.coding is None:
-            return _Outcome([_sample(entry, picture)])
-        mask_notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
-        return self._masked(
-            entry, picture, self.coding, fitted, self.coding.translate(mask.inventory), mask_notes
-        )
+        with collecting(problems):
+            picture = self._picture(entry)
+        with collecting(problems):
+            mask = self.masks.read(entry.mask) if entry.mask else None
+            if not problems:
+                return self._labelled(entry, picture, mask)
+        return _Outcome(problems=problems)
 
     def _picture(self, entry: Entry) -> Picture:
         if (expected := self.expected) is None:
@@ -161,15 +192,20 @@ class _Reader:
         with naming(entry.path if entry.index is None else entry.name):
             return expected.conform(picture)
 
-    def _masked(
-        self,
-        entry: Entry,
-        picture: Picture,
-        coding: MaskCoding,
-        positions: np.ndarray,
-        values: tuple[Value, ...],
-        notes: tuple[str, ...],
-    ) -> _Outcome:
+    def _labelled(self, entry: Entry, picture: Picture, mask: RawMask | None) -> _Outcome:
+        coding, grid = self.coding, picture.pixels.shape[:-1]
+        sample = Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
+        if mask and (fitted := fitted_to(mask.positions, grid)) is None:
+            raise InputError(_mismatch(entry, picture, mask.positions.shape))
+        if coding is None:
+            return _Outcome(list(sample.tiles(getattr(self.reading, "tile", None))))
+        if mask and fitted is not None:
+            positions, values = fitted, coding.translate(mask.inventory)
+            notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
+        else:
+            positions, values = np.zeros(grid, np.uint8), (background_value(coding),)
+            notes = (ALL_BACKGROUND,)
+
         labels = mapped(np.array(list(map(coding.label, values)), np.int8).take, positions, np.int8)
         if picture.nodata is not None:
             labels[picture.nodata] = UNLABELLED
@@ -180,20 +216,24 @@ class _Reader:
             value_pixels[values[position]] += count
             if (label := coding.label(values[position])) != UNLABELLED:
                 class_pixels[label] += count
-        sample = _sample(entry, picture).with_mask(labels, class_pixels)
+        sample = sample.with_mask(labels, class_pixels)
         return _Outcome([replace(sample, mask_path=entry.mask, notes=picture.notes + notes)], value_pixels)
 
 
-def _sample(entry: Entry, picture: Picture) -> Sample:
-    return Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
-
-
-def _attempt(problems: list[str], function: Callable[..., Result], *arguments: object) -> Result | None:
-    try:
-        return function(*arguments)
-    except InputError as error:
-        problems += error.problems
-        return None
+def _mask_values(pixels: Counter[Value], coding: MaskCoding) -> tuple[MaskValue, ...]:
+    """Each value's share and meaning. The values that a class takes as the rest share one row."""
+    total = pixels.total()
+    rest = {value for value in pixels if coding.label(value) == coding.rest}
+    rows = []
+    for value in in_order(pixels.keys() - rest):
+        label = coding.label(value)
+        unlabelled = "not labelled" if coding.knows(value) else "new, so not scored"
+        meaning = unlabelled if label == UNLABELLED else coding.classes[label]
+        rows.append(MaskValue(str(value), pixels[value] / total, meaning))
+    if rest and coding.rest is not None:
+        share = sum(pixels[value] for value in rest) / total
+        rows.append(MaskValue(spell(rest), share, coding.classes[coding.rest]))
+    return tuple(rows)
 
 
 def _mismatch(entry: Entry, picture: Picture, mask_shape: tuple[int, ...]) -> str:

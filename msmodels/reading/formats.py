@@ -99,14 +99,10 @@ _ZARR_FILES = (".zgroup", ".zarray", "zarr.json")
 _HEADER_BYTES = 348
 
 
-def is_transient(error: Exception) -> bool:
-    """Whether the machine or its network is at fault rather than the file, so that a retry may work."""
-    return isinstance(error, OSError) and error.errno in _TRANSIENT_ERRORS
-
-
-def raise_if_transient(error: Exception) -> None:
-    if is_transient(error):
-        raise error
+def raise_if_transient(error: Exception, path: Path | None = None) -> None:
+    """Raise it again if the machine or its network is at fault rather than the file, so a retry may work."""
+    if isinstance(error, OSError) and error.errno in _TRANSIENT_ERRORS:
+        raise OSError(error.errno, error.strerror, str(path)) if path else error
 
 
 def has_image_ending(name: str) -> bool:
@@ -138,17 +134,6 @@ def image_format(path: Path) -> str | None:
     return None if _ending(path.name) in _WITH_PREVIEW else _matching_format(start, _SIGNATURES)
 
 
-def unsupported_format(path: Path) -> str | None:
-    """What a file or folder that we cannot read is, such as "an HDF5 file", if that is known."""
-    if path.is_dir():
-        return store_format(path)
-    if image_format(path):
-        return None
-    ending = _ending(path.name)
-    named = _UNSUPPORTED.get(ending) or _CONTAINERS.get(ending)
-    return named or _matching_format(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
-
-
 def store_format(folder: Path) -> str | None:
     """The format of a folder that is one image, stored as many chunks."""
     if (ending := _ending(folder.name)) in (".zarr", ".n5"):
@@ -159,7 +144,12 @@ def store_format(folder: Path) -> str | None:
 
 def why_unreadable(path: Path) -> str:
     """A sentence for a file that has no `image_format`. Call it inside `naming_file`."""
-    if kind := unsupported_format(path):
+    if path.is_dir():
+        kind = store_format(path)
+    else:
+        named = (_UNSUPPORTED | _CONTAINERS).get(_ending(path.name))
+        kind = named or _matching_format(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
+    if kind:
         return f"This is {kind}, which cannot be read. Save its images as {READABLE}."
     if path.stat().st_size == 0:
         return "The file is empty."
@@ -200,8 +190,7 @@ def naming_file(path: Path) -> Iterator[None]:
         except InputError:
             raise
         except Exception as error:  # Decoders raise every kind of exception on damaged files.
-            if isinstance(error, OSError) and is_transient(error):
-                raise OSError(error.errno, error.strerror, str(path)) from error
+            raise_if_transient(error, path)
             raise InputError(_why_reading_failed(path, error)) from error
 
 

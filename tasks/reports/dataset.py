@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from msmodels.reading.datasets import Dataset
 from msmodels.reading.listing import display_name
-from msmodels.reading.samples import Dataset
 
 
 def overview(dataset: Dataset[Any], table: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -24,6 +24,7 @@ from msmodels.home import home, private_folder
 from msmodels.loading import register_estimators
 from msmodels.model_file.archive import read_archive, write_archive
 from msmodels.model_file.records import record
+from msmodels.output_marker import file_digest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,11 +67,6 @@ def unless_present(is_present: Callable[[], bool]) -> Iterator[None]:
     except PermissionError:
         if not is_present():
             raise
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @record("store.ref")

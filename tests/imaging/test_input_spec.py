@@ -9,10 +9,10 @@ from scipy import ndimage
 
 from msmodels import DissimilarityClassifier, MSSLSegmenter, Picture, load
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import InputSpec, as_picture
+from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.lengths import parse_pixel_size
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.images.overrides import with_overrides
+from msmodels.reading.images import with_overrides
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import ImageReading, LabelReading
 from tests.model_file.specimens import RELEASED
@@ -36,7 +36,8 @@ def stained(seed, names=STAINS):
 
 
 def trained_on(images, labelled="pixels"):
-    return InputSpec.of([as_picture(image) for image in images], labelled)
+    summaries = [ImageSummary.of(as_picture(image)) for image in images]
+    return InputSpec.fit(summaries, [f"image {at}" for at in range(len(summaries))], labelled)
 
 
 def sized(image, size, unit="µm"):

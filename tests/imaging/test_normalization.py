@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import InputSpec, as_picture
+from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.pixels import as_pixels
 
@@ -14,7 +14,8 @@ def fit(*arrays):
 
 def apply(training, array):
     """``array`` as a model that was trained on the images ``training`` sees it."""
-    spec = InputSpec.of([as_picture(image) for image in training], "pixels")
+    summaries = [ImageSummary.of(as_picture(image)) for image in training]
+    spec = InputSpec.fit(summaries, [f"image {at}" for at in range(len(summaries))], "pixels")
     return fit(*training)(spec.conform(array).pixels)
 
 

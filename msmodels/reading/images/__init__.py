@@ -1,17 +1,21 @@
 """Image files as canonical pixels."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from msmodels.errors import InputError
+from msmodels.imaging.lengths import MICROMETRES, parse_pixel_size
 from msmodels.imaging.normalization import BACKDROP
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
+from msmodels.imaging.value_range import with_bit_depth
 from msmodels.reading.formats import naming_file
 from msmodels.reading.idx import read_idx
 from msmodels.reading.images.decoding import decode
 from msmodels.reading.images.nodata import fill, missing_pixels
-from msmodels.reading.images.overrides import with_overrides
 from msmodels.reading.images.palettes import is_colour_map
 from msmodels.reading.images.raster import Pages, Raster
 from msmodels.reading.listing import Entry
@@ -48,6 +52,17 @@ def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None)
         return with_overrides(Picture(as_pixels(rows[entry.index])), reading)
 
 
+def with_overrides(picture: Picture, reading: ImageReading) -> Picture:
+    """The picture with the pixel size, channel names and bit depth that ``reading`` gives."""
+    if reading.pixel_size:
+        picture = _with_pixel_size(picture, reading.pixel_size)
+    if names := reading.channel_names:
+        if len(names) != (count := picture.pixels.shape[-1]):
+            raise InputError(f"--channel-names gives {len(names)} names, but the channels number {count}.")
+        picture = replace(picture, channel_names=names)
+    return with_bit_depth(picture, reading.bit_depth) if reading.bit_depth else picture
+
+
 def _picture(raster: Raster) -> Picture:
     values, spacing = raster.upright()
     notes = [TURNED] if raster.is_turned else []
@@ -64,7 +79,7 @@ def _picture(raster: Raster) -> Picture:
         palette = as_pixels(raster.palette[None])[0]
         values = _coloured(values, palette)
         alpha = "straight" if palette.shape[1] == 4 else None
-    elif white := raster.maxval or (raster.bits and 2**raster.bits - 1):
+    elif white := raster.white:
         values = _widened(values, white)
 
     opacity = None
@@ -131,3 +146,25 @@ def _blended(colour: np.ndarray, opacity: np.ndarray, *, premultiplied: bool) ->
 def _like(stored: np.ndarray, values: np.ndarray) -> np.ndarray:
     """``values`` rounded into the range of an integer image."""
     return np.rint(values).clip(0, full_scale(stored.dtype)) if stored.dtype.kind == "u" else values
+
+
+def _with_pixel_size(picture: Picture, text: str) -> Picture:
+    if text == "none":
+        return replace(picture, spacing=picture.spacing if picture.pixels.ndim == 4 else None, unit=None)
+    sizes, unit = parse_pixel_size(text)
+    sizes = sizes * 2 if len(sizes) == 1 else sizes
+    if picture.pixels.ndim == 3:
+        if len(sizes) == 3:
+            raise InputError("--pixel-size gives three sizes, but the image is flat.")
+    elif len(sizes) == 2:
+        sizes = (_depth_step(picture, sizes[-1], unit), *sizes)
+    return replace(picture, spacing=sizes, unit=unit)
+
+
+def _depth_step(picture: Picture, width: float, unit: str) -> float:
+    """The file's own distance between planes, in ``unit``, beside pixels that are ``width`` wide."""
+    if picture.spacing is None:
+        return math.nan
+    if picture.unit:
+        return picture.spacing[0] * MICROMETRES[picture.unit] / MICROMETRES[unit]
+    return picture.spacing[0] / picture.spacing[-1] * width

@@ -3,7 +3,6 @@
 import logging
 import struct
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,17 +42,13 @@ _MAPPED_BYTES = 1 << 26
 # Cameras, screens and editors write densities up to this, whatever the subject.
 _HIGHEST_NOMINAL_DPI = 400
 
-
-@cache
-def _quieten_decoders() -> None:
-    """They log harmless oddities, such as a dubious colour profile, without naming the file."""
-    for library in ("imagecodecs", "tifffile"):
-        logging.getLogger(library).addHandler(logging.NullHandler())
+# They log harmless oddities, such as a dubious colour profile, without naming the file.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
     """Call it inside `naming_file`: its errors do not name the file, and a decoder's may be of any kind."""
-    _quieten_decoders()
     match image_format(path):
         case None:
             raise InputError(why_unreadable(path))
@@ -93,7 +88,7 @@ def _decode_picture(path: Path, kind: str) -> Raster:
     values = np.atleast_3d(values)
     return Raster(
         values,
-        maxval=None if maxval in (255, 65535) else maxval,
+        white=None if maxval in (255, 65535) else maxval,
         # A damaged file may use indices past its palette's end.
         palette=None if palette is None else np.pad(palette, ((0, 256 - len(palette)), (0, 0)), mode="edge"),
         is_lut=palette is not None and is_tint(palette),
@@ -157,7 +152,7 @@ def _decode_12_bit_jpeg(content: bytes) -> Raster:
     check_size((rows, cols), channels)
     if b"\xff\xd9" not in content[at:]:
         raise InputError("The file is truncated.")
-    return Raster(np.atleast_3d(imagecodecs.jpeg8_decode(content)), bits=12, lossy=True)
+    return Raster(np.atleast_3d(imagecodecs.jpeg8_decode(content)), white=2**12 - 1, lossy=True)
 
 
 def _decode_npy(path: Path, pages: Pages) -> Raster:

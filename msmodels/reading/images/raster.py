@@ -16,10 +16,8 @@ class Raster:
     """Stored values, (rows, cols, samples) or (planes, rows, cols, samples), and how to interpret them."""
 
     values: np.ndarray
-    bits: int | None = None
-    """How many bits of each value are used, if fewer than its type has."""
-    maxval: int | None = None
-    """The value of white in a PGM or PPM file, if lower than its type's highest."""
+    white: int | None = None
+    """The highest value that the file can hold, if lower than its type's, as with 12 bits in 16."""
     palette: np.ndarray | None = None
     """The colour of each value, (values, 3), or (values, 4) with alpha."""
     is_lut: bool = False

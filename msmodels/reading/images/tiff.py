@@ -57,7 +57,7 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
         palette = _palette(tiff, page)
         return Raster(
             values.transpose(order).reshape(*grid, channels),
-            bits=page.bitspersample if narrow else None,
+            white=2**page.bitspersample - 1 if narrow else None,
             palette=palette,
             is_lut=palette is not None and _is_lut(tiff, palette, separate=separate),
             # ImageJ writes its inverting LUT as white-is-zero.

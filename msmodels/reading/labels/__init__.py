@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from msmodels.batches import grouped
 from msmodels.errors import InputError, some
 from msmodels.imaging.limits import MAX_CLASSES
 from msmodels.reading.channel_files import with_channel_groups
 from msmodels.reading.formats import READABLE, has_image_ending, store_format
 from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
-from msmodels.reading.labels.found_tables import choose_table, left_out_note
 from msmodels.reading.labels.spellings import with_one_spelling
-from msmodels.reading.labels.tables import list_table
+from msmodels.reading.labels.tables import choose_table, left_out_note, list_table
 from msmodels.reading.listing import (
     Contents,
     Entry,
@@ -83,12 +83,9 @@ def _list_folder(folder: Path, reading: LabelReading) -> Listing:
         by_layout, failure = _list_layout(folder, contents.images, reading), None
     except InputError as error:
         by_layout, failure = Listing(), error
-    is_table = {
-        entry: entry.path.suffix.lower() in TABLE_ENDINGS and reading.class_from not in _LAYOUTS
-        for entry in contents.others
-    }
-    tables = [entry for entry in is_table if is_table[entry]]
-    others = Contents([], [entry for entry in is_table if not is_table[entry]]).listing().notes
+    endings = set() if reading.class_from in _LAYOUTS else TABLE_ENDINGS
+    is_table = grouped(contents.others, lambda entry: entry.path.suffix.lower() in endings)
+    tables, others = is_table.get(True, []), Contents([], is_table.get(False, [])).listing().notes
     by_table = choose_table(tables, contents.images, by_layout, reading)
     if by_table:
         return Listing(by_table, [*by_table.notes, *others])

@@ -98,10 +98,6 @@ class MaskCoding:
 
         return min(map(self._with_own_white, spellings), key=unexplained)
 
-    def lookup(self, inventory: Inventory) -> np.ndarray:
-        """The label of each value in ``inventory``, as ``int16``."""
-        return np.array([self.label(value) for value in self.translate(inventory)], np.int16)
-
     def encode(self, labels: np.ndarray) -> np.ndarray:
         """Labels as the training masks' own values, with a last axis of RGB if those were colours."""
         table = self._written

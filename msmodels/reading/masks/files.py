@@ -174,18 +174,17 @@ def value_counts(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return found, counts
 
 
-def fitted_to(mask: RawMask, grid: tuple[int, ...]) -> np.ndarray | None:
-    """The mask's positions on an image's grid, by nearest neighbour; None if their proportions differ."""
-    positions = mask.positions
-    if positions.shape == grid:
-        return positions
-    if positions.shape[:-2] != grid[:-2] or not _same_proportions(positions.shape[-2:], grid[-2:]):
+def fitted_to(mask: np.ndarray, grid: tuple[int, ...]) -> np.ndarray | None:
+    """A mask on an image's grid, by nearest neighbour; None if their proportions differ."""
+    if mask.shape == grid:
+        return mask
+    if mask.shape[:-2] != grid[:-2] or not _same_proportions(mask.shape[-2:], grid[-2:]):
         return None
     rows, cols = (
         (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(positions.shape[-2:], grid[-2:], strict=True)
+        for old, new in zip(mask.shape[-2:], grid[-2:], strict=True)
     )
-    return positions.take(rows, axis=-2).take(cols, axis=-1)
+    return mask.take(rows, axis=-2).take(cols, axis=-1)
 
 
 def _same_proportions(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -8,11 +8,10 @@ from pathlib import Path
 from msmodels.errors import InputError, collecting
 from msmodels.imaging.limits import MAX_MASK_CLASSES
 from msmodels.reading.listing import Entry
-from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks
+from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks, refuse_if_ambiguous
 from msmodels.reading.masks.coding import TWO_LEVELS, WHITES, MaskCoding
 from msmodels.reading.masks.files import Inventory, MaskCache
 from msmodels.reading.masks.label_names import number_names
-from msmodels.reading.masks.questions import refuse_if_ambiguous
 from msmodels.reading.masks.values import REST, Value, in_order, parse_classes, spell
 from msmodels.reading.settings import MaskReading
 from msmodels.threads import thread_imap

@@ -94,7 +94,8 @@ def test_a_volume_is_written_as_tiff_with_its_spacing(tmp_path, rng, values, pal
     path = tmp_path / f"out{mask_suffix(coding, labels.shape)}"
     write_mask(path, labels, coding, (2.0, 0.5, 0.25), "µm")
     written = read_mask(path)
-    assert_array_equal(coding.lookup(written.inventory)[written.positions], labels)
+    lookup = np.array(list(map(coding.label, coding.translate(written.inventory))))
+    assert_array_equal(lookup[written.positions], labels)
     assert (read_image(path).spacing, read_image(path).unit) == ((2.0, 0.5, 0.25), "µm")
 
 
