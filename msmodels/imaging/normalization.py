@@ -76,7 +76,8 @@ class Normalization:
         """Canonical pixels, or any crop of them, as ``float32`` with ``channels`` channels."""
         values = np.divide(pixels, np.float32(full_scale(pixels.dtype)), dtype=np.float32, order="C")
         if values.shape[-1] == 4 != self.channels:
-            values = over_backdrop(values)
+            colour, alpha = values[..., :3], values[..., 3:]
+            values = colour * alpha + BACKDROP * (1 - alpha)
         if values.shape[-1] == 3 and self.channels == 1:
             values = sum(weight * values[..., c : c + 1] for c, weight in enumerate(LUMA))
         if values.shape[-1] != self.channels:
@@ -86,12 +87,6 @@ class Normalization:
         values -= np.array(self.low, np.float32)
         values /= np.subtract(self.high, self.low).astype(np.float32)
         return values.clip(*_CLIP, out=values)
-
-
-def over_backdrop(values: np.ndarray) -> np.ndarray:
-    """Colour and alpha from 0 to 1, (..., channels + 1), blended onto the backdrop, (..., channels)."""
-    colour, alpha = values[..., :-1], values[..., -1:]
-    return colour * alpha + BACKDROP * (1 - alpha)
 
 
 def thinned(pixels: np.ndarray, count: int = _SAMPLED_PIXELS) -> np.ndarray:

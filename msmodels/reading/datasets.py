@@ -1,5 +1,6 @@
 """Reading a whole data set: every file is tried, and every problem is reported together."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +15,8 @@ from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.pixels import mapped
 from msmodels.imaging.samples import Kept, Sample, check_agreement
 from msmodels.reading.dataset_notes import dataset_notes
-from msmodels.reading.file_batches import runs
 from msmodels.reading.images import TURNED, Picture, read_entry
-from msmodels.reading.listing import Entry, Listing
+from msmodels.reading.listing import Entry, Listing, file_size
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import MaskCache, RawMask, fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
@@ -31,6 +31,8 @@ Keep = Callable[[list[np.ndarray]], Sequence[Any]]
 """Some arrays, to what is kept of each."""
 
 _HELD_BYTES = 2**22
+_RUN_BYTES = 2**19
+_RUN_FILES = 64
 
 
 class MaskValue(NamedTuple):
@@ -113,7 +115,7 @@ def read_dataset(
     pixels: Counter[Value] = Counter()
     # Rows of an IDX file are already in memory, and threads would only contend.
     n_jobs = 1 if entries and entries[0].index is not None else None
-    outcomes = chain.from_iterable(thread_imap(reader.read_run, runs(entries), n_jobs))
+    outcomes = chain.from_iterable(thread_imap(reader.read_run, _runs(entries), n_jobs))
     for entry, outcome in zip(entries, outcomes, strict=True):
         samples += outcome.samples
         pixels.update(outcome.mask_pixels)
@@ -136,6 +138,20 @@ def read_dataset(
         )
     values = _mask_values(pixels, coding) if coding else ()
     return Dataset(tuple(samples), coding, values, tuple(skipped), tuple(notes))
+
+
+def _runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+    """Consecutive entries of about `_RUN_BYTES` on disk, or `_RUN_FILES` if they are tiny.
+
+    Small files then share the overhead of a thread and of being stored.
+    Whether a batch ends with a file depends on that file alone, so adding one leaves the others cached.
+    """
+    start = 0
+    for end, entry in enumerate(entries, 1):
+        chance = int.from_bytes(hashlib.sha256(entry.name.encode()).digest()[:4]) / 2**32
+        if end == len(entries) or chance < max(file_size(entry) / _RUN_BYTES, 1 / _RUN_FILES):
+            yield entries[start:end]
+            start = end
 
 
 @dataclass(frozen=True)

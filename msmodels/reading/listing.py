@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -204,6 +205,13 @@ def search_names(entries: Sequence[Entry], pattern: str, flag: str) -> list[str]
     if missed := [entry.name for entry, text in zip(entries, found, strict=True) if not text]:
         raise InputError(f"{flag} '{pattern}' finds nothing in {some(missed)}.")
     return found
+
+
+def file_size(entry: Entry) -> int:
+    """In bytes. It is 0 for a row of an IDX file, and for a file that cannot be opened."""
+    with suppress(OSError):
+        return entry.path.stat().st_size if entry.index is None else 0
+    return 0
 
 
 def display_name(name: str) -> str:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from msmodels.reading.file_batches import file_size
 from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.listing import Entry, display_name, file_size
 
 BATCH_BYTES = 2**24
 BATCH_FILES = 1024

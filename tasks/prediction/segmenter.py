@@ -152,7 +152,7 @@ class SegmentedImage:
         """Write the mask and the ``extras``, and return the column with the mask's path in ``folder``."""
         coding, picture = self.coding, self.picture
         mask = f"masks/{name}{mask_suffix(coding, self.segmentation.shape, picture.geo_tags)}"
-        write_mask(folder / mask, self.numbers, coding, picture.spacing, picture.unit, picture.geo_tags)
+        write_mask(folder / mask, self.numbers, coding, picture)
         paths = {extra: folder / extra / f"{name}{ending}" for extra, ending in _ENDINGS.items()}
         if "probabilities" in extras:
             self._write_maps(paths["probabilities"], shares, len(coding.classes))
@@ -191,6 +191,4 @@ class SegmentedImage:
                 values[picture.nodata.reshape(maps.shape[1:])[plane, run]] = np.nan
             return values
 
-        write_maps(
-            path, rows, self.segmentation.shape, channels, picture.spacing, picture.unit, picture.geo_tags
-        )
+        write_maps(path, rows, self.segmentation.shape, channels, picture)

@@ -14,11 +14,9 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.imaging.lengths import MICROMETRES
+from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.values import value_colour
-
-Spacing = tuple[float, ...] | None
-Tags = tuple[tuple[Any, ...], ...]
 
 _LARGEST_PNG = 50_000_000
 _STRIP_ROWS = 256
@@ -26,21 +24,17 @@ _IMAGEJ_UNITS = {None: "pixel", "µm": "um", "Å": r"\u00C5"}  # Its description
 _LARGEST_CLASSIC_TIFF = 2**32 - 2**26
 
 
-def mask_suffix(coding: MaskCoding, shape: tuple[int, ...], geo_tags: Tags = ()) -> str:
+def mask_suffix(coding: MaskCoding, shape: tuple[int, ...], geo_tags: tuple[Any, ...] = ()) -> str:
     """``.png``, but ``.tif`` for a volume, a huge image, a GeoTIFF, or values that a PNG cannot hold."""
     fits = _sample(coding).dtype in (np.uint8, np.uint16) and not geo_tags
     return ".png" if fits and len(shape) == 2 and math.prod(shape) <= _LARGEST_PNG else ".tif"
 
 
-def write_mask(
-    path: Path,
-    labels: np.ndarray,
-    coding: MaskCoding,
-    spacing: Spacing = None,
-    unit: str | None = None,
-    geo_tags: Tags = (),
-) -> None:
-    """Write class positions, (rows, cols) or (planes, rows, cols), to a path that ends in `mask_suffix`."""
+def write_mask(path: Path, labels: np.ndarray, coding: MaskCoding, like: Picture) -> None:
+    """Write class positions, (rows, cols) or (planes, rows, cols), to a path that ends in `mask_suffix`.
+
+    The file gets the pixel size and the position on the map of the picture ``like``.
+    """
     sample = _sample(coding)
     colour, indexed = sample.ndim == 2, bool(coding.palette) and sample.ndim == 1 and sample.dtype == np.uint8
     if path.suffix == ".png":
@@ -48,16 +42,14 @@ def write_mask(
         if indexed:
             image.putpalette(_colours(coding).tobytes())
         with replacing(path) as unfinished:
-            image.save(unfinished, compress_level=3, dpi=_png_density(spacing, unit))
+            image.save(unfinished, compress_level=3, dpi=_png_density(like.spacing, like.unit))
         return
     _write_tiff(
         path,
         lambda index: coding.encode(labels[index]),
         dict(zip("ZYX"[-labels.ndim :], labels.shape, strict=True)) | ({"S": 3} if colour else {}),
         sample.dtype,
-        spacing,
-        unit,
-        geo_tags,
+        like,
         photometric="rgb" if colour else None,
         colormap=_colours(coding).T * np.uint16(257) if indexed else None,
     )
@@ -68,19 +60,15 @@ def write_maps(
     rows: Callable[[int, int, slice], np.ndarray],
     shape: tuple[int, ...],
     count: int,
-    spacing: Spacing = None,
-    unit: str | None = None,
-    geo_tags: Tags = (),
+    like: Picture,
 ) -> None:
     """Write ``count`` float maps as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
     *depth, height, width = shape
     axes = ({"Z": depth[0]} if depth else {}) | {"C": count, "Y": height, "X": width}
     strip: Callable[..., np.ndarray] = rows if depth else partial(rows, 0)
     # Map software reads the bands of one page, and ImageJ a page for each channel.
-    bands = {"photometric": "minisblack", "planarconfig": "separate"} if geo_tags and count > 1 else {}
-    _write_tiff(
-        path, lambda index: strip(*index), axes, np.dtype(np.float32), spacing, unit, geo_tags, **bands
-    )
+    bands = {"photometric": "minisblack", "planarconfig": "separate"} if like.geo_tags and count > 1 else {}
+    _write_tiff(path, lambda index: strip(*index), axes, np.dtype(np.float32), like, **bands)
 
 
 def _write_tiff(
@@ -88,12 +76,11 @@ def _write_tiff(
     strip: Callable[[tuple[Any, ...]], np.ndarray],
     axes: dict[str, int],
     dtype: np.dtype,
-    spacing: Spacing,
-    unit: str | None,
-    geo_tags: Tags,
+    like: Picture,
     **options: Any,
 ) -> None:
     """Strips are asked for and compressed one at a time, so an image may have any size."""
+    spacing, unit, geo_tags = like.spacing, like.unit, like.geo_tags
     pages = [range(size) for axis, size in axes.items() if axis in "ZC"]
     runs = [slice(top, top + _STRIP_ROWS) for top in range(0, axes["Y"], _STRIP_ROWS)]
     huge = math.prod(axes.values()) * dtype.itemsize > _LARGEST_CLASSIC_TIFF
@@ -125,7 +112,7 @@ def _write_tiff(
         )
 
 
-def _png_density(spacing: Spacing, unit: str | None) -> tuple[float, ...] | None:
+def _png_density(spacing: tuple[float, ...] | None, unit: str | None) -> tuple[float, ...] | None:
     """Dots per inch, if a PNG's whole number of pixels per metre can hold them closely."""
     if not (spacing and unit):
         return None

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from pydantic import ValidationError
 
+from msmodels import Picture
 from msmodels.errors import InputError
 from msmodels.model_file.records import flatten, rebuild
 from msmodels.reading.images import read_image
@@ -76,7 +77,7 @@ def test_a_jpeg_with_more_levels_is_refused(read_masks):
 def test_predictions_are_written_as_the_masks_were(read_masks, tmp_path, mask):
     dataset = read_masks({"a.png": mask})
     path = tmp_path / f"out{mask_suffix(dataset.coding, BANDS.shape)}"
-    write_mask(path, dataset.masks[0], dataset.coding)
+    write_mask(path, dataset.masks[0], dataset.coding, dataset.pictures[0])
     written, original = Image.open(path), Image.open(tmp_path / "set/masks/a.png")
     assert_array_equal(np.asarray(written), np.asarray(original))
     assert_array_equal(np.asarray(written.convert("RGB")), np.asarray(original.convert("RGB")))
@@ -92,7 +93,7 @@ def test_a_volume_is_written_as_tiff_with_its_spacing(tmp_path, rng, values, pal
     coding = MaskCoding(("a", "b"), tuple((value,) for value in values), palette=palette)
     labels = rng.integers(0, 2, (3, 300, 7))
     path = tmp_path / f"out{mask_suffix(coding, labels.shape)}"
-    write_mask(path, labels, coding, (2.0, 0.5, 0.25), "µm")
+    write_mask(path, labels, coding, Picture(labels[..., None], (2.0, 0.5, 0.25), "µm"))
     written = read_mask(path)
     lookup = np.array(list(map(coding.label, coding.translate(written.inventory))))
     assert_array_equal(lookup[written.positions], labels)
