@@ -74,7 +74,7 @@ def classifier_from(settings: ClassifierSettings) -> DissimilarityClassifier:
 
 
 def _set_aside(images: StoredImages, share: float, seed: int) -> list[Split]:
-    """Hold out a share. If there are few groups, hold out each in turn, unless training would lose a class."""
+    """Hold out a share or, of few groups, each in turn, unless training would lose a class."""
     if share and has_few_groups(images):
         classes = images.table["label"].nunique()
         turns = [split for split in hold_out_each(images) if split.train.table["label"].nunique() == classes]

@@ -95,7 +95,7 @@ def with_positive(
 
 
 def _set_aside(images: StoredImages, share: float, seed: int, positive: int | None) -> list[Split]:
-    """Hold out whole images, each in turn if they are few. If training would lose a class, hold out blocks."""
+    """Hold out whole images, each in turn if they are few, or blocks if training would lose a class."""
     if not share:
         return [Split(images, None)]
     few, needed = has_few_groups(images), min(2, len(present_classes(images)))
