@@ -60,7 +60,7 @@ class Contract:
     Parameters
     ----------
     key
-        The columns that name a row in a message.
+        The columns that name a row in a message. By default, the first.
     expectations
         Gets the module ``great_expectations.expectations``, which takes seconds to import, and returns
         the table's own expectations. Each has a ``description`` that completes "expected that ...".
@@ -68,7 +68,7 @@ class Contract:
 
     name: str
     schema: pa.Schema
-    key: tuple[str, ...]
+    key: tuple[str, ...] = ()
     expectations: Callable[[Any], Sequence[Any]] = lambda _: ()
 
     def check(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -129,7 +129,7 @@ class Contract:
         breach = f"{self.name}: expected that {result.expectation_config.description}"
         found = result.result
         if positions := found.get("partial_unexpected_index_list"):
-            rows = table.iloc[positions][list(self.key)].itertuples(index=False)
+            rows = table.iloc[positions][list(self.key) or self.schema.names[:1]].itertuples(index=False)
             more = found["unexpected_count"] - len(positions)
             names = ", ".join(" ".join(map(str, row)) for row in rows)
             return f"{breach}, which fails for {names}{f' and {more} more' if more else ''}."

@@ -5,7 +5,6 @@ from msmodels.data_contracts.contract import Contract, between, schema
 CLASSES = Contract(
     "classes",
     schema(label="string"),
-    key=("label",),
     expectations=lambda expect: [
         expect.ExpectColumnUniqueValueCountToBeBetween(
             column="label", min_value=2, description="the training images are of at least two classes"
@@ -61,21 +60,18 @@ WEIGHTS = Contract(
 PROTOTYPES = Contract(
     "representation set",
     schema(label="string", prototypes="int64"),
-    key=("label",),
     expectations=lambda expect: [between(expect, "prototypes", 1, None, "every class has a prototype")],
 )
 
 COMBINED = Contract(
     "combined matrix",
     schema(image="string", lowest="float64", highest="float64"),
-    key=("image",),
     expectations=lambda expect: [between(expect, "lowest", 0, None, "no dissimilarity is negative")],
 )
 
 PREDICTIONS = Contract(
     "predictions",
     schema(image="string", predicted="string", lowest="float64", total="float64", novelty="float64"),
-    key=("image",),
     expectations=lambda expect: [
         between(expect, "lowest", 0, 1, "no probability is negative"),
         between(expect, "total", 1 - 1e-6, 1 + 1e-6, "an image's probabilities sum to 1"),

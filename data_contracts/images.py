@@ -24,7 +24,6 @@ def _image_expectations(expect: Any) -> list[Any]:
 LABELLED_IMAGES = Contract(
     "labelled images",
     schema(**_IMAGE_COLUMNS, label="string", nullable=["depth"]),
-    key=("name",),
     expectations=lambda expect: [
         *_image_expectations(expect),
         expect.ExpectColumnValueLengthsToBeBetween(
@@ -36,7 +35,6 @@ LABELLED_IMAGES = Contract(
 MASKED_IMAGES = Contract(
     "masked images",
     schema(**_IMAGE_COLUMNS, mask="string", labelled_pixels="int64", nullable=["depth"]),
-    key=("name",),
     expectations=lambda expect: [
         *_image_expectations(expect),
         expect.ExpectColumnMaxToBeBetween(
@@ -48,7 +46,6 @@ MASKED_IMAGES = Contract(
 SPLIT = Contract(
     "split",
     schema(name="string", sides="int64"),
-    key=("name",),
     expectations=lambda expect: [
         expect.ExpectColumnValuesToBeInSet(
             column="sides", value_set=[1], description="each image and each group is on one side of the split"
@@ -59,7 +56,6 @@ SPLIT = Contract(
 NORMALIZATION = Contract(
     "normalisation",
     schema(channel="int64", low="float64", high="float64"),
-    key=("channel",),
     expectations=lambda expect: [
         expect.ExpectColumnPairValuesAToBeGreaterThanB(
             column_A="high", column_B="low", description="each channel's range of brightness is not empty"

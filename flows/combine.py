@@ -5,8 +5,7 @@ from msmodels.flows.reproduce_settings import CombineSettings
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.curves import Heading, report_curves
-from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
-from msmodels.tasks.reproduction.study import ingest_matrices
+from msmodels.tasks.reproduction.study import ingest_matrices, learning_curve, survey_scales
 
 
 @pipeline("combine")

@@ -2,9 +2,9 @@
 
 from msmodels.flows import classifier, segmenter
 from msmodels.flows.classifier_settings import ClassifierSettings
-from msmodels.flows.demo_settings import DemoSettings
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
+from msmodels.flows.settings import DemoSettings
 from msmodels.tasks.demo_pictures import SCENES, TILES, write_pictures
 from msmodels.tasks.runtime.task_log import current_task_log, new_task_log
 

@@ -19,9 +19,8 @@ from msmodels.tasks.ingest import ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.curves import Heading, report_curves
 from msmodels.tasks.reports.stacked import report_repeats
-from msmodels.tasks.reproduction.curves import learning_curve, survey_scales
 from msmodels.tasks.reproduction.stacked import choose_template, compare_methods, fit_crf, resize
-from msmodels.tasks.reproduction.study import compare_all
+from msmodels.tasks.reproduction.study import compare_all, learning_curve, survey_scales
 
 # All random draws share the features, so the brightness range must not be learned from any image.
 FULL_RANGE_GREY = Normalization(1, (0.0,), (1.0,))

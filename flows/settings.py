@@ -1,4 +1,4 @@
-"""What the settings of every flow share. Importing them is quick, so that mistakes are caught at once."""
+"""What all settings share, and the demo's. Importing them is quick, so that mistakes are caught at once."""
 
 import os
 import re
@@ -103,6 +103,14 @@ class FlowSettings(CommandSettings):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+class DemoSettings(FlowSettings):
+    command: ClassVar = "demo"
+    outputs: ClassVar = ()
+
+    out: AbsolutePath = Field(Path("msmodels-demo"), validate_default=True)
+    """The folder for the pictures and both runs."""
 
 
 def check_backbone(source: str | None) -> None:

@@ -34,10 +34,10 @@ class Split:
 @task("hold out")
 def hold_out(images: StoredImages, share: float, seed: int = 0) -> Split:
     """Set aside about ``share`` of the images, in whole groups, and of each class if images have one."""
-    table = images.table
-    if not share or not (held := holdout(len(table), share, table.get("label"), table["group"], seed)).any():
+    if not share:
         return Split(images, None)
-    return checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
+    table = images.table
+    return split_off(images, holdout(len(table), share, table.get("label"), table["group"], seed))
 
 
 def has_few_groups(images: StoredImages) -> bool:
@@ -49,11 +49,7 @@ def hold_out_each(images: StoredImages) -> list[Split]:
     """A split for each group, which holds out that group alone. A lone group gives none."""
     table = images.table
     sides = [(table["group"] == group).to_numpy() for group in table["group"].unique()]
-    return [
-        checked(Split(images.take(~held), images.take(held), bool(table["within_image"][held].any())))
-        for held in sides
-        if not held.all()
-    ]
+    return [split_off(images, held) for held in sides if not held.all()]
 
 
 @task("hold out")
@@ -67,12 +63,16 @@ def keep_apart(train: StoredImages, test: StoredImages) -> Split:
             "Every test image is a training image, a copy of one or in its group, so nothing is held out."
         )
     names = sorted(table["name"][seen])
-    notes = (
-        [f"Not scored, since training has the same image, a copy or its group: {some(names)}."]
-        if names
-        else []
-    )
-    return checked(Split(train, test.take(~seen), notes=tuple(notes)))
+    note = f"Not scored, since training has the same image, a copy or its group: {some(names)}."
+    return checked(Split(train, test.take(~seen), notes=(note,) if names else ()))
+
+
+def split_off(images: StoredImages, held: np.ndarray) -> Split:
+    """Test on the rows that ``held`` marks, if there are any."""
+    if not held.any():
+        return Split(images, None)
+    within_image = bool(images.table["within_image"][held].any())
+    return checked(Split(images.take(~held), images.take(held), within_image))
 
 
 def checked(split: Split) -> Split:

@@ -38,7 +38,7 @@ class Command:
 COMMANDS = {
     "demo": Command(
         "Run both pipelines on pictures that are already installed.",
-        "demo_settings:DemoSettings",
+        "settings:DemoSettings",
         "demo:demo",
     ),
     "train classifier": Command(
@@ -72,7 +72,7 @@ COMMANDS = {
     ),
     "check": Command(
         "List every problem in a data set, and show how it is understood.",
-        "reading_settings:CheckSettings",
+        "model_settings:CheckSettings",
         action="cli.check:check",
     ),
     "retrain classifier": Command(

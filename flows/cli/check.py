@@ -6,7 +6,7 @@ import pandas as pd
 
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
 from msmodels.errors import InputError
-from msmodels.flows.reading_settings import CheckSettings
+from msmodels.flows.model_settings import CheckSettings
 from msmodels.imaging.image_set import manifest
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.listing import Entry, ListingError

@@ -19,8 +19,8 @@ from msmodels.flows.settings import FlowSettings
 from msmodels.reading.formats import printable
 from msmodels.tasks import FLOW_VERSION
 from msmodels.tasks.outputs.run_folder import contracts_table
-from msmodels.tasks.reports.artifacts import ProgressArtifact, publish_problems, publish_table
-from msmodels.tasks.runtime.retention import killed_runs, using_cache
+from msmodels.tasks.reports.artifacts import progress_artifact, publish_sentences, publish_table
+from msmodels.tasks.runtime.pruning import killed_runs, using_cache
 from msmodels.tasks.runtime.server.access import login_settings
 from msmodels.tasks.runtime.server.startup import prepare_prefect
 from msmodels.tasks.runtime.task_log import new_task_log
@@ -70,13 +70,7 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
                 settings.check()
                 if reason := settings.idle():
                     return Completed(name="Idle", message=reason, data=reason)
-                job = [name, settings.subject]
-                with (
-                    _progress_shown(),
-                    using_cache(str(flow_run.id), job) as lease,
-                    _workers(settings.dask, lease),
-                ):
-                    result = function(settings)
+                result = _run(function, settings, job=[name, settings.subject])
             get_run_logger().info("%s", printable(str(result)))
             return result
 
@@ -104,17 +98,16 @@ def _problems_shown() -> Iterator[None]:
     except InputError as error:
         # Prefect sends the error to its server, as UTF-8.
         error.problems = error.args = tuple(map(printable, error.problems))
-        publish_problems(error)
+        publish_sentences("problems", list(error.problems), "Why the run stopped")
         raise
 
 
-@contextmanager
-def _progress_shown() -> Iterator[None]:
-    progress = ProgressArtifact()
-    with new_task_log(progress.show) as task_log:
-        yield
-    publish_table("contracts", contracts_table(task_log), "Contracts that held")
-    progress.finish()
+def _run(function: Callable[[Settings], Result], settings: Settings, job: object) -> Result:
+    with progress_artifact() as show_progress, new_task_log(show_progress) as task_log:
+        with using_cache(str(flow_run.id), job) as lease, _workers(settings.dask, lease):
+            result = function(settings)
+        publish_table("contracts", contracts_table(task_log), "Contracts that held")
+    return result
 
 
 def _workers(dask: str | None, lease: Path) -> AbstractContextManager[None]:

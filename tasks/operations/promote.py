@@ -16,7 +16,7 @@ from msmodels.evaluation.promotion import Evidence, PromotionDecision, in_whole_
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.parquet import read_parquet
-from msmodels.tasks.hold_out import Split, checked
+from msmodels.tasks.hold_out import Split, split_off
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.baselines import OWN_MEASURE, Baseline
 from msmodels.tasks.operations.model_registry import Event, ModelRegistry
@@ -52,7 +52,7 @@ def permanent_holdout(images: StoredImages, share: float, current: Baseline | No
             f"Every image of the class {some(lost)} falls in the permanent holdout, so no model could learn "
             "it. Add images, or lower --holdout."
         )
-    return checked(Split(images.take(~held), images.take(held))) if held.any() else Split(images, None)
+    return split_off(images, held)
 
 
 def comparable_images(

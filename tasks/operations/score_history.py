@@ -10,7 +10,7 @@ from msmodels.atomic import replacing
 from msmodels.errors import InputError
 from msmodels.output_marker import size_and_time
 from msmodels.reading.listing import Entry, display_name, is_clutter
-from msmodels.tasks.operations.content_digests import read_texts, short_digest, write_texts
+from msmodels.tasks.operations.arrivals import read_texts, short_digest, write_texts
 from msmodels.tasks.outputs.output_folder import OutputFolder
 
 HISTORY = "history.csv"

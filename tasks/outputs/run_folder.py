@@ -81,13 +81,20 @@ def write_run(
         _run_section(task_log, settings),
     ]
     html = replace(findings.page, sections=sections).html()
-    manifest = json.dumps(_manifest(task_log, out.command, settings, inputs), indent=2, ensure_ascii=False)
+    manifest = {
+        "format": FORMAT_VERSION,
+        "command": out.command,
+        "settings": settings,
+        "inputs": {source.role: source.digests() for source in inputs},
+        "versions": library_versions(),
+        "stages": _task_rows(task_log),
+    }
 
     files: dict[str, Ref | pd.DataFrame | str] = {MODEL_FILE: findings.model} if findings.model else {}
     files |= {f"{name}.parquet": table for name, table in tables.items()}
     if inputs and findings.model:
         files[APPEARANCE_FILE] = _appearance_table(inputs[0])
-    files |= {"manifest.json": manifest, "report.html": html}
+    files |= {"manifest.json": json.dumps(manifest, indent=2, ensure_ascii=False), "report.html": html}
     with out.staging() as staged:
         for name, content in files.items():
             with writing(out.path / name):
@@ -120,19 +127,6 @@ def _task_rows(task_log: TaskLog) -> list[dict[str, Any]]:
         {"name": entry.name, "seconds": round(entry.seconds, 3), "cached": entry.cached}
         for entry in task_log.tasks.values()
     ]
-
-
-def _manifest(
-    task_log: TaskLog, command: str, settings: dict[str, Any], inputs: Sequence[Ingested]
-) -> dict[str, Any]:
-    return {
-        "format": FORMAT_VERSION,
-        "command": command,
-        "settings": settings,
-        "inputs": {source.role: source.digests() for source in inputs},
-        "versions": library_versions(),
-        "stages": _task_rows(task_log),
-    }
 
 
 def contracts_table(task_log: TaskLog) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 from uuid import UUID
@@ -17,7 +18,6 @@ from prefect.artifacts import (
 )
 from prefect.runtime import flow_run
 
-from msmodels.errors import InputError
 from msmodels.reading.formats import printable
 from msmodels.tasks.reports.page import Page, Plot, cell
 
@@ -26,20 +26,20 @@ MAX_ROWS = 200
 SECONDS_BETWEEN_UPDATES = 2.0
 
 
-class ProgressArtifact:
-    """One bar for the run, which follows the running task."""
+@contextmanager
+def progress_artifact() -> Iterator[Callable[[str, int, int], None]]:
+    """One bar for the run, which follows the running task. Yields the function that moves it."""
+    bar = cast(UUID, create_progress_artifact(0.0, _key("progress"), "Starting"))
+    updated = time.monotonic()
 
-    def __init__(self) -> None:
-        self._id = cast(UUID, create_progress_artifact(0.0, _key("progress"), "Starting"))
-        self._updated = time.monotonic()
+    def show(task: str, done: int, total: int) -> None:
+        nonlocal updated
+        if time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES:
+            update_progress_artifact(bar, 100 * done / max(total, 1), f"{task}: {done} of {total} done")
+            updated = time.monotonic()
 
-    def show(self, task: str, done: int, total: int) -> None:
-        if time.monotonic() - self._updated >= SECONDS_BETWEEN_UPDATES:
-            update_progress_artifact(self._id, 100 * done / max(total, 1), f"{task}: {done} of {total} done")
-            self._updated = time.monotonic()
-
-    def finish(self) -> None:
-        update_progress_artifact(self._id, 100.0, "Finished")
+    yield show
+    update_progress_artifact(bar, 100.0, "Finished")
 
 
 def publish_findings(page: Page, metrics: pd.DataFrame, folder: Path) -> None:
@@ -63,10 +63,6 @@ def publish_table(subject: str, table: pd.DataFrame, description: str) -> None:
 
 def publish_sentences(subject: str, sentences: list[str], description: str) -> None:
     create_markdown_artifact("\n\n".join(map(as_text, sentences[:MAX_ROWS])), _key(subject), description)
-
-
-def publish_problems(error: InputError) -> None:
-    publish_sentences("problems", list(error.problems), "Why the run stopped")
 
 
 def as_text(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The tasks that set up learning curves: every object's dissimilarity to every other, at every scale."""
+"""The tasks of learning curves, which start from every object's dissimilarity to every other."""
 
 import re
 from collections.abc import Sequence
@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from msmodels.data_contracts.metrics import CURVES
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.space import Learner
 from msmodels.dissimilarity.training.steps import Described, Matrices
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.reading.matrices import read_stack
-from msmodels.reproduction.curves import Study, training_sizes
+from msmodels.reproduction.curves import Point, Study, estimate_alpha, measure, training_sizes
+from msmodels.reproduction.geometry import asymmetry, negative_eigenfraction
 from msmodels.reproduction.protocols import TEST_PREFIX
 from msmodels.tasks.classifier.training import stored_matrices
 from msmodels.tasks.runtime.store import Ref, put_array, put_table
 from msmodels.tasks.runtime.task import task
+from msmodels.threads import thread_map
 
 MAX_CELLS = 2**29
 
@@ -79,6 +82,30 @@ def ingest_matrices(
     objects = objects.assign(group=copies, within_image=False, given_test=False)
     study = _stored(stack[..., order], objects, sources, _sizes(objects, sources), None)
     return replace(study, notes=found.notes)
+
+
+@task("scales")
+def survey_scales(stored: StoredStudy, learner: Learner) -> Ref:
+    """For each matrix, its geometry, and α as the paper estimates it: with the test images included."""
+    study = stored.load(learner)
+    matrices = np.moveaxis(study.stack, -1, 0)
+    table = {
+        "scale": study.scales,
+        "alpha_all_data": estimate_alpha(study, np.arange(len(study.labels)))[1],
+        "asymmetry": thread_map(asymmetry, matrices),
+        "negative_eigenfraction": thread_map(negative_eigenfraction, matrices),
+    }
+    return put_table(pd.DataFrame(table))
+
+
+@task("learning curves")
+def learning_curve(seed: int, stored: StoredStudy, learner: Learner, survey: Ref) -> list[Point]:
+    """One repeat: every method at every size of training set."""
+    study, all_data_alpha = stored.load(learner), survey.table()["alpha_all_data"].to_numpy()
+    points = [measure(study, size, seed, all_data_alpha) for size in stored.sizes]
+    rows = [(method, point.n_train, value) for point in points for method, value in point.methods.items()]
+    CURVES.check(pd.DataFrame(rows, columns=CURVES.schema.names))
+    return points
 
 
 def scales_in_names(paths: Sequence[Path]) -> list[float] | None:

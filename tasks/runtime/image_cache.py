@@ -17,8 +17,7 @@ import numpy as np
 
 from msmodels.atomic import replacing
 from msmodels.home import home, private_folder
-from msmodels.tasks.runtime.fingerprint import fingerprint, library_versions
-from msmodels.tasks.runtime.source_digest import own_source_digest
+from msmodels.tasks.runtime.fingerprint import fingerprint, library_versions, own_source_digest
 from msmodels.tasks.runtime.stacked_arrays import array_at, holder, put_arrays
 from msmodels.tasks.runtime.store import Ref, mark_used, unless_present
 

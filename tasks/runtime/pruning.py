@@ -2,20 +2,30 @@
 
 A run holds a lease, and every cached file that it uses gets the current time. So whatever a live run may
 still need is younger than the oldest lease, and the rest can go, least recently used first.
+
+Each run ends by pruning, which keeps the files of the latest run of each recent job, and a little more. A job
+is a command on one data set or model. The files of a run are known by when it began and ended, so each job
+has a record file: its text is the start, its time the end.
 """
 
+import atexit
+import os
 import re
 import sys
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from msmodels.atomic import PARTIAL_PREFIX
+from msmodels.errors import InputError
 from msmodels.home import home, make_cache_private
+from msmodels.tasks.runtime.fingerprint import fingerprint
 from msmodels.tasks.runtime.store import deleting
 
 PARTS = {
@@ -23,6 +33,12 @@ PARTS = {
     "images": "features of single images",
     "results": "records of finished tasks",
 }
+RECENT_JOBS = 8
+MAX_BYTES = 20 * 10**9
+MIN_SPARE_BYTES = 100 * 10**6
+"""Older files, which serve a return to earlier settings, may take this or half as much as the jobs' files."""
+
+_JOBS = "msmodels-runs"
 _DELETIONS_AT_ONCE = 500
 # MSMODELS_HOME may be a folder in which the user has "images" or "results" too.
 _HEX = "[0-9a-f]{32,}"
@@ -68,23 +84,21 @@ def lease(name: str) -> Iterator[Path]:
                 path.unlink(missing_ok=True)
 
 
-def is_leased(name: str) -> bool:
-    return (home() / _LEASES / name).exists()
-
-
 def live_leases() -> dict[str, int]:
     """When each live run began, in nanoseconds by the file system's clock."""
     with deleting():
         return _leases(held=True)
 
 
-def clear_abandoned_leases() -> dict[str, int]:
-    """Forget the runs that were killed, and return when each began."""
+def killed_runs() -> list[str]:
+    """Forget the leases of killed runs, and return their names. Their files stay, for them to resume."""
     with deleting():
         abandoned = _leases(held=False)
         for name in abandoned:
             (home() / _LEASES / name).unlink(missing_ok=True)
-    return abandoned
+    if abandoned:
+        _job_file("killed").write_text(str(min(abandoned.values())))
+    return list(abandoned)
 
 
 def _leases(*, held: bool) -> dict[str, int]:
@@ -106,20 +120,23 @@ def usage() -> dict[str, Usage]:
     return {part: _total(list(_files(part))) for part in PARTS}
 
 
-def prune(max_size: int) -> tuple[Usage, Usage]:
-    """Shrink the cache to ``max_size`` bytes, as far as live runs allow. Returns (deleted, kept)."""
-    return prune_in_order(lambda files: (files, max_size))
+def prune(max_size: int | None, *, recent_jobs_last: bool = False) -> tuple[Usage, Usage]:
+    """Shrink the cache to ``max_size`` bytes, as far as live runs allow. Returns (deleted, kept).
 
-
-def prune_in_order(plan: Callable[[list[CachedFile]], tuple[list[CachedFile], int]]) -> tuple[Usage, Usage]:
-    """``plan`` gets the files, oldest first. It returns them in order of deletion, and a size to reach."""
+    With ``recent_jobs_last``, their files are the last to go, and set the size if ``max_size`` is None.
+    """
     # Our own lease protects the runs that start while we work.
     with lease(str(uuid.uuid4())):
         oldest_lease = min(live_leases().values())
-        files, max_size = plan(sorted(file for part in PARTS for file in _files(part)))
+        files = sorted(file for part in PARTS for file in _files(part))
+        periods = _recent_periods() if recent_jobs_last else []
+        needed = {file for file in files if any(began <= file.used <= ended for began, ended in periods)}
+        if max_size is None:
+            needed_bytes = _total(needed).size
+            max_size = min(MAX_BYTES, needed_bytes + max(MIN_SPARE_BYTES, needed_bytes // 2))
         excess = _total(files).size - max_size
         chosen = []
-        for file in sorted(files, key=lambda file: not _is_unfinished(file)):
+        for file in sorted(files, key=lambda file: (not _is_unfinished(file), file in needed)):
             if file.used < oldest_lease and (excess > 0 or _is_unfinished(file)):
                 chosen.append(file)
                 excess -= file.size
@@ -128,7 +145,7 @@ def prune_in_order(plan: Callable[[list[CachedFile]], tuple[list[CachedFile], in
             with deleting():
                 deleted += filter(_delete_if_unused, chosen[start : start + _DELETIONS_AT_ONCE])
         _remove_empty_folders(oldest_lease)
-    return _total(deleted), _total(list(set(files) - set(deleted)))
+    return _total(deleted), _total(set(files) - set(deleted))
 
 
 def _remove_empty_folders(oldest_lease: int) -> None:
@@ -160,5 +177,65 @@ def _files(part: str) -> Iterator[CachedFile]:
                 yield CachedFile(status.st_mtime_ns, status.st_size, path)
 
 
-def _total(files: list[CachedFile]) -> Usage:
+def _total(files: Collection[CachedFile]) -> Usage:
     return Usage(len(files), sum(file.size for file in files))
+
+
+def chosen_size() -> int | None:
+    """The size that MSMODELS_CACHE_SIZE gives the cache, in the place of the default rule."""
+    text = os.environ.get("MSMODELS_CACHE_SIZE")
+    try:
+        return TypeAdapter(ByteSize).validate_python(text) if text else None
+    except ValidationError:
+        raise InputError(f"MSMODELS_CACHE_SIZE cannot be {text!r}. Write it like 500MB or 50GB.") from None
+
+
+@contextmanager
+def using_cache(run: str, job: object) -> Iterator[Path]:
+    """Hold a lease while a run works, and prune the cache at its end. Yields the lease."""
+    size = chosen_size()
+    with lease(run) as held:
+        began, finished = held.stat().st_mtime_ns, False
+        try:
+            yield held
+            finished = True
+        finally:
+            # A full or read-only cache must not hide the run's own result or error.
+            with suppress(OSError):
+                # A run that fails at once must not take the place of the job's last good one.
+                _job_file([job, finished]).write_text(str(began))
+                if finished:
+                    _job_file([job, False]).unlink(missing_ok=True)
+                if not isinstance(sys.exception(), KeyboardInterrupt):
+                    prune(size, recent_jobs_last=True)
+
+
+def ensure_lease(run: str | None) -> None:
+    """A user's own flow has no lease for its run, so its process takes one for the rest of its life."""
+    if not (run and (home() / _LEASES / run).exists()):
+        _lease_for_process(home())
+
+
+@cache
+def _lease_for_process(folder: Path) -> None:
+    stack = ExitStack()
+    stack.enter_context(using_cache(str(uuid.uuid4()), sys.argv[0]))
+    # The process may have moved to another cache by the time it ends.
+    stack.callback(os.environ.update, MSMODELS_HOME=str(folder))
+    atexit.register(stack.close)
+
+
+def _job_file(job: object) -> Path:
+    return home() / _JOBS / fingerprint(job)[:32]
+
+
+def _recent_periods() -> list[tuple[int, int]]:
+    """When the recent jobs last ran. The files of older jobs are deleted."""
+    jobs = []
+    for path in home().glob(f"{_JOBS}/[0-9a-f]*"):
+        with suppress(OSError, ValueError):
+            jobs.append((path.stat().st_mtime_ns, int(path.read_text()), path))
+    jobs.sort(reverse=True)
+    for *_, path in jobs[RECENT_JOBS:]:
+        path.unlink(missing_ok=True)
+    return [(began, ended) for ended, began, _ in jobs[:RECENT_JOBS]]

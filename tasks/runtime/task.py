@@ -24,7 +24,7 @@ from msmodels.errors import InputError
 from msmodels.home import home, keep_private
 from msmodels.model_file.records import flatten, record
 from msmodels.tasks.runtime.fingerprint import code_digest, fingerprint, records_digest
-from msmodels.tasks.runtime.retention import ensure_lease
+from msmodels.tasks.runtime.pruning import ensure_lease
 from msmodels.tasks.runtime.server.startup import prepare_prefect
 from msmodels.tasks.runtime.store import Ref, mark_used, put_value, unless_present
 from msmodels.tasks.runtime.task_log import current_task_log, progress_bar

@@ -10,7 +10,7 @@ from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import find_images
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
-from msmodels.tasks.operations import content_digests
+from msmodels.tasks.operations import arrivals as module
 from msmodels.tasks.operations.arrivals import arrivals, labelled_arrivals
 from tests.toy_data import write_discs, write_stripes
 
@@ -81,7 +81,7 @@ def test_a_stamp_follows_content_alone_and_an_idle_run_reads_no_file(tmp_path, m
     time.sleep(0.06)
     before, status = stamps(), path.stat()
     with monkeypatch.context() as patch:
-        patch.delattr(content_digests, "file_digest")
+        patch.delattr(module, "file_digest")
         assert stamps() == before
 
     path.write_bytes(b"other")

@@ -13,7 +13,6 @@ import pytest
 from msmodels.errors import InputError
 from msmodels.flows.cli import main
 from msmodels.tasks.runtime import pruning as cache
-from msmodels.tasks.runtime import retention
 from msmodels.tasks.runtime.image_cache import cached_by_image
 from msmodels.tasks.runtime.store import put_array, put_value
 
@@ -67,11 +66,11 @@ def test_a_killed_run_protects_nothing():
         time.sleep(0.02)
         cache.prune(0)
         assert ref.path.exists()
-        assert cache.clear_abandoned_leases() == {}
+        assert cache.killed_runs() == []
         run.kill()
     cache.prune(0)
     assert not ref.path.exists()
-    assert list(cache.clear_abandoned_leases()) == ["doomed"]
+    assert cache.killed_runs() == ["doomed"]
 
 
 def test_an_interrupted_run_is_looked_up_later_in_case_it_is_killed_while_it_winds_down():
@@ -79,7 +78,7 @@ def test_an_interrupted_run_is_looked_up_later_in_case_it_is_killed_while_it_win
         with pytest.raises(error), cache.lease(name):
             raise error
     assert not cache.live_leases()
-    assert list(cache.clear_abandoned_leases()) == ["interrupted"]
+    assert cache.killed_runs() == ["interrupted"]
 
 
 def test_a_file_is_never_reported_intact_and_then_deleted(monkeypatch):
@@ -143,14 +142,14 @@ def test_what_a_file_manager_leaves_among_the_leases_is_no_run(cache_home, name)
     with cache.lease("run"):
         (cache_home / "msmodels-leases" / name).touch()
         (cache_home / "msmodels-leases/folder").mkdir()
-        assert not cache.clear_abandoned_leases()
+        assert not cache.killed_runs()
         assert list(cache.live_leases()) == ["run"]
 
 
 def run_job(job, *numbers, error=None):
     """Stores a file of about 1 KB for each number."""
     time.sleep(0.02)
-    with suppress(InputError), retention.using_cache(str(uuid.uuid4()), job):
+    with suppress(InputError), cache.using_cache(str(uuid.uuid4()), job):
         refs = [put_array(np.full(1000, number, np.uint8)) for number in numbers]
         if error:
             raise error
@@ -163,7 +162,7 @@ def present(refs):
 
 @pytest.fixture
 def no_spare_room(monkeypatch):
-    monkeypatch.setattr(retention, "MIN_SPARE_BYTES", 0)
+    monkeypatch.setattr(cache, "MIN_SPARE_BYTES", 0)
 
 
 def test_repeated_runs_keep_the_cache_in_proportion_to_one(no_spare_room):
@@ -183,7 +182,7 @@ def test_neither_other_jobs_nor_a_failed_run_cost_a_job_its_files(no_spare_room)
 
 
 def test_only_recent_jobs_keep_their_files(no_spare_room, monkeypatch):
-    monkeypatch.setattr(retention, "RECENT_JOBS", 2)
+    monkeypatch.setattr(cache, "RECENT_JOBS", 2)
     refs = [run_job(number, number)[0] for number in range(5)]
     assert present(refs) == [False, False, True, True, True]
 
@@ -198,7 +197,7 @@ def test_a_chosen_size_holds_but_for_the_latest_run(no_spare_room, monkeypatch, 
 def test_a_size_that_is_no_size_is_named(monkeypatch):
     monkeypatch.setenv("MSMODELS_CACHE_SIZE", "lots")
     with pytest.raises(InputError, match="MSMODELS_CACHE_SIZE cannot be 'lots'"):
-        retention.chosen_size()
+        cache.chosen_size()
 
 
 def fill_cache():

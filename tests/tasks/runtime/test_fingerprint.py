@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from msmodels.model_file import records
-from msmodels.tasks.runtime.fingerprint import fingerprint, records_digest
-from msmodels.tasks.runtime.source_digest import own_source_digest
+from msmodels.tasks.runtime.fingerprint import fingerprint, own_source_digest, records_digest
 
 DESCRIPTOR = """
 from dataclasses import dataclass
