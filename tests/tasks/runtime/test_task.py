@@ -60,7 +60,7 @@ def run(prefect_api):
     return run
 
 
-def test_a_second_run_is_cached_until_content_settings_or_stage_differ(run):
+def test_a_second_run_is_cached_until_content_settings_or_task_differ(run):
     ones = put_array(np.ones(3))
     assert not run(lambda: double(ones))[1]["double"].cached
     again, task_log = run(lambda: double(put_array(np.ones(3)), offset=0))
@@ -107,12 +107,12 @@ def test_a_damaged_cache_file_is_recomputed(run, cache_home, damage, pattern):
     assert len(CALLS) == 2
 
 
-def test_a_broken_contract_names_the_stage_the_expectation_and_the_row(run):
-    with pytest.raises(ContractError, match=r"(?s)add up stage.*sum is finite.*a\.png"):
+def test_a_broken_contract_names_the_task_the_expectation_and_the_row(run):
+    with pytest.raises(ContractError, match=r"(?s)add up task.*sum is finite.*a\.png"):
         run(lambda: add_up(put_array(np.array([np.inf]))))
 
 
-def test_a_cached_stage_still_reports_its_contracts(run):
+def test_a_cached_task_still_reports_its_contracts(run):
     cold, warm = (run(lambda: add_up(put_array(np.ones(2))))[1]["add up"] for _ in range(2))
     assert warm.cached
     assert [verdict.contract for verdict in warm.verdicts] == ["sums"]
