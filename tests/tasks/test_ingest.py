@@ -142,7 +142,7 @@ def test_each_contract_refuses_corrupted_data(labelled, masked):
         ContractError, match=f"one side of the split, which fails for {images.table['name'][3]}"
     ):
         checked(Split(images.take(slice(0, 4)), images.take(slice(3, 8))))
-    with pytest.raises(ContractError, match="window of brightness is open, which fails for 1"):
+    with pytest.raises(ContractError, match="range of brightness is not empty, which fails for 1"):
         NORMALIZATION.check(pd.DataFrame({"channel": [0, 1], "low": [0.0, 0.5], "high": [1.0, 0.5]}))
 
 
