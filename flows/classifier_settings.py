@@ -5,8 +5,9 @@ from typing import ClassVar
 from pydantic import Field
 
 from msmodels.dissimilarity.parameters import ClassifierParameters
-from msmodels.errors import InputError, some
+from msmodels.errors import InputError, naming, some
 from msmodels.flows.settings import AbsolutePath, FlowSettings, check_backbone
+from msmodels.imaging.classes import check_classes
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import LabelReading
 from msmodels.settings import flags_of
@@ -52,6 +53,9 @@ class ClassifierSettings(FlowSettings):
         entries = list_labelled(self.data, self.reading)
         if self.test:
             list_labelled(self.test, self.reading)
-        classes = sorted({entry.label for entry in entries if entry.label is not None})
+        labels = [entry.label for entry in entries if entry.label is not None]
+        with naming(self.data):
+            check_classes(labels)
+        classes = sorted(set(labels))
         if classes and self.method.positive not in (None, *classes):
             raise InputError(f"--positive is {self.method.positive}, but the classes are {some(classes)}.")

@@ -7,6 +7,7 @@ from pydantic import Field
 import msmodels
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings, Settle
+from msmodels.model_file.archive import model_file
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.listing import Listing, find_images, list_inputs
 from msmodels.reading.pairing import list_masked
@@ -63,9 +64,15 @@ class ModelSettings(FlowSettings):
     backbone: BackboneName = None
     """The folder or hub name of the model's pretrained network, if it is new here."""
 
+    miss_rate: float | None = Field(None, gt=0, lt=1)
+    """The share of a classifier's positive class that may be missed. By default, what it was trained with."""
+
+    positive: str | None = None
+    """The class that must rarely be missed. By default, the one that the classifier was trained with."""
+
     @property
     def model_file(self) -> AbsolutePath:
-        return self.model / "model.msm" if self.model.is_dir() else self.model
+        return model_file(self.model)
 
     def check(self) -> None:
         super().check()

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from msmodels.errors import InputError
-from msmodels.model_file.archive import read_archive
+from msmodels.model_file.archive import model_file, read_archive
 from msmodels.model_file.savable import Savable
 from msmodels.pretrained.backbone import supply
 
@@ -25,12 +25,12 @@ def register_estimators() -> None:
 
 
 def load(path: str | os.PathLike[str], backbone: str | os.PathLike[str] | None = None) -> Any:
-    """The estimator in a model file. Opening it runs no code from the file, and reads no other path.
+    """The estimator in a model file or a run folder. Opening it runs no code from the file.
 
     ``backbone`` is the folder or hub name of the model's pretrained network, if not yet used on this machine.
     """
     register_estimators()
-    model = read_archive(path)
+    model = read_archive(model_file(path))
     if not isinstance(model, Savable):
         raise InputError(f"{path} holds no model.")
     if backbone is not None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
 from msmodels.imaging.image_set import ImageSet
+from msmodels.progress import begin_step
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -40,6 +41,7 @@ class Runner:
     def __call__(
         self, step: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
+        begin_step(step.__name__.replace("_", " "))
         kwargs["n_jobs"] = self.n_jobs
         return step(*args, **kwargs)
 

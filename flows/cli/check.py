@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.flows.model_settings import CheckSettings
+from msmodels.imaging.classes import check_classes
 from msmodels.imaging.image_set import manifest
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.listing import Entry, ListingError
@@ -29,10 +30,11 @@ def check(settings: CheckSettings) -> str:
     except InputError as error:
         raise InputError(*problems, *(error.problems if entries else ())) from None
     table = manifest(dataset.samples)
-    if dataset.coding is None and table["label"].nunique() < 2 and not problems:
-        problems = (f"{settings.data} has only the class {table['label'][0]}, and training needs two.",)
     if problems:
         raise InputError(*problems)
+    if dataset.coding is None:
+        with naming(settings.data):
+            check_classes(table["label"])
     (MASKED_IMAGES if settings.masks else LABELLED_IMAGES).check(table)
 
     tables = overview(dataset, table)

@@ -24,5 +24,7 @@ def predict(settings: PredictSettings) -> str:
 
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
-    options = PredictOptions(settings.shift, extras, settings.min_pixels)
+    options = PredictOptions(
+        settings.shift, extras, settings.min_pixels, settings.miss_rate, settings.positive
+    )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)

@@ -54,6 +54,22 @@ class Calibration:
         return special.softmax(self.temperature * scores + self.offsets, axis=1)
 
 
+@record("held-out-probabilities")
+@dataclass(frozen=True)
+class HeldOutProbabilities:
+    """Each training image's class number, and the probability that it got for that class when held out."""
+
+    labels: np.ndarray
+    own: np.ndarray
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, labels: np.ndarray) -> "HeldOutProbabilities":
+        return cls(labels, probabilities[np.arange(len(labels)), labels])
+
+    def threshold(self, positive: int, miss_rate: float) -> float:
+        return miss_threshold(self.own[self.labels == positive], miss_rate)
+
+
 def raw_novelty(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
     """How unlike the training images an image is: √(dissimilarity to its nearest prototype) / top score."""
     return np.sqrt(nearest, dtype=float) / (scores.max(axis=1).clip(0.01, 1) if scores_fade else 1)
@@ -86,8 +102,11 @@ def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
     """
     rank = math.floor(miss_rate * (len(probabilities) + 1) + 1e-9)
     if rank < 1:
+        lowest = math.ceil(1000 / (len(probabilities) + 1)) / 1000
         raise InputError(
             f"A miss rate of {miss_rate:g} needs {math.ceil(1 / miss_rate - 1e-9) - 1} training images of "
             f"the positive class that can be held out, and there are {len(probabilities)}."
+            + f" They allow a rate of {lowest:g} or more."
+            * (lowest < 1)
         )
     return float(np.sort(probabilities)[rank - 1])

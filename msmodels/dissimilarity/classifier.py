@@ -1,11 +1,13 @@
 """The image classifier: descriptors at many scales, combined as dissimilarities."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from msmodels.descriptors.catalogue import Choice, chosen_descriptors
@@ -18,7 +20,7 @@ from msmodels.dissimilarity.shifting import chosen_shifts, widened_for_shift
 from msmodels.dissimilarity.space import class_numbers
 from msmodels.dissimilarity.training.pipeline import train
 from msmodels.dissimilarity.weighing import Weighing, chosen_learner
-from msmodels.errors import InputError, naming
+from msmodels.errors import InputError, naming, some
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.image_set import InMemoryImages
 from msmodels.imaging.input_spec import InputSpec, as_picture
@@ -29,6 +31,7 @@ from msmodels.imaging.tiling import covering_tiles
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
 from msmodels.pretrained.embedding import embeddings
+from msmodels.progress import showing_progress
 from msmodels.runner import Runner
 from msmodels.settings import document_parameters, parameter_problems
 
@@ -40,6 +43,7 @@ class Assessment:
     Attributes
     ----------
     probabilities : (images, classes)
+        Its columns are in the order of ``classes``.
     novelty
         How unlike the training images it is. 2% of ordinary images exceed 1, and are flagged as `novel`.
     shifts
@@ -50,20 +54,31 @@ class Assessment:
     probabilities: np.ndarray
     novelty: np.ndarray
     shifts: np.ndarray
+    classes: np.ndarray
 
     @property
     def novel(self) -> np.ndarray:
         return self.novelty > 1
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each image, with the columns of ``predictions.csv``."""
+        table = pd.DataFrame(self.probabilities, columns=[f"p({name})" for name in self.classes])
+        table.insert(0, "label", self.labels)
+        return table.assign(novel=self.novel, novelty=self.novelty, shift=self.shifts)
+
 
 @record("dissimilarity-classifier")
 @document_parameters
-class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, BaseEstimator):
+class DissimilarityClassifier(
+    ClassifierParameters, Savable, ClassifierMixin, TransformerMixin, BaseEstimator
+):
     """Classifies images of any sizes by their dissimilarities to training images, combined across scales.
 
     Attributes
     ----------
-    classes_, input_, normalization_, weighing_, prototypes_, decision_, tile_shape_, trained_on_
+    classes_, input_, normalization_, weighing_, prototypes_, decision_, trained_on_
+    image_shape_, tile_shape_
+        The commonest rows and columns in training. The second is None unless images were cut into tiles.
     """
 
     classes_: np.ndarray
@@ -72,6 +87,7 @@ class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, Ba
     weighing_: Weighing
     prototypes_: RepresentationSet
     decision_: Decision
+    image_shape_: tuple[int, int] | None = None
     tile_shape_: tuple[int, int] | None
     trained_on_: SeenImages | None
 
@@ -85,8 +101,32 @@ class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, Ba
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from a list of images. Images of one group, such as a patient, are only held out together."""
-        train(self, labelled_images(X, y, groups, self.tile, self.n_jobs), Runner(self.n_jobs))
+        with showing_progress("Fitting"):
+            train(self, labelled_images(X, y, groups, self.tile, self.n_jobs), Runner(self.n_jobs))
         return self
+
+    def with_miss_rate(self, miss_rate: float, positive: Any = None) -> Self:
+        """A copy of this fitted classifier that misses at most that share of a class, without refitting.
+
+        ``positive`` is the class, by default the one that it was trained with.
+        """
+        check_is_fitted(self)
+        moved, held_out = copy.copy(self), self.decision_.held_out
+        if held_out is None:
+            raise InputError(
+                "This model is from an earlier release, and lacks the held-out probabilities that set a miss "
+                "rate. Train it again."
+            )
+        moved.set_params(miss_rate=miss_rate, positive=self.positive if positive is None else positive)
+        moved.check_settings()
+        if (number := moved.positive_number(self.classes_)) is None:
+            raise InputError(
+                "This model was trained without a positive class. Name the class that must rarely be missed "
+                f"with --positive, or positive= in Python: one of {some(list(map(str, self.classes_)), 12)}."
+            )
+        threshold = held_out.threshold(number, miss_rate)
+        moved.decision_ = replace(self.decision_, positive=number, threshold=threshold)
+        return moved
 
     def expected_input(self, shift: Shift | None = None) -> InputSpec:
         """``input_``, for predicting with this shift."""
@@ -126,6 +166,25 @@ class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, Ba
 
     def assess_conformed(self, images: Iterable[np.ndarray], shift: Shift | None = None) -> Assessment:
         """`assess` for pixels that `expected_input` has already conformed."""
+        features, counts = self._describe(images)
+        return self.assess_features(features, shift, counts)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The dissimilarity representation, (images, prototypes), for other estimators to learn from.
+
+        No shift is searched. An image that is cut into tiles gets the mean of theirs.
+        """
+        check_is_fitted(self)
+        features, counts = self._describe(picture.pixels for picture in _each(self.input_.conform, X))
+        return _means(self.prototypes_.dissimilarities(features, n_jobs=self.n_jobs), counts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of `transform`."""
+        check_is_fitted(self)
+        return np.array([f"prototype{number}" for number in range(len(self.prototypes_.rows))], object)
+
+    def _describe(self, images: Iterable[np.ndarray]) -> tuple[Features, np.ndarray]:
+        """The features of all the images' tiles, and how many tiles each image has."""
         counts: list[int] = []
 
         def tiles() -> Iterator[np.ndarray]:
@@ -135,7 +194,7 @@ class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, Ba
                 yield from cut
 
         features = describe(tiles(), self.prototypes_.features.descriptors, self.normalization_, self.n_jobs)
-        return self.assess_features(features, shift, np.array(counts))
+        return features, np.array(counts)
 
     def assess_features(
         self, features: Features, shift: Shift | None = None, tile_counts: np.ndarray | None = None
@@ -146,13 +205,15 @@ class DissimilarityClassifier(ClassifierParameters, Savable, ClassifierMixin, Ba
             shifts = (0,)
         counts = np.ones(len(features), int) if tile_counts is None else tile_counts
         found = np.column_stack(self.decision_.judge(features, self.prototypes_, shifts, self.n_jobs))
-        means = np.add.reduceat(found, np.cumsum(counts) - counts) / counts[:, None]
+        means = _means(found, counts)
         probabilities, novelty, taken = means[:, :-2], means[:, -2], means[:, -1].round().astype(int)
-        return Assessment(self.classes_[self.decision_.choose(probabilities)], probabilities, novelty, taken)
+        labels = self.classes_[self.decision_.choose(probabilities)]
+        return Assessment(labels, probabilities, novelty, taken, self.classes_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.transformer_tags.preserves_dtype = []
         return tags
 
 
@@ -164,6 +225,11 @@ def labelled_images(
     classes, labels = class_numbers(y, len(pictures))
     samples = samples_of(pictures, groups, lambda one, at: replace(one, label=labels[at]).tiles(grid), n_jobs)
     return InMemoryImages.of(samples, classes)
+
+
+def _means(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of each run of so many consecutive rows."""
+    return np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None].astype(rows.dtype)
 
 
 def _each(convert: Callable[[Any], Picture], images: Any) -> Iterator[Picture]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from msmodels.dissimilarity.calibration import (
     Calibration,
+    HeldOutProbabilities,
     held_out_novelty,
-    miss_threshold,
     novelty_threshold,
     raw_novelty,
 )
@@ -26,7 +26,8 @@ class Decision:
     """Everything that is fitted in the combined dissimilarity space.
 
     ``usual`` is the median `raw_novelty` of held-out training images, and ``novel`` its threshold. The class
-    numbered ``positive``, if any, is predicted whenever its probability reaches ``threshold``.
+    numbered ``positive``, if any, is predicted whenever its probability reaches ``threshold``, which
+    comes from ``held_out``. Models of the first release lack that.
     ``views`` serve the shifts −1, −2 and beyond. It is empty if texture descriptors have little weight.
     """
 
@@ -38,6 +39,7 @@ class Decision:
     views: tuple[CoarseView, ...]
     positive: int | None = None
     threshold: float | None = None
+    held_out: HeldOutProbabilities | None = None
 
     @classmethod
     @serial_blas()
@@ -58,13 +60,11 @@ class Decision:
             scores[tested], space.labels[tested], np.bincount(space.labels), balanced
         )
         novelty = held_out_novelty(space, scores, learner.scores_fade)
-        threshold = None
-        if positive is not None:
-            own = scores[tested & (space.labels == positive)]
-            threshold = miss_threshold(calibration(own)[:, positive], miss_rate)
+        held_out = HeldOutProbabilities.of(calibration(scores[tested]), space.labels[tested])
+        threshold = None if positive is None else held_out.threshold(positive, miss_rate)
         usual, novel = float(np.median(novelty)), novelty_threshold(novelty)
         views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
-        return cls(head, learner.scores_fade, calibration, usual, novel, views, positive, threshold)
+        return cls(head, learner.scores_fade, calibration, usual, novel, views, positive, threshold, held_out)
 
     @serial_blas()
     def judge(

@@ -9,6 +9,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.evaluation.splits import fold_ids
+from msmodels.imaging.classes import check_classes
 from msmodels.imaging.groups import is_missing
 from msmodels.threads import side_by_side
 
@@ -115,10 +116,10 @@ def class_numbers(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"The labels have shape {labels.shape}. Expected one for each of {count} items.")
     if missing := [row for row, label in enumerate(y) if is_missing(label)]:
         raise InputError(f"{len(missing)} labels are missing, the first at position {missing[0]}.")
-    classes, numbers = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(f"The classes are {classes.tolist()}. A classifier needs at least two.")
-    return classes, numbers
+    if not count:
+        raise InputError("There are no labels. A classifier needs at least two classes.")
+    check_classes(labels.tolist())
+    return np.unique(labels, return_inverse=True)
 
 
 def testable(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

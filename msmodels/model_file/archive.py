@@ -5,6 +5,7 @@ import math
 import os
 import zipfile
 import zlib
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +19,8 @@ FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30
 MAX_HEADER_BYTES = 64 * 2**20
 
+MODEL_FILE = "model.msm"
+
 _HEADER = "model.json"
 _DAMAGE = (
     ArithmeticError,
@@ -30,6 +33,11 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+
+
+def model_file(path: str | os.PathLike[str]) -> Path:
+    """The path itself, or the model file in it if it is a run folder."""
+    return Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
 
 
 def write_archive(value: Any, path: str | os.PathLike[str]) -> None:

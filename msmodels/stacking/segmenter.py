@@ -17,6 +17,7 @@ from msmodels.imaging.input_spec import InputSpec, as_picture
 from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
+from msmodels.progress import showing_progress
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Runner
 from msmodels.settings import document_parameters
@@ -80,7 +81,8 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         Masks with three axes make the images volumes. Images of one of ``groups`` share a fold. ``spacing``
         gives the size of a pixel along each axis, for all the images or for each.
         """
-        train(self, masked_images(images, masks, groups, spacing, self.n_jobs), Runner(self.n_jobs))
+        with showing_progress("Fitting"):
+            train(self, masked_images(images, masks, groups, spacing, self.n_jobs), Runner(self.n_jobs))
         return self
 
     def segment(

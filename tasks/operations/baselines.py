@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from msmodels.evaluation.promotion import Comparison, Evidence, by_record
+from msmodels.model_file.archive import MODEL_FILE
 from msmodels.parquet import read_parquet
 from msmodels.tasks.operations.holdout_scores import Results
 from msmodels.tasks.operations.model_registry import ModelRegistry, baselines_of
-from msmodels.tasks.outputs.output_folder import MODEL_FILE
 from msmodels.tasks.stored_images import StoredImages
 
 OWN_MEASURE = "new, on its own classes"

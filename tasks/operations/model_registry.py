@@ -11,8 +11,9 @@ from typing import Literal
 
 from msmodels.atomic import replacing, writing
 from msmodels.errors import InputError
+from msmodels.model_file.archive import MODEL_FILE
 from msmodels.output_marker import file_digest, read_marker
-from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, MODEL_FILE, OutputFolder
+from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
 
 HISTORY = "history.json"
 VERSIONS = "versions"

@@ -21,7 +21,6 @@ from msmodels.output_marker import (
 )
 from msmodels.reading.listing import display_name
 
-MODEL_FILE = "model.msm"
 APPEARANCE_FILE = "appearance.parquet"
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")
 

@@ -16,9 +16,9 @@ import pandas as pd
 from msmodels.atomic import writing
 from msmodels.data_contracts.metrics import METRICS
 from msmodels.evaluation.drift import TRAITS, appearance
-from msmodels.model_file.archive import FORMAT_VERSION
+from msmodels.model_file.archive import FORMAT_VERSION, MODEL_FILE
 from msmodels.model_file.records import record
-from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, MODEL_FILE, OutputFolder
+from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
 from msmodels.tasks.reports.artifacts import publish_findings
 from msmodels.tasks.reports.page import Page, Section, Table, cell
 from msmodels.tasks.runtime.fingerprint import library_versions

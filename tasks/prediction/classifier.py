@@ -33,6 +33,13 @@ class ClassifierModel(ImageModel):
     kind = "a classifier"
     batched = True
 
+    def with_miss_rate(self, miss_rate: float | None, positive: str | None) -> ImageModel:
+        if miss_rate is None and positive is None:
+            return self
+        by_text = {str(name): name for name in self.estimator.classes_.tolist()}
+        named = by_text.get(positive, positive) if positive else None
+        return type(self)(self.estimator.with_miss_rate(miss_rate or self.estimator.miss_rate, named))
+
     def input_spec(self, options: PredictOptions) -> InputSpec:
         return self.estimator.expected_input(options.shift)
 
@@ -44,10 +51,7 @@ class ClassifierModel(ImageModel):
 
     def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
         found = self.estimator.assess_conformed([picture.pixels for picture in pictures], options.shift)
-        names = [f"p({name})" for name in self.estimator.classes_]
-        table = pd.DataFrame(found.probabilities, columns=names)
-        table.insert(0, "label", found.labels.astype(str))
-        table = table.assign(novel=found.novel, novelty=found.novelty, shift=found.shifts)
+        table = found.to_frame().assign(label=found.labels.astype(str))
         return [Prediction(row) for row in table.to_dict("records")]
 
     def ingest_test_set(self, entries: Listing, reading: ImageReading, shift: Any) -> Ingested:

@@ -6,12 +6,13 @@ from typing import Any
 
 from msmodels.errors import some
 from msmodels.imaging.copies.seen import SeenImages
+from msmodels.model_file.archive import MODEL_FILE
 from msmodels.model_file.records import record
 from msmodels.parquet import read_parquet
 from msmodels.tasks.classifier.classify import predictions_table
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.operations.model_registry import ModelRegistry
-from msmodels.tasks.outputs.output_folder import MODEL_FILE, OutputFolder
+from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import RunSummary, write_run
 from msmodels.tasks.prediction.kinds import image_model
 from msmodels.tasks.reports.score_basis import ScoreBasis

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from msmodels.errors import InputError
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
@@ -30,6 +31,8 @@ class PredictOptions:
     shift: Any = None
     extras: tuple[str, ...] = ()
     min_pixels: int = 1
+    miss_rate: float | None = None
+    positive: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,12 @@ class ImageModel(ABC):
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
+
+    def with_miss_rate(self, miss_rate: float | None, positive: str | None) -> ImageModel:
+        """The model with its decision moved, if either is given."""
+        if miss_rate is None and positive is None:
+            return self
+        raise InputError(f"--miss-rate and --positive are for a classifier, and this model is {self.kind}.")
 
     @abstractmethod
     def input_spec(self, options: PredictOptions) -> InputSpec:

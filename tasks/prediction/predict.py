@@ -76,6 +76,7 @@ def plan(entries: Sequence[Entry], model: ImageModel, request: Request) -> list[
     """Name the inputs, check that their files may be written, and divide them into batches."""
     inputs, out, options = named_inputs(entries, request.drift_sample), request.out, request.options
     check_extras(model, options.extras)
+    model.with_miss_rate(options.miss_rate, options.positive)  # It is refused before any file is read.
     image_files = [file for each in inputs for file in model.image_files(each.name, options)]
     earlier = out.files()
     out.check([PREDICTIONS, *model.table_files(options), *image_files, *earlier])
@@ -90,7 +91,7 @@ def predict_batch(batch: Sequence[Input], model: ImageModel, request: Request) -
 
     Files are written to the output's staging folder, which the caller holds open until `finish`.
     """
-    predictor = _Predictor(model, request)
+    predictor = _Predictor(model.with_miss_rate(request.options.miss_rate, request.options.positive), request)
     kills = request.attempts.kills(each.entry for each in batch)
     if any(kills):
         # One image at a time, so that another kill shows which is the cause.

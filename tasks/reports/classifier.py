@@ -1,5 +1,6 @@
 """What a classifier's run publishes: its scores, its weights, and where it goes wrong."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -10,7 +11,7 @@ import pandas as pd
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.dissimilarity.training.pipeline import Training
 from msmodels.errors import some
-from msmodels.evaluation.classification import calibration_error, class_scores, confusion
+from msmodels.evaluation.classification import calibration_error, class_scores, confusion, miss_curve
 from msmodels.evaluation.intervals import accuracy_interval
 from msmodels.imaging.image_set import ImageSet
 from msmodels.tasks.classifier.explain import Explanation, worst_mistakes
@@ -20,7 +21,13 @@ from msmodels.tasks.hold_out import Split
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.reports.classifier_plots import confusion_plot, curve_plot, map_plot, weights_plot
+from msmodels.tasks.reports.classifier_plots import (
+    confusion_plot,
+    curve_plot,
+    map_plot,
+    miss_plot,
+    weights_plot,
+)
 from msmodels.tasks.reports.page import Gallery, Page, Section, Table, Thumbnail
 from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
 from msmodels.tasks.runtime.store import Ref
@@ -102,9 +109,9 @@ def evaluation_findings(
         "balanced accuracy": float(classes["recall"].mean()),
         "calibration error": calibration_error(predictions["confidence"].to_numpy(), right.to_numpy()),
     }
-    if classifier.positive is not None and str(classifier.positive) in classes.index:
-        scores["miss rate"] = 1 - float(classes.at[str(classifier.positive), "recall"])
-    rows = [{"metric": name.replace(" ", "_"), "value": value} for name, value in scores.items()]
+    rates, trade_off, decision = _decision_findings(classifier, predictions)
+    scores |= rates
+    rows = [{"metric": re.sub("[ -]", "_", name), "value": value} for name, value in scores.items()]
     rows += [
         {"metric": metric, "class": name, "value": value}
         for metric in ("recall", "precision")
@@ -119,7 +126,7 @@ def evaluation_findings(
         kind = f"{len(right):,} held-out tiles (a within-image score)"
     elif len(by_group) < len(right):
         kind += f" in {len(by_group):,} group{'s' * (len(by_group) > 1)}"
-    summary = f"Right on {right.sum():,} of {kind}; {interval_text(interval)}."
+    summary = f"Right on {right.sum():,} of {kind}; {interval_text(interval)}.{trade_off}"
     blocks: list[Any] = [*_notes(classifier, predictions, basis), confusion_plot(counts)]
     if basis.in_turn:
         sentence, turn_rows, turns = turn_findings(images.table, "accuracy", by_group.mean())
@@ -127,11 +134,36 @@ def evaluation_findings(
     by_class = classes.sort_values("recall", kind="stable").rename_axis("class").reset_index()
     sections = [
         Section("Scores", blocks),
+        *decision,
         Section("Each class", [Table(by_class, "Worst first.")], folded=len(by_class) > 12),
         _mistakes_section(images, predictions),
     ]
     page = Page(TITLE, summary, dict(scores), sections)
     return Findings(page, metrics_table(basis.columns | row for row in rows), {"predictions": predictions})
+
+
+def _decision_findings(
+    classifier: DissimilarityClassifier, predictions: pd.DataFrame
+) -> tuple[dict[str, float], str, list[Section]]:
+    """If there is a positive class: its misses and false alarms, as figures, as a sentence and as a curve."""
+    if classifier.positive is None:
+        return {}, "", []
+    positive = str(classifier.positive)
+    is_positive, named = predictions["label"] == positive, predictions["predicted"] == positive
+    missed, alarms = ~named[is_positive], named[~is_positive]
+    errors = {"miss rate": missed, "false-alarm rate": alarms}
+    rates = {name: float(wrong.mean()) for name, wrong in errors.items() if len(wrong)}
+    sentence = (
+        f" It missed {missed.sum():,} of {len(missed):,} images of {positive}, and raised a false alarm on "
+        f"{alarms.sum():,} of {len(alarms):,} others."
+    )
+    if len(rates) < len(errors):
+        return rates, sentence, []
+    probabilities, column = predictions.filter(regex=r"^p\("), f"p({positive})"
+    most_likely = probabilities.idxmax(axis=1) == column
+    curve = miss_curve(is_positive.to_numpy(), probabilities[column].to_numpy(), most_likely.to_numpy())
+    plot = miss_plot(curve, positive, (rates["false-alarm rate"], rates["miss rate"]))
+    return rates, sentence, [Section("Misses and false alarms", [plot])]
 
 
 def _notes(
@@ -181,10 +213,10 @@ def _holdout_findings(evaluations: list[ClassifierEvaluation], splits: list[Spli
             "patient, slide or sitting, name it with --groups, or the score may be too high."
         )
     mistaken = predictions["image"][predictions["label"] != predictions["predicted"]]
-    scores, classes, _ = findings.page.sections
+    scores, *details, _ = findings.page.sections
     sections = [
         replace(scores, blocks=[*notes, *scores.blocks]),
-        classes,
+        *details,
         _neighbours_section(evaluations, parts, predictions),
         Section("Would more images help?", [curve_plot(curve)]),
         Section("The dissimilarity space", [map_plot(evaluations[0].explanation.places.table(), mistaken)]),

@@ -3,6 +3,7 @@
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import PercentFormatter
 
 from msmodels.tasks.reports.page import COLOURS, Plot
 
@@ -74,6 +75,25 @@ def curve_plot(curve: list[tuple[int, int, float]]) -> Plot:
         axes.set(xscale="log", xlabel="training images", ylabel="accuracy")
         axes.set_xticks(means.index, means.index)
         axes.minorticks_off()
+    return plot
+
+
+def miss_plot(curve: pd.DataFrame, positive: str, reached: tuple[float, float]) -> Plot:
+    """``reached`` holds the model's own false-alarm rate and miss rate."""
+    plot = Plot(
+        f"Missed images of {positive} against false alarms, as the threshold moves. The dot is this model. "
+        "Move along the curve with --miss-rate at predict or evaluate, which needs no training."
+    )
+    with plot.drawing(6, 3.2) as figure:
+        axes = figure.subplots()
+        axes.plot(curve["false_alarm_rate"], curve["miss_rate"], linewidth=2)
+        axes.plot(*reached, "o", clip_on=False)
+        # Beyond the first threshold that misses nothing, the curve is flat.
+        widest = max(curve["false_alarm_rate"][curve["miss_rate"] == 0].min(), reached[0], 0.04)
+        axes.set(xlim=(0, min(1, 1.25 * widest)), ylim=(0, max(0.05, 1.1 * curve["miss_rate"].max())))
+        axes.set(xlabel="false alarms, of the other images", ylabel=f"missed, of {_short(positive)}")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
     return plot
 
 

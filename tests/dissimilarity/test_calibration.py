@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from msmodels import InputError
 from msmodels.dissimilarity.calibration import FALSE_ALARMS, Calibration, miss_threshold, novelty_threshold
-from msmodels.evaluation.classification import calibration_error, class_scores, confusion
+from msmodels.evaluation.classification import calibration_error, class_scores, confusion, miss_curve
 from msmodels.evaluation.intervals import wilson_interval
 
 
@@ -58,3 +58,12 @@ def test_class_scores_are_scikit_learns():
 def test_the_interval_is_scipys(right):
     expected = binomtest(right, 20).proportion_ci(method="wilson")
     assert wilson_interval(right / 20, 20) == pytest.approx(tuple(expected), abs=1e-4)
+
+
+def test_the_miss_curve_counts_what_each_threshold_would_name():
+    random = np.random.default_rng(0)
+    is_positive, probability = random.random(40) < 0.4, random.random(40)
+    most_likely = (probability > 0.5) | ((probability > 0.35) & (random.random(40) < 0.5))
+    named = [most_likely | (probability >= threshold) for threshold in (1, *probability)]
+    expected = {(round(1 - one[is_positive].mean(), 9), round(one[~is_positive].mean(), 9)) for one in named}
+    assert set(map(tuple, miss_curve(is_positive, probability, most_likely).round(9).to_numpy())) == expected

@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from msmodels import Descriptor, DissimilarityClassifier, InputError, load, record
 from msmodels.descriptors.filter_histograms import LeungMalik
@@ -137,6 +140,55 @@ def test_the_positive_class_is_missed_about_as_rarely_as_asked():
     assert 1 - wary.predict(test).mean() < 0.1 < 0.15 < 1 - plain.predict(test).mean()
 
 
+def test_a_moved_miss_rate_equals_one_that_was_trained(tmp_path):
+    labels = np.arange(80) % 2
+    train, test = noisy_rows(labels, 0.05, 0), noisy_rows(labels, 0.05, 1)
+    DissimilarityClassifier(RowMeans()).fit(train, labels).save(tmp_path / "model.msm")
+    plain = load(tmp_path)
+    before, moved = plain.predict(test), plain.with_miss_rate(0.03, positive=1)
+    trained = clone(moved).fit(train, labels)
+    assert moved.predict(test).tolist() == trained.predict(test).tolist() != before.tolist()
+    assert plain.predict(test).tolist() == before.tolist()
+    assert before.sum() <= moved.with_miss_rate(0.2).predict(test).sum() < moved.predict(test).sum()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((0.2,), "without a positive class"),
+        ((0.2, "moss"), "moss"),
+        ((2, "brick"), "miss_rate"),
+        ((0.05, "brick"), "needs 19 .* there are 5. They allow a rate of 0.167"),
+    ],
+)
+def test_a_miss_rate_that_cannot_be_set_is_refused(fitted, arguments, message):
+    with pytest.raises(InputError, match=message):
+        fitted.with_miss_rate(*arguments)
+
+
+def test_a_model_of_the_first_release_says_that_its_miss_rate_cannot_move():
+    model = load(Path(__file__).parents[1] / "model_file/released/format-1/classifier.msm")
+    with pytest.raises(InputError, match="Train it again"):
+        model.with_miss_rate(0.3, model.classes_[0])
+
+
+def test_transform_gives_the_dissimilarities_to_a_pipeline():
+    labels = np.arange(20) % 2
+    train, test = noisy_rows(labels, 0.3, 0), noisy_rows(labels, 0.3, 1)
+    pipeline = make_pipeline(DissimilarityClassifier(RowMeans()), KNeighborsClassifier(1))
+    assert pipeline.set_output(transform="pandas").fit(train, labels).score(test, labels) == 1
+    found = np.sort(pipeline[0].transform(test).to_numpy())
+    expected = np.sort(cdist(test[..., 0, 0], train[..., 0, 0], "chebyshev"))
+    np.testing.assert_allclose(found / found.max(), expected / expected.max(), atol=1e-4)
+
+
+def test_an_assessment_as_a_frame(fitted, probabilities):
+    frame = fitted.assess(TEST[0]).to_frame()
+    columns = [f"p({name})" for name in NAMES]
+    assert list(frame) == ["label", *columns, "novel", "novelty", "shift"]
+    np.testing.assert_array_equal(frame[columns], probabilities)
+
+
 def test_a_rare_class_is_not_overlooked():
     labels = (np.arange(200) < 20).astype(int)
     train, rare = noisy_rows(labels, 0.07, 0), noisy_rows(np.ones(200), 0.07, 1)
@@ -242,6 +294,8 @@ def test_a_wrong_setting_is_refused_with_its_value(setting):
         (TRAIN[0][0], TRAIN[1], "list of arrays"),
         (TRAIN[0], TRAIN[1][1:], "one for each of 15"),
         (TRAIN[0], ["brick"] * 15, "at least two"),
+        (TRAIN[0], np.arange(15) % 3 / 2, "continuous"),
+        (TRAIN[0], [f"{n / 7:.2f}" for n in range(15)], "continuous"),
         (TRAIN[0][:3], [0, 1, np.nan], "missing"),
         ([TRAIN[0][0], np.full((9, 9), np.nan)], [0, 1], "Image 1"),
     ],

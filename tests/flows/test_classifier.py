@@ -144,3 +144,9 @@ def test_a_users_descriptor_trains_through_the_flow(root):
 def test_an_unknown_positive_class_is_refused_before_any_work(first, tmp_path):
     with pytest.raises(InputError, match="--positive is 7"):
         settings_for(first.root, tmp_path, method={"positive": "7"}).check()
+
+
+def test_one_class_is_refused_with_what_is_needed(tmp_path):
+    shutil.rmtree(write_stripes(tmp_path / "train", range(3)) / "wide")
+    with pytest.raises(InputError, match=r"class narrow.* Add a few images of another class"):
+        ClassifierSettings(data=tmp_path / "train", out=tmp_path / "out").check()

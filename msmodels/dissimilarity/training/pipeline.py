@@ -13,6 +13,7 @@ from msmodels.dissimilarity.training import steps
 from msmodels.dissimilarity.training.steps import Described, Matrices
 from msmodels.dissimilarity.weighing import Weighing, chosen_learner
 from msmodels.evaluation.splits import seed_of
+from msmodels.imaging.classes import check_classes
 from msmodels.imaging.image_set import BATCH_PIXELS, ImageSet
 from msmodels.imaging.steps import normalize
 from msmodels.runner import Lazy, Runner
@@ -37,6 +38,7 @@ class Training:
 def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) -> Training:
     """Fit the classifier to labelled images."""
     classifier.check_settings()
+    check_classes(images.classes[images.labels].tolist())
     classifier.positive_number(images.classes)  # A wrong name is refused before the work starts.
     seed, learner = seed_of(classifier.random_state), chosen_learner(classifier.learner)
 

@@ -19,6 +19,7 @@ from msmodels.dissimilarity.space import Learner, Space
 from msmodels.dissimilarity.weighing import Weighing, chosen_learner, weigh, weighing_sample
 from msmodels.imaging.image_set import ImageSet
 from msmodels.model_file.records import record
+from msmodels.progress import counted
 from msmodels.runner import InMemory, Lazy
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def describe_batch(
 ) -> Lazy[Features]:
     """Give each image a vector for each descriptor and scale."""
     assert images.normalization is not None, "the images are normalised first"
-    return InMemory(describe(images.images, descriptors, images.normalization, n_jobs))
+    return InMemory(describe(counted(images.images, "image"), descriptors, images.normalization, n_jobs))
 
 
 def compare(described: Described, seed: int, n_jobs: int | None = None) -> Matrices:
@@ -124,7 +125,8 @@ def fit_classifier(
     classifier.classes_, classifier.trained_on_ = images.classes, images.as_seen(n_jobs)
     classifier.normalization_ = images.normalization
     classifier.weighing_, classifier.prototypes_ = weighing, representation
-    classifier.tile_shape_ = None if classifier.tile is None else _commonest_shape(images)
+    classifier.image_shape_ = _commonest_shape(images)
+    classifier.tile_shape_ = None if classifier.tile is None else classifier.image_shape_
     return InMemory(classifier)
 
 

@@ -1,0 +1,78 @@
+"""A line on standard error that says how far a long call has got, in a notebook or on a terminal."""
+
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+SILENT_SECONDS = 2.0
+_REFRESH_SECONDS = 0.5
+
+
+@dataclass
+class _Status:
+    step: str = ""
+    count: str = ""
+
+
+_status: ContextVar[_Status] = ContextVar("progress")
+
+
+@contextmanager
+def showing_progress(title: str) -> Iterator[None]:
+    """Show the line once this block has run for `SILENT_SECONDS`, and erase it at the end.
+
+    It is plain text, since rich's displays need ipywidgets in a notebook.
+    """
+    if not _is_interactive():
+        yield
+        return
+    status, finished = _Status(), threading.Event()
+    token = _status.set(status)
+    drawing = threading.Thread(target=_draw, args=(title, status, finished), daemon=True)
+    drawing.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        drawing.join()
+        _status.reset(token)
+
+
+def begin_step(name: str) -> None:
+    """Name what is being done now."""
+    status = _status.get(_Status())
+    status.step, status.count = name, ""
+
+
+def counted(items: Collection[Item], noun: str) -> Iterator[Item]:
+    """The items, each of which is counted in the line as it is taken."""
+    status = _status.get(_Status())
+    for number, item in enumerate(items, 1):
+        status.count = f"{noun} {number:,} of {len(items):,}"
+        yield item
+
+
+def _is_interactive() -> bool:
+    """Calls on other threads stay silent, or their lines would overwrite each other."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return watched and threading.current_thread() is threading.main_thread()
+
+
+def _draw(title: str, status: _Status, finished: threading.Event) -> None:
+    start, width = time.monotonic(), 0
+    finished.wait(SILENT_SECONDS)
+    while not finished.is_set():
+        parts = filter(None, [status.step, status.count, f"{time.monotonic() - start:.0f} s"])
+        line = f"{title}: {', '.join(parts)}"
+        width = max(width, len(line))
+        print(f"\r{line:{width}}", end="", file=sys.stderr, flush=True)
+        finished.wait(_REFRESH_SECONDS)
+    if width:
+        print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
