@@ -48,7 +48,7 @@ def fitted():
 
 
 def answers(model, inputs):
-    return np.array(model.transform(inputs) if hasattr(model, "transform") else model.predict_proba(inputs))
+    return np.array((getattr(model, "predict_proba", None) or model.transform)(inputs))
 
 
 if __name__ == "__main__":
