@@ -24,6 +24,13 @@ PIXEL_SAMPLES = Contract(
     ],
 )
 
+NETWORK = Contract(
+    "network weights",
+    schema(layer="int64", broken="int64"),
+    key=("layer",),
+    expectations=lambda expect: [between(expect, "broken", None, 0, "every weight is finite")],
+)
+
 TOKENS = Contract(
     "backbone tokens",
     schema(image="string", length="int64", broken="int64"),

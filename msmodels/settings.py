@@ -12,7 +12,7 @@ from dataclasses import dataclass, make_dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from pydantic import (
     AfterValidator,
@@ -52,6 +52,7 @@ def _absolute_if_folder(source: str | None, info: ValidationInfo) -> str | None:
 
 BackboneName = Annotated[str | None, AfterValidator(_absolute_if_folder)]
 Count = Annotated[int, Field(ge=1)]
+Orientation = Literal["auto", "any", "upright"]
 
 
 @dataclass(frozen=True, eq=False)

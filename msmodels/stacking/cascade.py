@@ -23,8 +23,11 @@ from msmodels.threads import thread_map
 _STRIP_PIXELS = 2**14
 
 
-SpatialView = Literal["isotropic", "upright", "framed"]
-"""What a cascade knows of a pixel's place: nothing, which way is up, or also where in the frame it lies."""
+SpatialView = Literal["isotropic", "centred", "upright", "framed"]
+"""What a cascade knows of a pixel's place.
+
+That is nothing, how near it lies to the middle of the frame, which way is up, or also its row and column.
+"""
 
 
 @record("segmenter.cascade")
@@ -45,7 +48,11 @@ class Cascade:
 
     @property
     def upright(self) -> bool:
-        return self.view != "isotropic"
+        return self.view in ("upright", "framed")
+
+    @property
+    def uses_frame(self) -> bool:
+        return self.view in ("centred", "framed")
 
     def likelihood_maps(
         self, image: TiledImage, n_jobs: int | None, n_stages: int | None = None
@@ -119,15 +126,15 @@ class Cascade:
         context, upright, colour_model = self.context, self.upright, None
         if maps is not None and context.extended:
             colour_model = ColourModel.of(image, lambda grid: _copied(maps, grid), n_jobs)
-        elif self.view == "framed":
+        elif self.uses_frame:
             colour_model = ColourModel.of_centre(image, n_jobs)
 
         def layers_in(box: Box) -> list[Layer]:
             # Class scores come first, where `TreesAndVotes` reads them.
             layers = [Layer(score_planes(own, image.shape, box), box) for own in image.class_scores]
             layers += _feature_layers(image, stage, upright, box)
-            if self.view == "framed":
-                layers.append(_positions(image, box))
+            if self.uses_frame:
+                layers.append(_positions(image, box) if upright else _distances_from_middle(image, box))
             if maps is None:
                 return [*layers, Layer(colour_model.planes(image, box), box)] if colour_model else layers
             layers += context.layers(image, maps, box, upright)
@@ -171,3 +178,9 @@ def _positions(image: TiledImage, box: Box) -> Layer:
     _, rows, columns = np.ogrid[box]
     planes[0], planes[1] = (rows + 0.5) * 256 / image.shape[1], (columns + 0.5) * 256 / image.shape[2]
     return Layer(planes, box)
+
+
+def _distances_from_middle(image: TiledImage, box: Box) -> Layer:
+    """The larger and the smaller of those down and across, which no turn of the image changes."""
+    down, across = np.abs(2 * _positions(image, box).planes.astype(np.int16) - 255).astype(np.uint8)
+    return Layer(np.stack([np.maximum(down, across), np.minimum(down, across)]), box)

@@ -8,37 +8,31 @@ from msmodels.errors import InputError
 from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
-from msmodels.settings import parameter_problems
+from msmodels.settings import Orientation, parameter_problems
 from msmodels.stacking.context.maps import Context
 from msmodels.stacking.features import Channels, PixelFeatures
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.stacking.learners import BoostedTrees, Learner, Stumps
 from msmodels.stacking.parameters import SegmenterParameters
 
-MAX_STAGES = 4
+STAGES = 2
 
 
 @record("segmenter.recipe")
 @dataclass(frozen=True)
 class SegmenterConfig:
-    """With ``choose_stages``, out-of-fold scores choose the number of stages, up to ``n_stages``.
-
-    With ``tuned`` they also choose the thresholds, and whether a pixel's position in the image is a feature.
-    """
+    """With ``tuned``, out-of-fold scores choose the thresholds, and whether position is a feature."""
 
     features: tuple[PixelFeatures, ...]
     learner: Learner
     context: Context
     n_stages: int
-    choose_stages: bool
     tuned: bool
     samples_per_image: int | None
     seed: int
-    backbone: Backbone | None = None
-
-    @property
-    def scored(self) -> bool:
-        return self.tuned or self.choose_stages
+    backbone: Backbone | None
+    orientation: Orientation
+    network_steps: int | None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "SegmenterConfig":
@@ -47,6 +41,7 @@ class SegmenterConfig:
         if problems := problems or list(_other_problems(parameters)):
             raise InputError(*problems)
         extended, stages = parameters["method"] != "paper", parameters["n_stages"]
+        steps = parameters["network_steps"]
         learner = BoostedTrees if extended else Stumps
         context = Context(
             tuple(map(float, parameters["scales"])),
@@ -60,12 +55,13 @@ class SegmenterConfig:
             features=tuple(parameters["features"] or [FilterBank() if extended else Channels()]),
             learner=learner(int(parameters["n_estimators"] or learner.n_rounds)),
             context=context,
-            n_stages=MAX_STAGES if stages == "auto" else int(stages),
-            choose_stages=stages == "auto",
+            n_stages=STAGES if stages == "auto" else int(stages),
             tuned=extended,
             samples_per_image=parameters["samples_per_image"],
             seed=seed_of(parameters["random_state"]),
             backbone=None if parameters["backbone"] is None else Backbone.open(parameters["backbone"]),
+            orientation=parameters["orientation"] if extended else "upright",
+            network_steps=(steps if steps is None else int(steps)) if extended else 0,
         )
 
 

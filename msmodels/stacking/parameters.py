@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, SkipValidation
 
-from msmodels.settings import NO_FLAG, BackboneName, Count, Flag, estimator_parameters
+from msmodels.settings import NO_FLAG, BackboneName, Count, Flag, Orientation, estimator_parameters
 
 if TYPE_CHECKING:
     from msmodels.stacking.features import PixelFeatures
@@ -38,10 +38,10 @@ class SegmenterParameters:
     """A flag is empty by default if `MSSLSegmenter.paper` has another default for its parameter."""
 
     method: Literal["extended", "paper"] = "extended"
-    """A filter bank with boosted trees, or the published method: pixel colours with boosted stumps."""
+    """A filter bank and a small network with boosted trees, or as published: colours with boosted stumps."""
 
     features: Annotated["Sequence[PixelFeatures] | None", SkipValidation, NO_FLAG] = None
-    """`PixelFeatures` to use in place of the method's own."""
+    """`PixelFeatures` to use in place of the filter bank, or of the paper's colours."""
 
     backbone: Annotated[str | os.PathLike[str] | None, SkipValidation, Flag(type=BackboneName)] = None
     """A pretrained network to add: a folder, or a hub name such as facebook/dinov2-small."""
@@ -50,7 +50,15 @@ class SegmenterParameters:
     """The rising σ of the context, in pixels."""
 
     n_stages: Annotated[Count | Literal["auto"], Flag("stages", Count, default=None)] = "auto"
-    """How many classifiers to stack. By default they are added while the out-of-fold IoU rises."""
+    """How many classifiers to stack. By default there are two."""
+
+    orientation: Orientation = "auto"
+    """'any' if a turned or mirrored image means the same, or 'upright' if images have a top and a bottom.
+    'auto' takes 'upright' only if held-out images clearly do worse upside down."""
+
+    network_steps: Annotated[int, Field(ge=0)] | None = None
+    """Training steps of the small network whose scores join the features, or 0 for none. By default up to
+    600, by the size of the images, and none with a backbone."""
 
     n_estimators: Annotated[Count | None, Flag("trees")] = None
     """Trees or stumps in each stage, if not the method's own number."""

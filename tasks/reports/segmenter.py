@@ -13,6 +13,7 @@ from msmodels.evaluation.segmentation import overlap, six_metrics
 from msmodels.model_file.records import record
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.stacking.segmenter import MSSLSegmenter
+from msmodels.stacking.unet.scores import NetworkScores
 from msmodels.tasks.hold_out import Split
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
@@ -41,12 +42,14 @@ METHODS = {
     "mssl-shift": "all stages, with the model's shift",
 }
 
-VIEWS = {
-    "isotropic": "Knowing which way is up did not clearly help out of fold, so the model does without it.",
-    "upright": "The model knows which way is up, but not where in the frame a pixel lies.",
-    "framed": "Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that "
-    "for images framed like the training ones, and does without it for all others.",
+_ORIENTATIONS = {
+    False: "It is trained to treat a turned or mirrored image alike; --orientation upright changes that.",
+    True: "It knows which way is up, so a turned image may do worse; --orientation any changes that.",
 }
+_FRAME = (
+    "Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that for images "
+    "framed like the training ones, and does without it for all others."
+)
 
 _NEARLY_ALL = 0.95
 _WORST_IMAGES = 5
@@ -343,7 +346,14 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
     cascade = segmenter.model_.cascades[-1]
     scales = ", ".join(f"{sigma:g}" for sigma in cascade.context.scales)
     text = f"Classifiers stacked: {len(cascade.stages)}. Each after the first reads context at σ = {scales}."
-    text += f" {VIEWS[cascade.view]}"
+    text += f" {_ORIENTATIONS[cascade.upright]}"
+    if cascade.uses_frame:
+        text += f" {_FRAME}"
+    if any(isinstance(source, NetworkScores) for source in segmenter.model_.features):
+        text += (
+            " The trees also read a small network's scores. It has seen every training image, so the "
+            "out-of-fold IoU below is too high, and serves only to compare stages."
+        )
     if segmenter.model_.exposure:
         text += " The training images differed in exposure, so each image is first brought to one brightness."
     return Section("How the saved model decides", [text, *([stages_plot(stages)] if len(stages) else [])])

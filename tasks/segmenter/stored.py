@@ -9,6 +9,7 @@ from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import whole
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.steps import Preparation
 from msmodels.tasks.runtime.image_cache import cached_by_image
 from msmodels.tasks.runtime.stacked_arrays import array_at
 from msmodels.tasks.runtime.store import Ref, put_array
@@ -21,18 +22,18 @@ class StoredImage:
 
     address: str
     normalization: Normalization
-    features: tuple[PixelFeatures, ...]
+    preparation: Preparation
     depth_spacing: float | None
     gain: float
     noise: float
     planes: tuple[Ref, ...]
 
     @classmethod
-    def of(cls, image: TiledImage, address: str, digest: str) -> "StoredImage":
+    def of(cls, image: TiledImage, preparation: Preparation, address: str, digest: str) -> "StoredImage":
         sources = image.features if len(image.tiles()) == 1 else ()
         planes = tuple(put_array(_planes(image, source, digest)) for source in sources)
         return cls(
-            address, image.normalization, image.features, image.depth_spacing, image.gain, image.noise, planes
+            address, image.normalization, preparation, image.depth_spacing, image.gain, image.noise, planes
         )
 
     def load(self) -> TiledImage:
@@ -40,7 +41,7 @@ class StoredImage:
         return TiledImage(
             array_at(self.address),
             self.normalization,
-            self.features,
+            self.preparation.all_features,
             self.depth_spacing,
             described,
             gain=self.gain,

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from msmodels.data_contracts.segmentation import CLASSIFIERS, CONTEXT, PIXEL_FEATURES, PIXEL_SAMPLES, TOKENS
+from msmodels.data_contracts.segmentation import (
+    CLASSIFIERS,
+    CONTEXT,
+    NETWORK,
+    PIXEL_FEATURES,
+    PIXEL_SAMPLES,
+    TOKENS,
+)
 from msmodels.imaging.image_set import ImageSet
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Lazy
@@ -21,6 +28,7 @@ from msmodels.stacking.storage import release
 from msmodels.stacking.tiled_image import TILE_PIXELS
 from msmodels.stacking.training import steps
 from msmodels.stacking.training.steps import Batch, Preparation, Sampled, TrainingState
+from msmodels.stacking.unet.fitting import NetworkPlan
 from msmodels.tasks.normalize import normalize
 from msmodels.tasks.runtime.image_cache import cached_by_image
 from msmodels.tasks.runtime.store import Ref, put_array, put_file, put_value
@@ -40,7 +48,26 @@ def sample_pixels(images: ImageSet, config: SegmenterConfig, positive: int | Non
         true = mask.flat[own.positions] == classes[own.labels]
         rows.append((len(own.labels), len(np.unique(own.positions)), true.sum()))
     PIXEL_SAMPLES.check(_by_image(images, rows, "drawn", "distinct", "true_to_mask"))
-    return replace(sampled, samples=put_value(samples), first_state=_stored(sampled.first_state))
+    return replace(sampled, samples=put_value(samples))
+
+
+@task("orientation")
+def choose_views(images: ImageSet, sampled: Sampled) -> TrainingState:
+    """Decide what the cascades may know of a pixel's place."""
+    return _stored(steps.choose_views(images, sampled))
+
+
+@task("network")
+def train_network(images: ImageSet, preparation: Preparation, samples: Ref, plan: NetworkPlan) -> Ref:
+    """Train the small network."""
+    scores = steps.train_network(images, preparation, samples, plan).load()
+    layers = zip(scores.network.weights, scores.network.biases, strict=True)
+    rows = [
+        (number, sum(np.count_nonzero(~np.isfinite(own)) for own in layer))
+        for number, layer in enumerate(layers)
+    ]
+    NETWORK.check(pd.DataFrame(rows, columns=["layer", "broken"]))
+    return put_value(scores)
 
 
 @task("pixel features")
@@ -49,7 +76,7 @@ def describe_pixels(images: ImageSet, preparation: Preparation) -> tuple[StoredI
 
     def describe(row: int) -> tuple[StoredImage, tuple[int, int, int]]:
         address, digest = images.table["pixels"].iat[row], images.table["digest"].iat[row]
-        stored = StoredImage.of(preparation.image(images, row), address, digest)
+        stored = StoredImage.of(preparation.image(images, row), preparation, address, digest)
         planes, box = stored.load().planes((slice(0, 1),) * 3)
         return stored, (sum(map(len, planes)), math.prod(extent(box)), min(own[0].size for own in planes))
 
@@ -86,10 +113,9 @@ def probe_backbone(
 def add_context(batch: Batch, sampled: Sampled, state: TrainingState) -> Batch:
     """Turn out-of-fold likelihood maps into the next stage's features."""
     batch = steps.add_context(batch, sampled, state)
-    growing = [candidate.growing for candidate in state.candidates.load()]
     numbers = sampled.samples.load().images
     drawn = np.count_nonzero((batch.first <= numbers) & (numbers < batch.first + len(batch)))
-    blank = [_blank_pixels(maps.load(), growing) for maps in batch.maps] or [0] * len(batch)
+    blank = [_blank_pixels(maps.load()) for maps in batch.maps] or [0] * len(batch)
     summary = _by_image(batch.source, blank, "blank_pixels")
     CONTEXT.check(summary.assign(drawn=drawn, described=batch.tables[0].load().shape[1]))
     is_last = state.depth + 1 == sampled.plan.config.n_stages
@@ -135,6 +161,8 @@ def assemble(
 AS_TASKS = TaskRunner(
     normalize,
     sample_pixels,
+    choose_views,
+    train_network,
     describe_pixels,
     run_backbone,
     probe_backbone,
@@ -157,10 +185,10 @@ def _put_arrays(arrays: Sequence[Lazy[np.ndarray]]) -> tuple[Ref, ...]:
     return tuple(thread_map(lambda array: put_array(array.load()), arrays))
 
 
-def _blank_pixels(maps: np.ndarray, growing: list[bool]) -> int:
-    """How many pixels have no likelihood in a growing candidate's maps."""
+def _blank_pixels(maps: np.ndarray) -> int:
+    """How many pixels have no likelihood in a candidate's maps."""
     count = 0
     for strip in strips(whole(maps.shape[2:]), TILE_PIXELS // maps.shape[1]):
-        count += int(np.count_nonzero(maps[:, :, *strip].max(axis=1)[growing] == 0))
+        count += int(np.count_nonzero(maps[:, :, *strip].max(axis=1) == 0))
         release(maps)
     return count

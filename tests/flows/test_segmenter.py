@@ -79,7 +79,7 @@ def root(prefect_api, tmp_path_factory):
 def test_gives_the_model_of_the_estimator(root, tmp_path, stages):
     out = root / "run" if stages == "given" else tmp_path / "run"
     if stages == "default":
-        run(settings_for(root, out, model={"trees": 8, "samples_per_image": 200}))
+        run(settings_for(root, out, model={"trees": 8, "samples_per_image": 200, "network_steps": 3}))
     flowed = load(out / "model.msm")
     assert flowed.n_stages == (2 if stages == "given" else "auto")
     direct = MSSLSegmenter(**flowed.get_params()).fit(*read(root / "train"))

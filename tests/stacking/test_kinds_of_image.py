@@ -74,11 +74,13 @@ def test_volumes_whole_and_in_tiles(monkeypatch):
 
 
 def test_the_frame_is_used_where_it_tells_and_not_on_other_frames():
-    images = [noisy(np.full((48, 48), 0.5), 0.1, seed) for seed in range(5)]
+    images = [noisy(np.full((48, 48), 0.5), 0.1, seed) for seed in range(11)]
     mask = np.pad(np.ones((48, 20), int), [(0, 0), (0, 28)])
-    framed = fitted(images[:4], [mask] * 4, n_stages=1, n_estimators=160, samples_per_image=2304)
+    settings = {"n_stages": 1, "n_estimators": 160, "orientation": "upright"}
+    assert views(fitted(images[:4], [mask] * 4, **settings)) == ["upright"]
+    framed = fitted(images[:10], [mask] * 10, **settings)
     assert views(framed)[1:] == ["framed"]
-    assert framed.score(images[4:], [mask]) > 0.9
+    assert framed.score(images[10:], [mask]) > 0.9
     assert framed.score([np.hstack(images[:3])], [mask.repeat(3, axis=1)], shift=0) < 0.5
 
 

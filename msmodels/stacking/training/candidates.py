@@ -30,9 +30,7 @@ LEAST_VIEW_GAIN = 0.01
 BY_BLOCKS = -1
 """In place of an image's fold: there are too few images, so its blocks are shared among the folds."""
 
-# From the third stage on, a fold is judged by classifiers that learned to correct maps which were made with
-# its help, and they overshoot on it. That hides about this much overlap a stage, which new images do gain.
-_HIDDEN_GAIN = 0.01
+_LEAST_FRAMES = 10  # In fewer images, things may lie in the same place by chance.
 _LEAST_GROUPS = 3
 _BLOCKS_ACROSS = 6
 _BLOCK_FOLDS = 4
@@ -41,12 +39,17 @@ _BLOCK_FOLDS = 4
 @record("segmenter.plan")
 @dataclass(frozen=True)
 class Plan:
-    """How one set of images is trained on. ``folds`` has an entry for each image."""
+    """How one set of images is trained on. ``folds`` has an entry for each image.
+
+    ``from_strokes`` says that most pixels are unlabelled. Strokes and corrections are no fair sample of an
+    image, so they set no thresholds.
+    """
 
     config: SegmenterConfig
     n_classes: int
     positive: int | None
     folds: np.ndarray
+    from_strokes: bool = False
 
     @classmethod
     def make(
@@ -108,17 +111,14 @@ class CandidateCascade:
     cascade: Cascade
     without_fold: tuple[Stage, ...] = ()
     scores: tuple[StageScore, ...] = ()
-    growing: bool = True
 
     @property
-    def best_depth(self) -> int:
-        """The number of stages that should do best on new images."""
-        worth = [score.overlap + _HIDDEN_GAIN * max(0, depth - 1) for depth, score in enumerate(self.scores)]
-        return int(np.argmax(worth)) + 1
-
-    @property
-    def best(self) -> StageScore:
-        return self.scores[self.best_depth - 1]
+    def finished(self) -> Cascade:
+        """The cascade, with any thresholds built into the leaves of its last stage."""
+        *earlier, last = self.cascade.stages
+        return replace(
+            self.cascade, stages=(*earlier, last.plus(self.scores[-1].bias) if self.scores else last)
+        )
 
 
 def draw_samples(plan: Plan, number: int, mask: np.ndarray) -> Samples:
@@ -134,14 +134,14 @@ def draw_samples(plan: Plan, number: int, mask: np.ndarray) -> Samples:
     return Samples(np.full(len(positions), number, np.int32), positions, labels, weights, folds)
 
 
-def first_candidates(plan: Plan, framing: bool) -> tuple[CandidateCascade, ...]:
-    """A cascade for each view that can be judged. The frame takes several images in which `place_matters`."""
+def first_candidates(plan: Plan, framing: bool, upright: bool) -> tuple[CandidateCascade, ...]:
+    """A cascade that ignores the frame, and one that uses it if `place_matters` across many images."""
     config = plan.config
-    views: list[SpatialView] = ["isotropic", "upright"] if config.tuned else ["upright"]
-    if config.tuned and framing and not plan.within_image:
-        views.append("framed")
+    views: list[SpatialView] = ["upright", "framed"] if upright else ["isotropic", "centred"]
+    framed = config.tuned and framing and not plan.within_image and len(plan.folds) >= _LEAST_FRAMES
     return tuple(
-        CandidateCascade(Cascade(config.learner, config.context, plan.n_classes, view)) for view in views
+        CandidateCascade(Cascade(config.learner, config.context, plan.n_classes, view))
+        for view in views[: 1 + framed]
     )
 
 
@@ -155,7 +155,7 @@ def next_tables(
     maps: np.ndarray | None,
     n_jobs: int | None = None,
 ) -> list[np.ndarray]:
-    """For each growing candidate, the next stage's features at the image's samples, (features, samples).
+    """For each candidate, the next stage's features at the image's samples, (features, samples).
 
     The newest stage's out-of-fold likelihoods are written to ``maps``, (candidates, classes, *image.shape),
     from the ``earlier`` ones. Either is ``None`` while there is no such stage.
@@ -163,21 +163,18 @@ def next_tables(
     image = image.with_planes()
     tables = []
     for index, candidate in enumerate(candidates):
-        if candidate.growing:
-            cascade = candidate.cascade
-            before, after = (None if stack is None else stack[index] for stack in (earlier, maps))
-            if after is not None:
-                regions = [
-                    (box, candidate.without_fold[fold]) for box, fold in plan.regions(number, image.shape)
-                ]
-                cascade.classify(image, len(cascade.stages) - 1, before, regions, after, n_jobs)
-            tables.append(cascade.table(image, after, positions, n_jobs))
+        cascade = candidate.cascade
+        before, after = (None if stack is None else stack[index] for stack in (earlier, maps))
+        if after is not None:
+            regions = [(box, candidate.without_fold[fold]) for box, fold in plan.regions(number, image.shape)]
+            cascade.classify(image, len(cascade.stages) - 1, before, regions, after, n_jobs)
+        tables.append(cascade.table(image, after, positions, n_jobs))
     return tables
 
 
 def folds_to_fit(plan: Plan, depth: int) -> range:
     """The folds that stage number ``depth`` leaves out in turn, after −1 for the fit on all samples."""
-    return range(-1, plan.n_folds if plan.config.scored or depth < plan.config.n_stages else 0)
+    return range(-1, plan.n_folds if plan.config.tuned or depth < plan.config.n_stages else 0)
 
 
 def fit_folds(
@@ -188,7 +185,7 @@ def fit_folds(
     folds: Folds,
     n_jobs: int | None = None,
 ) -> list[list[Trees]]:
-    """Each growing candidate's classifiers, from its table of features at all the samples."""
+    """Each candidate's classifiers, from its table of features at all the samples."""
     return plan.config.learner.fit(tables, samples, plan.n_classes, folds, depth, plan.config.seed, n_jobs)
 
 
@@ -200,61 +197,38 @@ def add_stage(
     samples: Samples,
     n_jobs: int | None = None,
 ) -> tuple[CandidateCascade, ...]:
-    """Extend each growing candidate by what `fit_folds` made of its table, and judge whether to go on."""
-    pending = zip((candidate for candidate in candidates if candidate.growing), tables, fits, strict=True)
-    extended = iter(thread_map(lambda job: _with_stage(plan, *job, samples), pending, n_jobs))
-    grown = [next(extended) if candidate.growing else candidate for candidate in candidates]
-    return _best_candidates(grown) if len(grown[0].scores) == 1 else tuple(grown)
+    """Extend each candidate by what `fit_folds` made of its table.
 
-
-def finished_candidates(plan: Plan, candidates: Sequence[CandidateCascade]) -> tuple[CandidateCascade, ...]:
-    """The candidates worth keeping, cut to their best stage, with its thresholds built into its leaves."""
-    finished = []
-    for candidate in _best_candidates(candidates):
-        stages = candidate.cascade.stages[: candidate.best_depth if plan.config.choose_stages else None]
-        if plan.config.tuned:
-            stages = (*stages[:-1], stages[-1].plus(candidate.scores[len(stages) - 1].bias))
-        finished.append(
-            CandidateCascade(
-                replace(candidate.cascade, stages=stages), scores=candidate.scores, growing=False
-            )
-        )
-    return tuple(finished)
-
-
-def _best_candidates(candidates: Sequence[CandidateCascade]) -> tuple[CandidateCascade, ...]:
-    """One that ignores the frame, and one that uses it if that clearly helps. Simpler views win ties."""
-    plain, *others = candidates
-    for candidate in others:
-        if candidate.best.overlap > plain.best.overlap + LEAST_VIEW_GAIN:
-            if candidate.cascade.view == "framed":
-                return plain, candidate
-            plain = candidate
-    return (plain,)
+    After the first stage and the last, the one that uses the frame is dropped unless that clearly helps.
+    """
+    jobs = zip(candidates, tables, fits, strict=True)
+    plain, *framed = thread_map(lambda job: _with_stage(plan, *job, samples), jobs, n_jobs)
+    if len(plain.scores) in (1, plan.config.n_stages):
+        framed = [
+            each for each in framed if each.scores[-1].overlap > plain.scores[-1].overlap + LEAST_VIEW_GAIN
+        ]
+    return plain, *framed
 
 
 def _with_stage(
     plan: Plan, candidate: CandidateCascade, table: np.ndarray, fits: Sequence[Trees], samples: Samples
 ) -> CandidateCascade:
-    config, depth = plan.config, len(candidate.cascade.stages) + 1
+    config = plan.config
     stages: Sequence[Stage] = fits
     scores = candidate.scores
-    if config.scored:
+    if config.tuned:
         margins = np.empty((fits[0].n_outputs, table.shape[1]), np.float32)
         for fold, partial in enumerate(fits[1:]):
             (used, compact), members = partial.compacted, np.flatnonzero(samples.folds == fold)
             margins[:, members] = compact.margins(table.take(members, axis=1)[used])
-        if config.tuned:
-            stages, margins = with_votes(fits, margins, table, plan.n_score_sources, samples, plan.positive)
-        bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive)
-        likelihoods = config.learner.likelihoods(margins + bias[:, None] * config.tuned)
+        stages, margins = with_votes(fits, margins, table, plan.n_score_sources, samples, plan.positive)
+        bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive, plan.from_strokes)
+        likelihoods = config.learner.likelihoods(margins + bias[:, None])
         scores += (StageScore(overlap, bias, _confidences(plan, likelihoods, samples)),)
     trees, *without_fold = stages
-    candidate = CandidateCascade(
+    return CandidateCascade(
         replace(candidate.cascade, stages=(*candidate.cascade.stages, trees)), tuple(without_fold), scores
     )
-    stalled = config.choose_stages and candidate.best_depth < depth
-    return replace(candidate, growing=depth < config.n_stages and not stalled)
 
 
 def _confidences(plan: Plan, likelihoods: np.ndarray, samples: Samples) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.training import steps
 from msmodels.stacking.training.candidates import folds_to_fit
 from msmodels.stacking.training.steps import Batch, Sampled
+from msmodels.stacking.unet.fitting import NetworkPlan, steps_for
 
 if TYPE_CHECKING:
     from msmodels.stacking.segmenter import MSSLSegmenter
@@ -36,11 +38,12 @@ def train(
     sampled = run(
         steps.sample_pixels, images, config, segmenter.positive_number(steps.present_classes(images))
     )
+    state = run(steps.choose_views, images, sampled)
+    sampled = _with_network(sampled, images, state.upright, run)
     parts = pixel_batches(images, run)
     batches = Batch.consecutive(parts, run.map(steps.describe_pixels, parts, sampled.preparation))
     probe, batches = _with_backbone(batches, images, sampled, run)
-    state = sampled.first_state
-    while state.growing:
+    while state.depth < config.n_stages:
         batches = run.map(steps.add_context, batches, sampled, state)
         folds = folds_to_fit(sampled.plan, state.depth + 1)
         blocks = run.blocks(folds, math.ceil(len(folds) / _FOLD_BLOCKS))
@@ -61,6 +64,18 @@ def _labelled(images: ImageSet) -> ImageSet:
             "Label some background as well."
         )
     return images.with_labels()
+
+
+def _with_network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> Sampled:
+    """With the small network among the features. By default a backbone takes its place."""
+    config, n_steps = sampled.plan.config, sampled.plan.config.network_steps
+    if n_steps is None:
+        n_steps = 0 if config.backbone else steps_for(int(images.sizes.sum()))
+    if not n_steps:
+        return sampled
+    plan = NetworkPlan(n_steps, sampled.plan.positive, upright, config.seed)
+    network = run(steps.train_network, images, sampled.preparation, sampled.samples, plan)
+    return replace(sampled, preparation=replace(sampled.preparation, network=network))
 
 
 def _with_backbone(

@@ -1,7 +1,7 @@
 """The labelled pixels that classifiers are trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.special import entr
@@ -33,6 +33,12 @@ class Samples:
     def of_image(self, image: int) -> "Samples":
         own = slice(*np.searchsorted(self.images, [image, image + 1]))
         return Samples(*(getattr(self, field.name)[own] for field in fields(self)))
+
+    def thinned(self, count: int) -> "Samples":
+        """At most ``count`` of them, evenly spaced, which stand for the same pixels."""
+        step = max(1, -(-len(self.labels) // count))
+        kept = Samples(*(getattr(self, field.name)[::step] for field in fields(self)))
+        return replace(kept, weights=kept.weights * step)
 
 
 def place_matters(samples: Samples, shapes: Sequence[Shape]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -30,50 +31,63 @@ from msmodels.stacking.training.candidates import (
     Plan,
     add_stage,
     draw_samples,
-    finished_candidates,
     first_candidates,
     fit_folds,
     next_tables,
 )
 from msmodels.stacking.training.masks import class_numbers
+from msmodels.stacking.training.orientation import is_upright
 from msmodels.stacking.training.sampling import Samples, place_matters
+from msmodels.stacking.unet.fitting import NetworkPlan, fit_network
+from msmodels.stacking.unet.scores import NetworkScores
 from msmodels.threads import thread_map
 
 if TYPE_CHECKING:
     from msmodels.stacking.segmenter import MSSLSegmenter
 
 _FEATURE_BYTES = 2**30
+_LEAST_LABELLED = 0.25
+_OPEN_IMAGES = 128
 
 Fits = list[list[Trees]]
-"""For each growing candidate, a classifier without each of some folds."""
+"""For each candidate, a classifier without each of some folds."""
 
 
 @record("training-state")
 @dataclass(frozen=True)
 class TrainingState:
-    """Candidates of at most ``depth`` stages, and whether any is to get another."""
+    """Candidates of ``depth`` stages, and whether they know which way is up."""
 
     candidates: Lazy[tuple[CandidateCascade, ...]]
+    upright: bool
     depth: int = 0
-    growing: bool = True
 
 
 @record("image-preparation")
 @dataclass(frozen=True)
 class Preparation:
-    """All that a training image's features depend on. Other settings and other masks leave them cached."""
+    """All that a training image's features depend on. Only the ``network`` depends on the masks."""
 
     features: tuple[PixelFeatures, ...]
     geometry: Geometry
     exposure: Exposure | None
     noisy: bool
+    network: Lazy[NetworkScores] | None = None
+
+    @property
+    def all_features(self) -> tuple[PixelFeatures, ...]:
+        return (*self.features, self.network.load()) if self.network else self.features
 
     def image(self, images: ImageSet, row: int) -> TiledImage:
         """An image with its gain and its added noise, but not yet its features."""
         assert images.normalization is not None, "the images are normalised first"
         depth_spacing = self.geometry.depth_spacing_of(images.spacing(row))
-        image = TiledImage(images.images[row], images.normalization, self.features, depth_spacing)
+        image = TiledImage(images.images[row], images.normalization, self.all_features, depth_spacing)
         return for_training(image, self.exposure, self.noisy)
+
+    def plain_image(self, images: ImageSet, row: int) -> TiledImage:
+        """The same without the noise."""
+        return replace(self, noisy=False).image(images, row)
 
 
 @record("sampled-pixels")
@@ -84,7 +98,6 @@ class Sampled:
     plan: Plan
     preparation: Preparation
     samples: Lazy[Samples]
-    first_state: TrainingState
 
 
 @record("pixel-batch")
@@ -93,7 +106,7 @@ class Batch:
     """Consecutive training images from the number ``first``, and what the stages so far have made of them.
 
     ``maps`` holds each image's out-of-fold likelihoods, (candidates, classes, planes, rows, columns).
-    ``tables`` holds each growing candidate's features at the batch's samples, (features, samples).
+    ``tables`` holds each candidate's features at the batch's samples, (features, samples).
     """
 
     source: ImageSet
@@ -141,15 +154,38 @@ def sample_pixels(
     """Assign the images to folds, and draw a stratified sample from each mask."""
     assert images.normalization is not None, "the images are normalised first"
     plan = Plan.make(config, images.class_sizes[images.class_sizes > 0], positive, images.groups)
-    shapes = images.grids
-    geometry = Geometry.of(shapes, [images.spacing(row) for row in range(len(images))])
+    plan = replace(plan, from_strokes=bool(images.class_sizes.sum() < _LEAST_LABELLED * images.sizes.sum()))
+    geometry = Geometry.of(images.grids, [images.spacing(row) for row in range(len(images))])
     drawn = thread_map(lambda i: draw_samples(plan, i, training_mask(images, i)), range(len(images)), n_jobs)
     samples = Samples.joined(drawn)
     plain = (TiledImage(pixels, images.normalization, ()) for pixels in images.images)
     exposure = Exposure.fit(plain, samples) if config.tuned else None
-    candidates = first_candidates(plan, place_matters(samples, [(1, *shape)[-3:] for shape in shapes]))
-    preparation = Preparation(config.features, geometry, exposure, config.tuned)
-    return Sampled(plan, preparation, InMemory(samples), TrainingState(InMemory(candidates)))
+    return Sampled(plan, Preparation(config.features, geometry, exposure, config.tuned), InMemory(samples))
+
+
+def choose_views(images: ImageSet, sampled: Sampled, n_jobs: int | None = None) -> TrainingState:
+    """Find whether the images are upright, and whether a pixel's place in the frame is worth trying."""
+    samples = sampled.samples.load()
+    upright = is_upright(sampled.plan, partial(sampled.preparation.plain_image, images), samples, n_jobs)
+    framing = place_matters(samples, [(1, *grid)[-3:] for grid in images.grids])
+    return TrainingState(InMemory(first_candidates(sampled.plan, framing, upright)), upright)
+
+
+def train_network(
+    images: ImageSet,
+    preparation: Preparation,
+    samples: Lazy[Samples],
+    plan: NetworkPlan,
+    n_jobs: int | None = None,
+) -> Lazy[NetworkScores]:
+    """Train the small network whose class scores join the pixel features."""
+
+    @lru_cache(_OPEN_IMAGES)
+    def example(row: int) -> tuple[TiledImage, np.ndarray]:
+        return preparation.plain_image(images, row), training_mask(images, row)
+
+    longest_side = max(max(grid[-2:]) for grid in images.grids)
+    return InMemory(fit_network(plan, example, samples.load(), longest_side, n_jobs))
 
 
 def describe_pixels(
@@ -207,7 +243,7 @@ def add_context(batch: Batch, sampled: Sampled, state: TrainingState, n_jobs: in
 def fit_classifiers(
     folds: range, batches: Sequence[Batch], sampled: Sampled, depth: int, n_jobs: int | None = None
 ) -> Lazy[Fits]:
-    """For each growing candidate, fit stage number ``depth`` without each of these folds."""
+    """For each candidate, fit stage number ``depth`` without each of these folds."""
     return InMemory(fit_folds(sampled.plan, depth, _tables(batches), sampled.samples.load(), folds, n_jobs))
 
 
@@ -224,7 +260,7 @@ def score_stage(
     candidates = add_stage(
         sampled.plan, state.candidates.load(), _tables(batches), joined, sampled.samples.load(), n_jobs
     )
-    return TrainingState(InMemory(candidates), state.depth + 1, any(each.growing for each in candidates))
+    return replace(state, candidates=InMemory(candidates), depth=state.depth + 1)
 
 
 def assemble(
@@ -236,16 +272,16 @@ def assemble(
     coding: MaskCoding | None,
     n_jobs: int | None = None,
 ) -> Lazy[MSSLSegmenter]:
-    """Keep the best candidates, and set the segmenter's learned attributes."""
+    """Set the segmenter's learned attributes."""
     assert images.normalization is not None, "the images are normalised first"
-    plan, kept = sampled.plan, finished_candidates(sampled.plan, state.candidates.load())
+    plan, kept = sampled.plan, state.candidates.load()
     segmenter.model_ = Model(
         images.normalization,
-        plan.config.features,
+        sampled.preparation.all_features,
         sampled.preparation.geometry,
-        tuple(each.cascade for each in kept),
+        tuple(each.finished for each in kept),
         tuple(tuple(score.overlap for score in each.scores) for each in kept),
-        tuple(each.scores[len(each.cascade.stages) - 1].confidences for each in kept if each.scores),
+        tuple(each.scores[-1].confidences for each in kept if each.scores),
         plan.positive,
         sampled.preparation.exposure,
         probe,
@@ -256,7 +292,7 @@ def assemble(
 
 
 def _tables(batches: Sequence[Batch]) -> list[np.ndarray]:
-    """Each growing candidate's features at all the samples."""
+    """Each candidate's features at all the samples."""
     by_candidate = zip(*(batch.tables for batch in batches), strict=True)
     return [
         parts[0].load() if len(parts) == 1 else np.hstack([part.load() for part in parts])

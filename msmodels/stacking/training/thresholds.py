@@ -11,11 +11,12 @@ _MAX_SAMPLES = 50_000
 
 
 def tune_bias(
-    margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, positive: int | None
+    margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, positive: int | None, fixed: bool = False
 ) -> tuple[np.ndarray, float]:
     """The bias for each row of ``margins`` (outputs, samples) that gives the best IoU, and that IoU.
 
-    One class is tuned at a time: each sample goes either to it or to the best of the others.
+    One class is tuned at a time: each sample goes either to it or to the best of the others. A ``fixed``
+    bias stays 0, and is only scored.
     """
     outputs = len(margins)
     if outputs == 1:
@@ -35,6 +36,6 @@ def tune_bias(
         confusions = won[-1] - won[:-1]
         confusions[:, :, k] += won[:-1].sum(axis=2)
         scores = np.nan_to_num(overlap(confusions, positive))
-        best = np.argmax(scores - _COST * _BIASES**2)
+        best = np.argmin(_BIASES**2) if fixed else np.argmax(scores - _COST * _BIASES**2)
         bias[k] = _BIASES[best]
     return bias[-outputs:], float(scores[best])
