@@ -22,6 +22,9 @@ class Model:
 
     For each cascade, ``overlaps`` holds its out-of-fold IoU after every stage that was tried, and
     ``confidences`` the IoU that its last stage's probabilities predicted for each training image.
+
+    ``framed_alike`` says that the classes lie in like places in the training images, so that an image's size
+    is evidence of the size of its objects. ``shift_rule`` is 1 in the models of format 1; see `ShiftSearch`.
     """
 
     normalization: Normalization
@@ -33,6 +36,8 @@ class Model:
     positive: int | None
     exposure: Exposure | None = None
     probe: Probe | None = None
+    framed_alike: bool = False
+    shift_rule: int = 1
 
     @property
     def score_sources(self) -> tuple[ScoreSource, ...]:

@@ -56,7 +56,7 @@ class SegmenterParameters:
     """'any' if a turned or mirrored image means the same, or 'upright' if images have a top and a bottom.
     'auto' takes 'upright' only if held-out images clearly do worse upside down."""
 
-    network_steps: Annotated[int, Field(ge=0)] | None = None
+    network_steps: Annotated[int | None, Field(ge=0)] = None
     """Training steps of the small network whose scores join the features, or 0 for none. By default up to
     600, by the size of the images, and none with a backbone."""
 

@@ -36,7 +36,7 @@ def test_training_and_prediction_read_an_image_only_by_region(monkeypatch):
     pixels = np.random.default_rng(0).normal(90 + 60 * mask, 20).clip(0, 255).astype(np.uint8)[..., None]
     images, lazy = masked_images([pixels], [mask]), ByRegion(pixels)
     images = replace(images, manifest=images.manifest.assign(pixels=[lazy]))
-    segmenter = MSSLSegmenter(n_stages=2, n_estimators=4, samples_per_image=2000)
+    segmenter = MSSLSegmenter(n_stages=2, n_estimators=4, network_steps=2, samples_per_image=2000)
 
     train(segmenter, images, Runner())
 

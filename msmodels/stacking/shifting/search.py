@@ -2,7 +2,7 @@
 
 The evidence for a size is the IoU that the model's own probabilities predict. Other sizes are tried only if
 it is clearly less sure than it usually was in training. Searching over sizes can create false positives,
-so a size that marks more pixels than the native one must be as confident as usual, and mostly agree with it.
+so another size must be clearly more confident than the native one, and mark mostly the same pixels.
 """
 
 import math
@@ -32,6 +32,7 @@ from msmodels.stacking.tiled_image import TiledImage
 _OCTAVES = (0.5, 1.0)
 _UNUSUAL = 0.15  # The share of the training images whose confidence counts as unusually low.
 _CLEAR_GAIN = 0.03
+_LEAST_IOU = 0.5  # Between what two sizes mark.
 _AGREEMENT = 0.7
 _WHOLE_PIXELS = 2**17  # Sizes are tried on all of an image up to this large, and else on a window.
 _WINDOW_SIDE = 160
@@ -80,7 +81,8 @@ class ShiftSearch:
         return (self._best_shift() if self.image.depth_spacing is None else 0.0,)
 
     def _best_shift(self) -> float:
-        framing = self.model.geometry.enlargement(self.image.shape) if len(self.model.cascades) > 1 else None
+        by_frame = self.model.framed_alike or len(self.model.cascades) > 1
+        framing = self.model.geometry.enlargement(self.image.shape) if by_frame else None
         if framing and (shift := self._shift(framing)) and self._is_credible(shift, fits_frame=True):
             return shift
         if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
@@ -99,14 +101,19 @@ class ShiftSearch:
         return max(credible, key=self._confidence, default=0.0)
 
     def _is_credible(self, shift: float, fits_frame: bool = False) -> bool:
-        """A shift to a training image's size need not raise confidence, but must agree with no shift."""
+        """A shift to a training image's size need not raise confidence, but must agree with no shift.
+
+        Models of ``shift_rule`` 1 hold every shift against their usual confidence, and so predict as they did.
+        """
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
         if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
             return False
         native, marked = self._marked(0.0), self._marked(shift)
+        shared = int((marked & native).sum())
+        if self.model.shift_rule > 1 and not fits_frame:
+            return shared >= _LEAST_IOU * int((marked | native).sum())
         if marked.sum() <= native.sum():
             return confidence >= min(usual, (unshifted + usual) / 2)
-        shared = int((marked & native).sum())
         if fits_frame:
             return shared > _AGREEMENT * int(native.sum()) and confidence >= usual
         if self._outcome(0.0).cascade:  # The image has the size of a training image.

@@ -30,7 +30,6 @@ LEAST_VIEW_GAIN = 0.01
 BY_BLOCKS = -1
 """In place of an image's fold: there are too few images, so its blocks are shared among the folds."""
 
-_LEAST_FRAMES = 10  # In fewer images, things may lie in the same place by chance.
 _LEAST_GROUPS = 3
 _BLOCKS_ACROSS = 6
 _BLOCK_FOLDS = 4
@@ -134,11 +133,10 @@ def draw_samples(plan: Plan, number: int, mask: np.ndarray) -> Samples:
     return Samples(np.full(len(positions), number, np.int32), positions, labels, weights, folds)
 
 
-def first_candidates(plan: Plan, framing: bool, upright: bool) -> tuple[CandidateCascade, ...]:
-    """A cascade that ignores the frame, and one that uses it if `place_matters` across many images."""
+def first_candidates(plan: Plan, upright: bool, framed: bool) -> tuple[CandidateCascade, ...]:
+    """A cascade that ignores the frame, and if the images are ``framed`` alike, one that uses it."""
     config = plan.config
     views: list[SpatialView] = ["upright", "framed"] if upright else ["isotropic", "centred"]
-    framed = config.tuned and framing and not plan.within_image and len(plan.folds) >= _LEAST_FRAMES
     return tuple(
         CandidateCascade(Cascade(config.learner, config.context, plan.n_classes, view))
         for view in views[: 1 + framed]

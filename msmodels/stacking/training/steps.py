@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
 _FEATURE_BYTES = 2**30
 _LEAST_LABELLED = 0.25
+_LEAST_FRAMES = 10  # In fewer images, things may lie in the same place by chance.
 _OPEN_IMAGES = 128
 
 Fits = list[list[Trees]]
@@ -56,10 +57,11 @@ Fits = list[list[Trees]]
 @record("training-state")
 @dataclass(frozen=True)
 class TrainingState:
-    """Candidates of ``depth`` stages, and whether they know which way is up."""
+    """Candidates of ``depth`` stages, and what `choose_views` found."""
 
     candidates: Lazy[tuple[CandidateCascade, ...]]
     upright: bool
+    framed_alike: bool
     depth: int = 0
 
 
@@ -165,10 +167,11 @@ def sample_pixels(
 
 def choose_views(images: ImageSet, sampled: Sampled, n_jobs: int | None = None) -> TrainingState:
     """Find whether the images are upright, and whether a pixel's place in the frame is worth trying."""
-    samples = sampled.samples.load()
-    upright = is_upright(sampled.plan, partial(sampled.preparation.plain_image, images), samples, n_jobs)
-    framing = place_matters(samples, [(1, *grid)[-3:] for grid in images.grids])
-    return TrainingState(InMemory(first_candidates(sampled.plan, framing, upright)), upright)
+    plan, samples = sampled.plan, sampled.samples.load()
+    upright = is_upright(plan, partial(sampled.preparation.plain_image, images), samples, n_jobs)
+    enough = plan.config.tuned and not plan.within_image and len(images) >= _LEAST_FRAMES
+    framed = enough and place_matters(samples, [(1, *grid)[-3:] for grid in images.grids])
+    return TrainingState(InMemory(first_candidates(plan, upright, framed)), upright, framed)
 
 
 def train_network(
@@ -285,6 +288,8 @@ def assemble(
         plan.positive,
         sampled.preparation.exposure,
         probe,
+        state.framed_alike,
+        shift_rule=2,
     )
     segmenter.classes_, segmenter.coding_ = present_classes(images), coding
     segmenter.input_, segmenter.trained_on_ = images.input_spec(), images.as_seen(n_jobs)
