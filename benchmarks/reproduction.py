@@ -3,10 +3,15 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Installation, Rows, Timing, table
+from benchmarks.segmentation_data import Part, load, pooled_overlap
+from msmodels import MSSLSegmenter
 from msmodels.reproduction.published import PUBLISHED_METRICS
+from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS, TEMPLATE_IMAGES
+from msmodels.reproduction.stacked import OBJECT, template
 from msmodels.tasks.reports.stacked import TITLES
 
 _RULES = {"a": "a: 1", "b": "b: 1/σ", "c": "c: 1/σ²", "d": "d: α", "e": "e: α⁴", "f": "f: maximum"}
@@ -53,7 +58,7 @@ def dissimilarities(data: Path) -> Rows:
 
 @table("papers-stacking")
 def stacking(data: Path) -> Rows:
-    """Overlap.
+    """IoU.
 
     `msmodels reproduce NAME DATA --out RUN` with the flags shown, and an empty cache. Horses are the mean of
     5 random halves, tested at half size.
@@ -72,3 +77,28 @@ def stacking(data: Path) -> Rows:
             scores = metrics[metrics["class"].isna()].query("metric == 'overlap'").groupby("method")["value"]
             cells = {TITLES[method]: values.mean() for method, values in scores}
             yield {"Run": f"`{name} {flags}".rstrip() + "`", **cells, "Time, memory": str(run)}
+
+
+@table("papers-flower-sizes")
+def flower_sizes(data: Path) -> Rows:
+    """IoU by the size of the flower.
+
+    The model of `flowers`, on all the other flowers of both parts. Size is the square root of a mask's area,
+    over the template's mean.
+    """
+    protocol, train, test = (
+        SEGMENTATION_PROTOCOLS["flowers"],
+        *(load(data, "flowers", p) for p in ("train", "test")),
+    )
+    images, masks = np.array(train.images + test.images), np.array(train.masks + test.masks)
+    sizes = np.sqrt((masks == OBJECT).mean(axis=(1, 2)))
+    chosen = template(sizes[: len(train.masks)] ** 2, TEMPLATE_IMAGES)
+    model = MSSLSegmenter.paper(**protocol.method).fit(list(images[chosen]), list(masks[chosen]))
+    sizes, others = sizes / sizes[chosen].mean(), np.setdiff1d(np.flatnonzero(sizes), chosen)
+    for low, high in ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 2)):
+        rows = others[(low <= sizes[others]) & (sizes[others] < high)]
+        part = Part(list(images[rows]), list(masks[rows]))
+        yield {"Size": f"{sizes[rows].min():.2f} to {sizes[rows].max():.2f}", "Images": len(rows)} | {
+            TITLES[method]: pooled_overlap("flowers", part, model.predict(part.images, shift))
+            for method, shift in (("mssl", 0), ("mssl-shift", protocol.shifts))
+        }

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import skimage.data
 import skimage.io
 from scipy.spatial import KDTree
 
@@ -20,14 +19,19 @@ from msmodels.reading.settings import MaskReading
 READINGS = {
     "flowers": MaskReading(classes=("background=2,3,4", "flower=1")),
     "camvid": MaskReading(ignore=("11",)),
-    "hela": MaskReading(classes=("background=0", "nucleus=rest")),
-}
+} | dict.fromkeys(("hela", "dsb", "monuseg"), MaskReading(classes=("background=0", "nucleus=rest")))
 SCORED = {
     "horses-150": 1,
     "flowers": 1,
     "membranes": 0,
     "hela": 1,
     "cracks": 1,
+    "oxide": 1,
+    "magnetic": 1,
+    "dsb": 1,
+    "monuseg": 1,
+    "superalloy": None,
+    "blood": None,
     "mosaics": None,
     "camvid": None,
     "vnc-3d": None,
@@ -38,6 +42,7 @@ TRAINING_PIXELS = 60_000
 """How many labelled pixels each peer learns from."""
 
 _STROKE_STEPS = 60
+_CORRECTED_SHARE = 0.001
 
 
 class Part(NamedTuple):
@@ -51,8 +56,8 @@ class Part(NamedTuple):
 @cache
 def load(data: Path, name: str, part: str) -> Part:
     """``part`` is "train", "test" or "test-mixed". Of hela's four images, the last is the test part."""
-    if name in ("cracks", "mosaics"):
-        return _cracks(part) if name == "cracks" else _mosaics(data, part)
+    if name == "mosaics":
+        return _mosaics(data, part)
     reading, root = READINGS.get(name, MaskReading()), data / name
     folders = (
         (root / "img", root / "gt") if name == "hela" else (root / part / "images", root / part / "masks")
@@ -93,6 +98,35 @@ def stroked(part: Part, share: float = 0.01) -> Part:
     return part._replace(masks=masks)
 
 
+def corrected(strokes: Part, truth: Part, predicted: Sequence[np.ndarray]) -> Part:
+    """The strokes, and more within a model's mistakes, over a thousandth of each image at most."""
+    masks = []
+    for painted, mask, found in zip(strokes.masks, truth.masks, predicted, strict=True):
+        mistakes = np.where((found != mask) & (painted < 0), mask, -1)
+        share = min(_CORRECTED_SHARE, np.mean(mistakes >= 0) / 4)
+        masks.append(np.maximum(painted, stroked(Part([], [mistakes]), share).masks[0]))
+    return strokes._replace(masks=masks)
+
+
+def turned(part: Part) -> Part:
+    """Flat images after a quarter turn."""
+    return Part(*([np.rot90(array) for array in arrays] for arrays in part[:2]))
+
+
+def resized(part: Part) -> Part:
+    """Each image at 0.5 to 2 times its size, between unlabelled margins that hide the proportions."""
+    random, images, masks = np.random.default_rng(1), [], []
+    for image, mask in zip(part.images, part.masks, strict=True):
+        factor = 2 ** random.uniform(-1, 1)
+        size = [round(side * factor) for side in mask.shape[::-1]]
+        margins = [(0, 0), (size[1] // 6,) * 2]
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+        images.append(np.pad(np.atleast_3d(image), [*margins, (0, 0)], "edge"))
+        mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        masks.append(np.pad(mask, margins, constant_values=-1))
+    return Part(images, masks)
+
+
 def cropped(part: Part, side: int) -> Part:
     """Every image cut into squares."""
 
@@ -104,22 +138,6 @@ def cropped(part: Part, side: int) -> Part:
         ]
 
     return Part(squares(part.images), squares(part.masks))
-
-
-def _cracks(part: str) -> Part:
-    """Simulated: dark wandering lines, over 2% of pieces of scikit-image's gravel, grass, brick and moon."""
-    random, images, masks = np.random.default_rng(part == "test"), [], []
-    for ground in (skimage.data.gravel(), skimage.data.grass(), skimage.data.brick(), skimage.data.moon()):
-        for image in np.split(np.split(ground, 2)[part == "test"], 2, axis=1):
-            mask = np.zeros(image.shape, np.uint8)
-            while mask.mean() < 0.02:
-                angles = random.uniform(0, 2 * np.pi) + random.normal(0, 0.2, 20).cumsum()
-                path = random.uniform(0, 256, 2) + 5 * np.c_[np.cos(angles), np.sin(angles)].cumsum(axis=0)
-                cv2.polylines(mask, [path.astype(np.int32)], False, 1, 2)
-            shade = 1 - 0.6 * cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)
-            images.append(random.normal(image * shade, 4).clip(0, 255).astype(np.uint8)[..., None])
-            masks.append(mask.astype(np.int8))
-    return Part(images, masks)
 
 
 def _mosaics(data: Path, part: str) -> Part:

@@ -1,4 +1,4 @@
-"""The default segmenter: its accuracy and speed beside classical peers, and its other promises."""
+"""The default segmenter: its accuracy and speed beside its peers, and its other promises."""
 
 import tempfile
 from functools import partial
@@ -11,10 +11,25 @@ import tifffile
 
 from benchmarks import segmenter_peers as peers
 from benchmarks.harness import Installation, Rows, Timing, growth, ratio, table, timed
-from benchmarks.segmentation_data import SCORED, Part, cropped, load, pooled_overlap, stroked
+from benchmarks.segmentation_data import (
+    SCORED,
+    Part,
+    corrected,
+    cropped,
+    load,
+    pooled_overlap,
+    resized,
+    stroked,
+    turned,
+)
+from benchmarks.small_unet import SmallUNet
 from msmodels import MSSLSegmenter
 
 _SHIFTS = {"shift=0": 0, "Default": "auto"}
+_DEVELOPED_ON = ("horses-150", "flowers", "camvid", "membranes", "cracks", "oxide", "magnetic", "dsb")
+_SET_ASIDE = ("superalloy", "blood", "monuseg")
+_UPRIGHT = ("horses-150", "camvid", "oxide")
+_WITH_UNET = ("horses-150", "membranes", "cracks")
 
 
 def _fitted(name: str, train: Part, **settings: Any) -> Any:
@@ -28,45 +43,63 @@ def _overlap(name: str, model: Any, test: Part, **how: Any) -> float:
 
 def _load_kernels(data: Path) -> None:
     images, masks, _ = load(data, "horses-150", "train")
-    MSSLSegmenter(n_estimators=8).fit(images[:4], masks[:4]).predict(images[:2])
+    MSSLSegmenter(n_estimators=8, network_steps=2).fit(images[:4], masks[:4]).predict(images[:2])
+
+
+def _peer(title: str, name: str) -> Any:
+    return SmallUNet(name in _UPRIGHT) if title == "Small U-Net" else peers.lightgbm(stages=2)
+
+
+def _peer_overlap(title: str, data: Path, name: str) -> float:
+    train, test = load(data, name, "train"), load(data, name, "test")
+    return _overlap(name, _peer(title, name).fit(train.images, train.masks), test)
 
 
 @table("segmenter-accuracy")
 def accuracy(data: Path) -> Rows:
-    """The default segmenter beside classical peers.
+    """The default segmenter beside its peers.
 
-    Overlap is pooled over the labelled test pixels; on camvid it is the mean over classes. The peers learn
-    from 60,000 pixels with scikit-image's `multiscale_basic_features` (σ 0.5 to 16): a forest of 100 trees,
-    LightGBM, and LightGBM again on its filtered probabilities. As in ilastik's Autocontext, both stages
-    learn from the same pixels; folds would make that peer stronger. On camvid the peers classify every other
-    row and column.
+    IoU is pooled over the labelled test pixels; on camvid, superalloy and blood it is the mean over classes.
+    Two-stage LightGBM learns from 60,000 pixels with scikit-image's `multiscale_basic_features` (σ 0.5 to
+    16), and again with its filtered probabilities, as ilastik's Autocontext does. The small U-Net has widths
+    16 to 96, and trains from scratch in torch for 600 steps of 8 varied crops. It takes minutes, so it is run
+    on some sets only. All classify every pixel. The last column gives the test images a quarter turn.
     """
-    for name in ("horses-150", "flowers", "membranes", "camvid"):
-        train, stride = load(data, name, "train"), 2 if name == "camvid" else 1
-        rivals = {
-            "Forest": peers.forest(stride=stride),
-            "LightGBM": peers.lightgbm(stride=stride),
-            "Two-stage LightGBM": peers.lightgbm(stages=2, stride=stride),
+    for name in (*_DEVELOPED_ON, *_SET_ASIDE):
+        model, test = _fitted(name, load(data, name, "train")), load(data, name, "test")
+        titles = ["Two-stage LightGBM", "Small U-Net"][: 1 + (name in _WITH_UNET)]
+        yield {
+            "Data": name + ", set aside" * (name in _SET_ASIDE),
+            **{title: _peer_overlap(title, data, name) for title in titles},
+            "Ours": _overlap(name, model, test),
+            "Ours, shift=0": _overlap(name, model, test, shift=0),
+            "Ours, turned": "upright"
+            if model.model_.cascades[0].upright
+            else _overlap(name, model, turned(test)),
         }
-        models = {title: peer.fit(train.images, train.masks) for title, peer in rivals.items()}
-        models["Ours"] = _fitted(name, train)
-        for part in ("test", "test-mixed")[: 1 + (name == "horses-150")]:
-            test = load(data, name, part)
-            row = {title: _overlap(name, model, test) for title, model in models.items()}
-            yield {
-                "Data": f"{name}, {part}",
-                **row,
-                "Ours, shift=0": _overlap(name, models["Ours"], test, shift=0),
-            }
+
+
+@table("segmenter-sizes")
+def sizes(data: Path) -> Rows:
+    """Horses at other sizes.
+
+    IoU on the test horses at 0.5 to 2 times their size. With margins, the image's proportions no longer tell
+    how it was resized.
+    """
+    name = "horses-150"
+    model, with_margins = _fitted(name, load(data, name, "train")), resized(load(data, name, "test"))
+    for title, part in (("test-mixed", load(data, name, "test-mixed")), ("With margins", with_margins)):
+        yield {"Images": title} | {
+            key: _overlap(name, model, part, shift=shift) for key, shift in _SHIFTS.items()
+        }
 
 
 @table("segmenter-speed")
 def speed(data: Path) -> Rows:
     """Fitting and predicting.
 
-    From decoded images, with every core on each side, and the peers of the table above. The nearest thing to
-    ilastik that installs is its filter library, fastfilters2, with a forest of 100 trees. Each ratio is the
-    peer's time over ours.
+    From decoded images, with every core on each side, and the peers of the first table. LightGBM also learns
+    once from all the labelled pixels. Each ratio is the peer's time over ours.
     """
     _load_kernels(data)
     for name in ("horses-150", "membranes"):
@@ -76,23 +109,18 @@ def speed(data: Path) -> Rows:
         yield {
             "Data": name,
             "Method": "Ours",
-            "Overlap": pooled_overlap(name, test, shifted.result),
             "Fit": str(fit),
-            "Predict": str(shifted),
+            "Predict": shifted.time,
             "With shift=0": fixed.time,
         }
-        rivals = {
-            "Forest": peers.forest(),
-            "LightGBM": peers.lightgbm(),
-            "fastfilters2, forest": peers.forest(peers.ilastik_features),
-        }
+        rivals = {title: _peer(title, name) for title in ("Small U-Net", "Two-stage LightGBM")}
+        rivals["The same, from all pixels"] = peers.lightgbm(stages=2, pixels=sum(map(np.size, train.masks)))
         for title, peer in rivals.items():
             learned = timed(partial(peer.fit, train.images, train.masks))
-            found = timed(partial(peer.predict, test.images), 2)
+            found = timed(partial(peer.predict, test.images))
             yield {
                 "Data": name,
                 "Method": title,
-                "Overlap": pooled_overlap(name, test, found.result),
                 "Fit": _against(learned, fit),
                 "Predict": _against(found, shifted),
                 "With shift=0": ratio(found.seconds, fixed.seconds),
@@ -105,18 +133,17 @@ def _against(peer: Timing, ours: Timing) -> str:
 
 @table("segmenter-kinds")
 def kinds(data: Path) -> Rows:
-    """Strokes, volumes, 16 bits, thin lines and textures.
+    """Strokes, volumes, 16 bits and textures.
 
-    Overlap on the fully labelled test part; on vnc-3d and mosaics it is the mean over classes. Strokes are
-    simulated from the masks. So are cracks, dark lines over 2% of four photographs of textures, and mosaics
-    of five Brodatz textures. The forests have 100 trees, on scikit-image's features or on our filter bank.
+    IoU on the fully labelled test part; on vnc-3d and mosaics it is the mean over classes. Strokes are
+    simulated from the masks, and mosaics from five Brodatz textures. The forests have 100 trees, on
+    scikit-image's features or on our filter bank.
     """
     cases = {
         "membranes, 1% in strokes": ("membranes", stroked),
         "flowers, 1% in strokes": ("flowers", stroked),
         "vnc-3d": ("vnc-3d", None),
         "hela": ("hela", None),
-        "cracks": ("cracks", None),
         "mosaics": ("mosaics", None),
     }
     for title, (name, thinned) in cases.items():
@@ -133,6 +160,24 @@ def kinds(data: Path) -> Rows:
         yield {"Data": title, **row, "Ours": _overlap(name, _fitted(name, train), test)}
 
 
+@table("segmenter-corrections")
+def corrections(data: Path) -> Rows:
+    """Correcting mistakes with more strokes.
+
+    IoU on the test part. Simulated strokes cover 0.3% of three training images. Each round adds strokes
+    within the model's mistakes on those, over up to 0.1% more, and trains again.
+    """
+    for name in ("hela", "membranes", "dsb"):
+        images, masks, _ = load(data, name, "train")
+        truth, test = Part(images[:3], masks[:3]), load(data, name, "test")
+        strokes, row = stroked(truth, 0.003), {}
+        for title in ("At first", *(f"Round {number}" for number in range(1, 6))):
+            model = _fitted(name, strokes, shift=0)
+            row[title] = _overlap(name, model, test)
+            strokes = corrected(strokes, truth, model.predict(truth.images))
+        yield {"Data": name, **row}
+
+
 @table("segmenter-framing")
 def framing(data: Path) -> Rows:
     """Images that are framed unlike the training ones, or empty.
@@ -144,7 +189,7 @@ def framing(data: Path) -> Rows:
     model = _fitted("membranes", cropped(train, 128))
     for title, part in (("crops", cropped(test, 128)), ("whole slices", test)):
         scores = {key: _overlap("membranes", model, part, shift=shift) for key, shift in _SHIFTS.items()}
-        yield {"Measure": f"Trained on membrane crops, overlap on {title}", **scores}
+        yield {"Measure": f"Trained on membrane crops, IoU on {title}", **scores}
 
     streets = load(data, "camvid", "train").images
     textures = [cv2.imread(str(path)) for path in sorted(data.glob("brodatz/*.gif"))[:12]]

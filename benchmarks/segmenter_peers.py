@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
-from fastfilters2 import compute_filters
 from lightgbm import LGBMClassifier
 from skimage.feature import multiscale_basic_features
 from sklearn.base import clone
@@ -21,18 +19,9 @@ from msmodels.threads import thread_imap
 
 Features = Callable[[np.ndarray], np.ndarray]
 
-_ILASTIK_SCALES = (0.7, 1.0, 1.6, 3.5, 5.0, 10.0)
-
 
 def basic_features(image: np.ndarray, texture: bool = True) -> np.ndarray:
     return multiscale_basic_features(image, texture=texture, sigma_min=0.5, sigma_max=16, channel_axis=-1)
-
-
-def ilastik_features(image: np.ndarray) -> np.ndarray:
-    """Seven of ilastik's responses at each of its default scales, for each channel."""
-    channels = np.moveaxis(image, -1, 0).astype(np.float32, order="C")
-    planes = [compute_filters(channel, sigma) for channel in channels for sigma in _ILASTIK_SCALES]
-    return np.moveaxis(np.concatenate(planes), 0, -1)
 
 
 def our_features(images: Sequence[np.ndarray], depth_spacing: float | None) -> Features:
@@ -50,16 +39,16 @@ def our_features(images: Sequence[np.ndarray], depth_spacing: float | None) -> F
 class PixelClassifier:
     """With ``stages=2`` it filters its probabilities and learns again, as ilastik's Autocontext does.
 
-    With a ``stride`` it classifies a flat image on a grid of that step, and interpolates.
+    It learns from so many labelled ``pixels``, and classifies every pixel.
     """
 
     learner: Any
     features: Features = basic_features
     stages: int = 1
-    stride: int = 1
+    pixels: int = TRAINING_PIXELS
 
     def fit(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> "PixelClassifier":
-        random, share = np.random.default_rng(0), TRAINING_PIXELS // len(images)
+        random, share = np.random.default_rng(0), self.pixels // len(images)
         drawn = [random.permutation(np.flatnonzero(mask >= 0))[:share] for mask in masks]
         labels = np.concatenate([mask.flat[own] for mask, own in zip(masks, drawn, strict=True)])
         self.fitted: list[Any] = []
@@ -91,10 +80,8 @@ class PixelClassifier:
         return table
 
     def _maps(self, learner: Any, table: np.ndarray) -> np.ndarray:
-        part = table[:: self.stride, :: self.stride]
-        maps = learner.predict_proba(part.reshape(-1, part.shape[-1])).astype(np.float32)
-        maps = maps.reshape(*part.shape[:-1], -1)
-        return maps if self.stride == 1 else cv2.resize(maps, table.shape[1::-1])
+        maps = learner.predict_proba(table.reshape(-1, table.shape[-1])).astype(np.float32)
+        return maps.reshape(*table.shape[:-1], -1)
 
 
 def forest(features: Features = basic_features, **how: int) -> PixelClassifier:

@@ -103,7 +103,7 @@ class ShiftSearch:
     def _is_credible(self, shift: float, fits_frame: bool = False) -> bool:
         """A shift to a training image's size need not raise confidence, but must agree with no shift.
 
-        Models of ``shift_rule`` 1 hold every shift against their usual confidence, and so predict as they did.
+        Models of ``shift_rule`` 1 hold every shift against their usual confidence instead.
         """
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
         if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):

@@ -26,7 +26,7 @@ _MAX_IMAGES = 32
 _MAX_PLANES = 32
 _SAMPLES = 30_000
 _MAX_TREES = 48
-_LEAST_RISE = 0.1  # Of the error, as a share of it.
+_LEAST_RISE = 0.05  # Of the error, as a share of it.
 _SIGNIFICANCE = 0.05
 
 

@@ -18,8 +18,8 @@ from msmodels.stacking.unet.descent import PARTS, Batch, train
 from msmodels.stacking.unet.network import CELL, UNet
 from msmodels.stacking.unet.scores import NetworkScores, turned
 
-_MOST_STEPS, _LEAST_STEPS = 600, 64
-_PIXELS_PER_STEP = 1250
+_MOST_STEPS, _LEAST_STEPS = 600, 200
+_PIXELS_PER_STEP = 400
 
 _CROP_SIDE = 96
 _BATCH_PIXELS = 4 * _CROP_SIDE**2
