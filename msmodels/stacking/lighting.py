@@ -20,7 +20,7 @@ _LEEWAY = 1.25
 
 _NOISE_WINDOW = 512
 _NOISE_BLOCK = 8
-_NOISE_FACTOR = 4
+_NOISE_FACTOR = 8
 
 
 @record("segmenter.exposure")

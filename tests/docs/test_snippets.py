@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch, prefect_api):
     write_discs(tmp_path, range(6))
     write_stripes(tmp_path / "tiles", range(8))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("msmodels.stacking.unet.fitting._MOST_STEPS", 20)
     return tmp_path
 
 

@@ -18,6 +18,7 @@ from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training import pipeline, steps
+from msmodels.stacking.unet import fitting
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.segmenter import segment
 from tests.toy_data import write_discs
@@ -161,6 +162,12 @@ def test_a_corrupted_hand_over_stops_the_run(root, monkeypatch, owner, name, spo
 
     with pytest.raises(ContractError, match=message):
         fit_and_score()
+
+
+def test_a_network_that_diverged_stops_the_run(root, monkeypatch):
+    monkeypatch.setattr(fitting, "train", lambda network, *_: network.weights[3].fill(np.nan))
+    with pytest.raises(ContractError, match="every weight is finite"):
+        flow(lambda: fit(ingested(root / "train"), MSSLSegmenter(network_steps=1)), name="fit")()
 
 
 def test_an_unknown_positive_class_is_refused_before_any_work(root):

@@ -1,9 +1,11 @@
 """The default method on each kind of input that it promises to take."""
 
 import numpy as np
+import pytest
 from scipy import ndimage
 
 from msmodels import MSSLSegmenter
+from msmodels.boosting.trees import Trees
 from msmodels.stacking import tiled_image as scene_module
 from msmodels.stacking.context import lattice
 from tests.toy_scenes import QUICK, scenes
@@ -91,3 +93,15 @@ def test_exposure_is_corrected_only_if_it_varies(segmenter):
     ]
     assert fitted(exposed, masks, n_stages=1).model_.exposure.limits[1] > 1.4
     assert segmenter.model_.exposure is None
+
+
+def test_strokes_set_no_threshold():
+    masks = [1 * (field(seed) > 1.5) for seed in range(4)]
+    images = [noisy(mask, 2, seed) for seed, mask in enumerate(masks)]
+    strokes = [np.where(np.arange(64) % 5, -1, mask) for mask in masks]
+    biases = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trees, "plus", lambda trees, bias: biases.append(bias[0]) or trees)
+        for given in (masks, strokes):
+            fitted(images, given, n_stages=1)
+    assert biases[0] != 0 == biases[1]

@@ -58,7 +58,7 @@ def _product(maps: np.ndarray, starts: np.ndarray, steps: np.ndarray, factors: n
     rows = np.zeros(-(-starts.size // _ROWS) * _ROWS, np.uint32)
     rows[: starts.size] = starts.ravel()
     result = np.zeros((len(rows), factors.shape[-1]), np.float32)
-    factors = np.require(factors, np.float32, "CW").reshape(steps.size, factors.shape[-1])
+    factors = np.require(factors, np.float32, ["C", "W"]).reshape(steps.size, factors.shape[-1])
     _add_products(maps.ravel(), rows, steps.ravel(), factors, result)
     return result[: starts.size].reshape(*starts.shape, -1)
 

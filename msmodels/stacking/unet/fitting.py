@@ -18,7 +18,8 @@ from msmodels.stacking.unet.descent import PARTS, Batch, train
 from msmodels.stacking.unet.network import CELL, UNet
 from msmodels.stacking.unet.scores import NetworkScores, turned
 
-_MOST_STEPS, _LEAST_STEPS = 600, 200
+_MOST_STEPS = 600
+_LEAST_PIXELS = 80_000
 _PIXELS_PER_STEP = 400
 
 _CROP_SIDE = 96
@@ -40,8 +41,7 @@ class NetworkPlan:
 
 def steps_for(pixels: int) -> int:
     """How long to train on images of so many pixels in all. A few thumbnails get no network."""
-    steps = min(_MOST_STEPS, pixels // _PIXELS_PER_STEP)
-    return steps if steps >= _LEAST_STEPS else 0
+    return min(_MOST_STEPS, pixels // _PIXELS_PER_STEP) if pixels >= _LEAST_PIXELS else 0
 
 
 def fit_network(

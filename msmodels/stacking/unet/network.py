@@ -129,14 +129,16 @@ def _doubled(maps: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _activate(values: np.ndarray, biases: np.ndarray, floor: float) -> None:
+def _activate(values: np.ndarray, biases: np.ndarray, floor: np.float32) -> None:
     for i in range(len(values)):
         for c in range(len(biases)):
             values[i, c] = max(values[i, c] + biases[c], floor)
 
 
 @kernel
-def _pass_active(gradient: np.ndarray, values: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+def _pass_active(
+    gradient: np.ndarray, values: np.ndarray, floor: np.float32
+) -> tuple[np.ndarray, np.ndarray]:
     """The gradient where the values are above the floor, and its sum in each channel."""
     passed, sums = np.empty_like(values), np.zeros(values.shape[1], np.float32)
     for i in range(len(values)):

@@ -62,8 +62,8 @@ class NetworkScores(PixelFeatures):
             found = self.network.scores(turned(inputs, turn)[None])[:, 0]
             for total, own in zip(scores, found, strict=True):
                 total += turned(own, turn, back=True)
-        scores = scores[:, :height, :width] / len(self.turns)
-        return compand((scores[1:] - scores[:1] if len(scores) == 2 else np.log(softmax(scores)) + 1) / 4)
+        means = scores[:, :height, :width] / len(self.turns)
+        return compand((means[1:] - means[:1] if len(means) == 2 else np.log(softmax(means)) + 1) / 4)
 
 
 def neighbours(plane: int, depth: int, volume: bool) -> np.ndarray:

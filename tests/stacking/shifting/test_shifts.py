@@ -29,7 +29,7 @@ def test_the_automatic_shift_finds_the_size_and_says_so():
         ]
         for part in ("train", "test")
     )
-    segmenter = MSSLSegmenter(samples_per_image=5000).fit(*train)
+    segmenter = MSSLSegmenter(samples_per_image=5000, network_steps=0).fit(*train)
     assert segmenter.score(*test) > segmenter.score(*test, shift=0) + 0.05
     sizes = [2 ** segmenter.segment(image).shifts[0] for image in test[0]]
     assert sizes == pytest.approx([0.7, 0.7, 1, 1, 2, 2], abs=0.01)
