@@ -27,7 +27,7 @@ _MAX_PLANES = 32
 _SAMPLES = 30_000
 _MAX_TREES = 48
 _LEAST_RISE = 0.05  # Of the error, as a share of it.
-_SIGNIFICANCE = 0.05
+_SIGNIFICANCE = 0.01
 
 
 def is_upright(plan: Plan, images: Callable[[int], TiledImage], samples: Samples, n_jobs: int | None) -> bool:
