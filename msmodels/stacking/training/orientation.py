@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
 
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.filter_bank import FilterBank
@@ -26,8 +25,7 @@ _MAX_IMAGES = 32
 _MAX_PLANES = 32
 _SAMPLES = 30_000
 _MAX_TREES = 48
-_LEAST_RISE = 0.05  # Of the error, as a share of it.
-_SIGNIFICANCE = 0.01
+_LEAST_RISE = 0.1  # Of the logarithm of an image's error: the mean, less its standard error.
 
 
 def is_upright(plan: Plan, images: Callable[[int], TiledImage], samples: Samples, n_jobs: int | None) -> bool:
@@ -35,10 +33,8 @@ def is_upright(plan: Plan, images: Callable[[int], TiledImage], samples: Samples
     if plan.config.orientation != "auto" or plan.within_image:
         return plan.config.orientation == "upright"
     errors = _half_turn_errors(plan, images, samples, n_jobs)
-    if errors[1].sum() < (1 + _LEAST_RISE) * errors[0].sum():
-        return False
     rises = np.log(errors[1] / errors[0])
-    return bool(rises.mean() > stats.t.isf(_SIGNIFICANCE, len(rises) - 1) * stats.sem(rises))
+    return bool(rises.mean() - rises.std(ddof=1) / math.sqrt(len(rises)) > _LEAST_RISE)
 
 
 def _half_turn_errors(
