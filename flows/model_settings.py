@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 import msmodels
+from msmodels.dissimilarity.parameters import Tiling
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings, Settle
 from msmodels.model_file.archive import model_file
@@ -83,7 +84,7 @@ class ModelSettings(FlowSettings):
 
 
 class Extras(Options):
-    """What a segmenter writes beside its masks."""
+    """What is written beside the usual results."""
 
     probabilities: bool = False
     """Write each class's probability to probabilities/NAME.tif."""
@@ -92,10 +93,13 @@ class Extras(Options):
     """Write uncertainty, from 0 to 1, to uncertainty/NAME.tif."""
 
     overlays: bool = False
-    """Draw each mask over its image, in overlays/NAME.png."""
+    """Draw each mask, or the evidence for a classifier's label, over its image, in overlays/NAME.png."""
 
     objects: bool = False
     """List each connected object in objects.csv, and count them."""
+
+    map: bool = False
+    """Classify each tile of large images, and write tiles.csv, areas.csv, masks and overlays."""
 
 
 class PredictionSettings(ModelSettings):
@@ -103,7 +107,13 @@ class PredictionSettings(ModelSettings):
     """With --objects, leave out objects of fewer pixels."""
 
     extras: Extras = Extras()
+    tiling: Tiling = Tiling()
     reading: ImageReading = ImageReading()
+
+    def check(self) -> None:
+        super().check()
+        if self.tiling != Tiling() and not self.extras.map:
+            raise InputError("--tile, --overlap and --context need --map.")
 
 
 class PredictSettings(PredictionSettings):
@@ -144,7 +154,8 @@ class ScoreSettings(PredictionSettings):
 
     def history(self) -> ScoreHistory:
         settings = self.model_dump_json(
-            include={"reading", "shift", "backbone", "extras"}, exclude={"reading": {"skip_unreadable"}}
+            include={"reading", "shift", "backbone", "extras", "tiling"},
+            exclude={"reading": {"skip_unreadable"}},
         )
         model = content_digests([self.model_file]).get(self.model_file, "")
         return ScoreHistory(self.out, self.inbox, model, settings)

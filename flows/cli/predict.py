@@ -19,12 +19,12 @@ def predict(settings: PredictSettings) -> str:
             parts = [
                 predict_batch(each, model, request) for each in bar.track(batches, description="predict")
             ]
-        return finish(merge(parts, model), request, entries.notes)
+        return finish(merge(parts, model, request.options), request, entries.notes)
 
 
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
     options = PredictOptions(
-        settings.shift, extras, settings.min_pixels, settings.miss_rate, settings.positive
+        settings.shift, extras, settings.min_pixels, settings.miss_rate, settings.positive, settings.tiling
     )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)

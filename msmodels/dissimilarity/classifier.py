@@ -1,12 +1,15 @@
 """The image classifier: descriptors at many scales, combined as dissimilarities."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,13 +17,17 @@ from msmodels.descriptors.catalogue import Choice, chosen_descriptors
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, describe
-from msmodels.dissimilarity.parameters import ClassifierParameters, Rule, Shift
+from msmodels.dissimilarity.maps.evidence import evidence_for
+from msmodels.dissimilarity.maps.mapping import map_tiles
+from msmodels.dissimilarity.maps.tile_map import TileMap
+from msmodels.dissimilarity.parameters import ClassifierParameters, Rule, Shift, Tiling
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.shifting import chosen_shifts, widened_for_shift
 from msmodels.dissimilarity.space import class_numbers
 from msmodels.dissimilarity.training.pipeline import train
 from msmodels.dissimilarity.weighing import Weighing, chosen_learner
 from msmodels.errors import InputError, naming, some
+from msmodels.imaging.banded import conformed
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.image_set import InMemoryImages
 from msmodels.imaging.input_spec import InputSpec, as_picture
@@ -59,6 +66,15 @@ class Assessment:
     @property
     def novel(self) -> np.ndarray:
         return self.novelty > 1
+
+    def followed_by(self, others: Sequence["Assessment"]) -> "Assessment":
+        """One assessment of these images and of the ``others``' images."""
+        columns = {
+            name: np.concatenate([own, *(getattr(other, name) for other in others)])
+            for name, own in vars(self).items()
+            if name != "classes"
+        }
+        return replace(self, **columns)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each image, with the columns of ``predictions.csv``."""
@@ -168,6 +184,39 @@ class DissimilarityClassifier(
         """`assess` for pixels that `expected_input` has already conformed."""
         features, counts = self._describe(images)
         return self.assess_features(features, shift, counts)
+
+    def map(
+        self,
+        image: Any,
+        *,
+        tile: int | None = None,
+        overlap: float = 0.5,
+        context: bool = False,
+        shift: Shift | None = None,
+    ) -> TileMap:
+        """Classify each tile of one large image: an array, a `Picture`, or the path of a file.
+
+        A tile has the size of the training images, or ``tile`` of their pixels a side, and shares ``overlap``
+        of its side with the next. With ``context``, neighbouring tiles correct each other in the mask.
+        """
+        check_is_fitted(self)
+        try:
+            tiling = Tiling(tile=tile, overlap=overlap, context=context)
+        except ValidationError as error:
+            problems = (f"The {one['loc'][0]} is {one['input']!r}. {one['msg']}." for one in error.errors())
+            raise InputError(*problems) from None
+        with showing_progress("Mapping"):
+            if isinstance(image, str | os.PathLike):
+                from msmodels.reading.images.bands import read_banded
+
+                image = read_banded(os.fspath(image), default_pages=self.input_.pages)
+            return map_tiles(self, conformed(image, self.input_), tiling, shift)
+
+    def evidence(self, image: Any, shift: Shift | None = None) -> np.ndarray:
+        """How much each pixel of one image speaks for the image's label: (rows, columns), from 0 to 1."""
+        check_is_fitted(self)
+        found = evidence_for(self, self.expected_input(shift).conform(image).pixels, shift)
+        return cv2.resize(found, as_picture(image).pixels.shape[1::-1])
 
     def transform(self, X: Any) -> np.ndarray:
         """The dissimilarity representation, (images, prototypes), for other estimators to learn from.

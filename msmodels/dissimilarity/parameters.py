@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, SkipValidation
 
-from msmodels.settings import NO_FLAG, BackboneName, Flag, estimator_parameters
+from msmodels.settings import NO_FLAG, BackboneName, Flag, Options, estimator_parameters
 
 if TYPE_CHECKING:
     from msmodels.descriptors.catalogue import Choice
@@ -87,3 +87,16 @@ class ClassifierParameters:
 
     n_jobs: Annotated[int | None, NO_FLAG] = None
     """The number of threads. None uses every core. The result does not depend on it."""
+
+
+class Tiling(Options):
+    """How a map cuts an image into tiles."""
+
+    tile: int | None = Field(None, ge=8)
+    """With --map, the side of a tile in the training images' pixels. By default, the size of those images."""
+
+    overlap: float = Field(0.5, ge=0, le=0.9)
+    """With --map, the share of a tile's side that the next tile covers too."""
+
+    context: bool = False
+    """With --map, let neighbouring tiles correct each other in the mask. It suits large regions."""

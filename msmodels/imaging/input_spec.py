@@ -159,9 +159,14 @@ class InputSpec:
         factor = self.magnification(picture) or 1.0
         if self.labelled == "image":
             self._check_size(picture.pixels.shape[:2], factor)
-        if self.labelled == "pixels" or 1 / SIZE_TOLERANCE <= factor <= SIZE_TOLERANCE:
+        if self.labelled == "pixels" or self.resampling(picture) == 1:
             return picture
         return _resampled(picture, 1 / factor)
+
+    def resampling(self, picture: Picture) -> float:
+        """The `magnification` that a classifier undoes: 1 if it is unknown or slight."""
+        factor = self.magnification(picture) or 1.0
+        return 1.0 if 1 / SIZE_TOLERANCE <= factor <= SIZE_TOLERANCE else factor
 
     def magnification(self, picture: Picture) -> float | None:
         """How many times larger things appear than in training, if both pixel sizes are known."""
@@ -190,7 +195,7 @@ class InputSpec:
             return
         side, reach = _side(grid) / magnification, _SIZE_MARGIN * self.enlargement
         if side >= reach * self.sides[1]:
-            advice = "One label cannot describe it. Cut it into tiles, or train with --tile."
+            advice = "One label cannot describe it. Label each part with predict --map, or map() in Python."
         elif side < self.sides[0] / (2 * reach):
             advice = "It shows too little to be compared with them."
         else:
@@ -226,10 +231,15 @@ def _side(grid: tuple[int, ...]) -> float:
     return math.sqrt(grid[-2] * grid[-1])
 
 
-def _resampled(picture: Picture, factor: float) -> Picture:
-    size = [max(1, round(side * factor)) for side in picture.pixels.shape[1::-1]]
+def resized(pixels: np.ndarray, factor: float) -> np.ndarray:
+    """A flat image, so many times as high and as wide."""
+    size = [max(1, round(side * factor)) for side in pixels.shape[1::-1]]
     how = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
-    planes = [cv2.resize(plane, size, interpolation=how) for plane in np.moveaxis(picture.pixels, -1, 0)]
+    planes = [cv2.resize(plane, size, interpolation=how) for plane in np.moveaxis(pixels, -1, 0)]
+    return np.stack(planes, axis=-1)
+
+
+def _resampled(picture: Picture, factor: float) -> Picture:
     spacing = tuple(step / factor for step in picture.spacing or ())
     notes = (*picture.notes, "resampled to the training images' pixel size")
-    return replace(picture, pixels=np.stack(planes, axis=-1), spacing=spacing, notes=notes, nodata=None)
+    return replace(picture, pixels=resized(picture.pixels, factor), spacing=spacing, notes=notes, nodata=None)

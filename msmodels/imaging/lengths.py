@@ -18,6 +18,9 @@ MICROMETRES = {
 }
 """The length of each unit that a picture can have."""
 
+UNCALIBRATED = "pixel"
+"""The unit of an image whose pixel size is unknown."""
+
 _PREFIXES = {"pm": "pico", "nm": "nano", "µm": "micro", "mm": "milli", "cm": "centi", "m": "", "km": "kilo"}
 _SPELLINGS = {
     **{unit.casefold(): unit for unit in MICROMETRES},

@@ -35,5 +35,5 @@ def check_described_size(shape: Sequence[int]) -> None:
     if shape[0] * shape[1] > MAX_DESCRIBED_PIXELS:
         raise InputError(
             f"The image is {shape[1]}×{shape[0]}, and a classifier takes at most {MAX_DESCRIBED_PIXELS:,} "
-            "pixels at once, to limit its memory. Make the image smaller, or train with --tile."
+            "pixels at once, to limit its memory. Make the image smaller, use --map, or train with --tile."
         )

@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from msmodels.imaging.lengths import MICROMETRES
+from msmodels.imaging.lengths import MICROMETRES, UNCALIBRATED
 from msmodels.scale_space.boxes import strips, whole
 from msmodels.stacking.segmentation import Segmentation, shares
 from msmodels.stacking.storage import allocate, release
-
-UNCALIBRATED = "pixel"
-"""The unit of an image whose pixel size is unknown."""
 
 _AXES = ("plane", "row", "column")
 _STRIP_PIXELS = 2**20

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
+from msmodels.dissimilarity.maps.evidence import evidence_for
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.limits import check_described_size
 from msmodels.imaging.picture import Picture
 from msmodels.reading.labels.spellings import spelled_like
 from msmodels.reading.listing import Listing
 from msmodels.reading.settings import ImageReading
+from msmodels.stacking.overlays import visible
+from msmodels.tasks.prediction.classifier_overlays import evidence_overlay, overlay_file, overlay_step, save
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 
 if TYPE_CHECKING:
@@ -31,6 +37,7 @@ class ClassifierModel(ImageModel):
     estimator: DissimilarityClassifier
     estimator_type = DissimilarityClassifier
     kind = "a classifier"
+    extras = ("map", "overlays")
     batched = True
 
     def with_miss_rate(self, miss_rate: float | None, positive: str | None) -> ImageModel:
@@ -52,7 +59,26 @@ class ClassifierModel(ImageModel):
     def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
         found = self.estimator.assess_conformed([picture.pixels for picture in pictures], options.shift)
         table = found.to_frame().assign(label=found.labels.astype(str))
-        return [Prediction(row) for row in table.to_dict("records")]
+        rows = table.to_dict("records")
+        if "overlays" not in options.extras:
+            return [Prediction(row) for row in rows]
+        return [
+            Prediction(row, write=partial(self._write_evidence, picture.pixels, row, options.shift))
+            for picture, row in zip(pictures, rows, strict=True)
+        ]
+
+    def image_files(self, name: str, options: PredictOptions) -> list[str]:
+        return [overlay_file(name)] if "overlays" in options.extras else []
+
+    def _write_evidence(
+        self, pixels: np.ndarray, row: Mapping[Any, Any], shift: Any, folder: Path, name: str
+    ) -> dict[str, str]:
+        step, label = overlay_step(pixels.shape), row["label"]
+        caption = f"evidence for {label}, p = {row[f'p({label})']:.2f}{', novel' * bool(row['novel'])}"
+        rgb = visible(pixels[::step, ::step], self.estimator.normalization_)
+        evidence = evidence_for(self.estimator, pixels, shift, step)
+        save(evidence_overlay(rgb, evidence, caption), folder / overlay_file(name))
+        return {"overlay": overlay_file(name)}
 
     def ingest_test_set(self, entries: Listing, reading: ImageReading, shift: Any) -> Ingested:
         from msmodels.tasks.ingest import ingest_listed

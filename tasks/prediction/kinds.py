@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from msmodels.dissimilarity.maps.mapping import tile_shape
 from msmodels.errors import InputError
 from msmodels.loading import load
 from msmodels.tasks.prediction.classifier import ClassifierModel
-from msmodels.tasks.prediction.model import ImageModel
+from msmodels.tasks.prediction.maps import MapModel
+from msmodels.tasks.prediction.model import ImageModel, PredictOptions
 from msmodels.tasks.prediction.segmenter import SegmenterModel
 
 KINDS: tuple[type[ImageModel], ...] = (ClassifierModel, SegmenterModel)
@@ -24,7 +26,17 @@ def load_image_model(path: Path) -> ImageModel:
     return image_model(load(path), path)
 
 
-def check_extras(model: ImageModel, extras: tuple[str, ...]) -> None:
+def as_asked(model: ImageModel, options: PredictOptions) -> ImageModel:
+    """The model that gives what the options ask for, or an `InputError` if this one cannot."""
+    _check_extras(model, options.extras)
+    model = model.with_miss_rate(options.miss_rate, options.positive)
+    if "map" not in options.extras:
+        return model
+    tile_shape(model.estimator, options.tiling.tile)
+    return MapModel(model.estimator)
+
+
+def _check_extras(model: ImageModel, extras: tuple[str, ...]) -> None:
     for extra in extras:
         if extra not in model.extras:
             others = " or ".join(other.kind for other in KINDS if extra in other.extras)

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from msmodels.dissimilarity.parameters import Tiling
 from msmodels.errors import InputError
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
-from msmodels.reading.listing import Listing
+from msmodels.reading.images import read_entry
+from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.settings import ImageReading
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class PredictOptions:
     min_pixels: int = 1
     miss_rate: float | None = None
     positive: str | None = None
+    tiling: Tiling = field(default_factory=Tiling)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,9 @@ class ImageModel(ABC):
     @abstractmethod
     def input_spec(self, options: PredictOptions) -> InputSpec:
         """What an image must be like."""
+
+    def read(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
+        return read_entry(entry, reading, default_pages=self.input_spec(options).pages)
 
     def conform(self, picture: Picture, options: PredictOptions) -> Picture:
         """Convert an image for `predict`, or raise an `InputError` that says why it does not suit."""

@@ -16,14 +16,13 @@ from msmodels.errors import InputError, naming, some
 from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.imaging.picture import Picture
 from msmodels.reading.formats import printable
-from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.outputs.csv_writing import write_csv
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.prediction.attempts import Attempts
 from msmodels.tasks.prediction.inputs import Input, batches, named_inputs
-from msmodels.tasks.prediction.kinds import check_extras
+from msmodels.tasks.prediction.kinds import as_asked
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 from msmodels.threads import thread_map
 
@@ -75,8 +74,7 @@ class _Result(NamedTuple):
 def plan(entries: Sequence[Entry], model: ImageModel, request: Request) -> list[list[Input]]:
     """Name the inputs, check that their files may be written, and divide them into batches."""
     inputs, out, options = named_inputs(entries, request.drift_sample), request.out, request.options
-    check_extras(model, options.extras)
-    model.with_miss_rate(options.miss_rate, options.positive)  # It is refused before any file is read.
+    model = as_asked(model, options)
     image_files = [file for each in inputs for file in model.image_files(each.name, options)]
     earlier = out.files()
     out.check([PREDICTIONS, *model.table_files(options), *image_files, *earlier])
@@ -91,7 +89,7 @@ def predict_batch(batch: Sequence[Input], model: ImageModel, request: Request) -
 
     Files are written to the output's staging folder, which the caller holds open until `finish`.
     """
-    predictor = _Predictor(model.with_miss_rate(request.options.miss_rate, request.options.positive), request)
+    predictor = _Predictor(as_asked(model, request.options), request)
     kills = request.attempts.kills(each.entry for each in batch)
     if any(kills):
         # One image at a time, so that another kill shows which is the cause.
@@ -106,9 +104,9 @@ def predict_batch(batch: Sequence[Input], model: ImageModel, request: Request) -
     return {PREDICTIONS: rows} | _concatenated([result.tables for result in results])
 
 
-def merge(parts: Sequence[Tables], model: ImageModel) -> Predicted:
+def merge(parts: Sequence[Tables], model: ImageModel, options: PredictOptions) -> Predicted:
     """Join the tables of all the batches."""
-    tables = _concatenated(parts)
+    model, tables = as_asked(model, options), _concatenated(parts)
     rows = tables.pop(PREDICTIONS)
     others = {file: model.finish_table(file, table) for file, table in tables.items()}
     return Predicted(rows[[*rows.columns.drop("status"), "status"]], others)
@@ -194,9 +192,8 @@ class _Predictor:
     def _read(self, each: Input) -> Picture | str:
         """The conformed image, or else why the model cannot take it."""
         model, request = self.model, self.request
-        pages = model.input_spec(request.options).pages
         try:
-            picture = read_entry(each.entry, request.reading, default_pages=pages)
+            picture = model.read(each.entry, request.reading, request.options)
             with naming(each.path):
                 return model.conform(picture, request.options)
         except InputError as error:

@@ -17,13 +17,14 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.lengths import UNCALIBRATED
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
 from msmodels.reading.settings import ImageReading, MaskReading
-from msmodels.stacking.objects import UNCALIBRATED, in_one_unit, measure_objects
+from msmodels.stacking.objects import in_one_unit, measure_objects
 from msmodels.stacking.overlays import overlay, preview_index, visible
 from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter

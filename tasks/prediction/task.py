@@ -37,7 +37,9 @@ def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predi
     """A row for each entry, in their order."""
     loaded = _loaded(model)
     parts = predict_files.map(plan(entries, loaded, request), model, request)
-    predicted = merge([{file: ref.table() for file, ref in part.items()} for part in parts], loaded)
+    predicted = merge(
+        [{file: ref.table() for file, ref in part.items()} for part in parts], loaded, request.options
+    )
     publish_table("predictions", predicted.table.round(4), "Predictions")
     return predicted
 

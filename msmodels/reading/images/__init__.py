@@ -40,7 +40,7 @@ def read_image(
     """
     path = Path(path)
     with naming_file(path):
-        return with_overrides(_picture(decode(path, reading.pages, default_pages)), reading)
+        return with_overrides(canonical(shown(decode(path, reading.pages, default_pages))), reading)
 
 
 def read_entry(entry: Entry, reading: ImageReading, default_pages: Pages = None) -> Picture:
@@ -63,7 +63,18 @@ def with_overrides(picture: Picture, reading: ImageReading) -> Picture:
     return with_bit_depth(picture, reading.bit_depth) if reading.bit_depth else picture
 
 
-def _picture(raster: Raster) -> Picture:
+def canonical(picture: Picture) -> Picture:
+    """A picture from `shown`, with the fewest channels and the narrowest type that lose nothing."""
+    names = picture.channel_names
+    pixels = as_pixels(picture.pixels, keep_channels=names is not None)
+    if names is None and pixels.shape[-1] not in (1, 3):
+        # Colours with further samples that are not opacity, such as near infrared.
+        names = ("",) * pixels.shape[-1]
+    return replace(picture, pixels=pixels, channel_names=names)
+
+
+def shown(raster: Raster) -> Picture:
+    """What the stored values show. Its type and channels do not depend on those values."""
     values, spacing = raster.upright()
     notes = [TURNED] if raster.is_turned else []
     alpha, names = raster.alpha, raster.channel_names
@@ -91,12 +102,8 @@ def _picture(raster: Raster) -> Picture:
     if opacity is not None and not is_opaque(opacity):
         values = _blended(values, opacity, premultiplied=alpha == "premultiplied")
         notes.append(BLENDED)
-    pixels = as_pixels(values, keep_channels=names is not None)
-    if names is None and pixels.shape[-1] not in (1, 3):
-        # Colours with further samples that are not opacity, such as near infrared.
-        names = ("",) * pixels.shape[-1]
     return Picture(
-        pixels,
+        values,
         spacing,
         raster.unit,
         tuple(notes),

@@ -16,6 +16,7 @@ from msmodels.imaging.pixels import is_grey_as_rgb
 from msmodels.reading.images import tiff_metadata
 from msmodels.reading.images.palettes import is_tint
 from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
+from msmodels.reading.images.tiff_rows import read_rows
 from msmodels.reading.images.tiff_series import check_rest_are_previews, image_series
 from msmodels.threads import thread_count
 
@@ -26,7 +27,8 @@ _COLOURS = (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED
 _READ_AHEAD_BYTES = 1 << 24
 
 
-def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
+def decode_tiff(path: Path, pages: Pages, default_pages: Pages, rows: slice | None = None) -> Raster:
+    """``rows`` reads only those, of a file for which `rows_at_once` is not None."""
     with tifffile.TiffFile(path) as tiff:
         parts = image_series(tiff)
         page = parts[0].keyframe
@@ -41,10 +43,9 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
         check_size(grid, lengths["C"])
         _check_complete(tiff, parts)
 
-        values = np.empty(shape, parts[0].dtype)
-        for part, out in zip(parts, values, strict=True):
-            part.asarray(out=out, maxworkers=thread_count(), buffersize=_READ_AHEAD_BYTES)
-        check_rest_are_previews(tiff, parts, values)
+        values = _read_whole(tiff, parts) if rows is None else read_rows(parts, rows)
+        if rows is not None:
+            grid[-2] = len(range(grid[-2])[rows])
         order = sorted(range(len(roles)), key=lambda axis: "ZYXC".index(roles[axis]))
         spacing, unit = tiff_metadata.pixel_size(tiff, parts[0], len(grid))
         narrow = values.dtype.kind == "u" and page.bitspersample < 8 * values.itemsize
@@ -71,6 +72,14 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages) -> Raster:
             channel_names=names if separate or (channels == 1 and names[0]) else None,
             geo_tags=tiff_metadata.geo_tags(page),
         )
+
+
+def _read_whole(tiff: tifffile.TiffFile, parts: list[Any]) -> np.ndarray:
+    values = np.empty((len(parts), *parts[0].shape), parts[0].dtype)
+    for part, out in zip(parts, values, strict=True):
+        part.asarray(out=out, maxworkers=thread_count(), buffersize=_READ_AHEAD_BYTES)
+    check_rest_are_previews(tiff, parts, values)
+    return values
 
 
 def _axes(tiff: tifffile.TiffFile, series: Any, pages: Pages) -> str:

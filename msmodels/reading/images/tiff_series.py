@@ -35,15 +35,20 @@ def check_rest_are_previews(tiff: tifffile.TiffFile, parts: list[Any], values: n
     ``values`` are those of ``parts``, stacked.
     """
     others = [
-        level
-        for series in tiff.series
-        for level in (series.levels if series.kind in _GUESSED_PYRAMIDS else [series])
-        if _area(level) < _area(parts[0])
-        and not _is_marked_as_preview(level)
-        and not _is_smaller_copy(level, parts[0], values)
+        level for level in unmarked_series(tiff, parts) if not _is_smaller_copy(level, parts[0], values)
     ]
     if others:
         _refuse([parts[0], *others])
+
+
+def unmarked_series(tiff: tifffile.TiffFile, parts: list[Any]) -> list[Any]:
+    """The smaller series that the file does not mark as previews."""
+    return [
+        level
+        for series in tiff.series
+        for level in (series.levels if series.kind in _GUESSED_PYRAMIDS else [series])
+        if _area(level) < _area(parts[0]) and not _is_marked_as_preview(level)
+    ]
 
 
 def _grid(series: Any) -> tuple[int, int]:

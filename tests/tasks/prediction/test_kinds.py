@@ -59,7 +59,9 @@ def test_predict_writes_the_columns_files_and_tables_of_a_new_kind(model_file, t
     assert means.size().tolist() == rows["height"].tolist()
     assert means.max().tolist() == pytest.approx([float((out / file).read_text()) for file in rows["peak"]])
     assert main([*predict, "--overlays"]) == 1
-    assert "--overlays is for a segmenter, and this model is a meter" in capsys.readouterr().err
+    assert (
+        "--overlays is for a classifier or a segmenter, and this model is a meter" in capsys.readouterr().err
+    )
 
 
 def test_a_flow_opens_its_model_once(model_file):

@@ -1,0 +1,1 @@
+"""Where in an image a classifier finds each class."""

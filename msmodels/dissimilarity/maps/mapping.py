@@ -1,0 +1,117 @@
+"""Classifying each tile of a large image, a row of tiles at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage
+
+from msmodels.dissimilarity.maps.grid import TileAxis, cell_means
+from msmodels.dissimilarity.maps.tile_map import LazyMask, TileMap
+from msmodels.dissimilarity.parameters import Shift, Tiling
+from msmodels.errors import InputError
+from msmodels.imaging.banded import BandedPicture
+from msmodels.imaging.input_spec import resized
+from msmodels.progress import counted
+
+if TYPE_CHECKING:
+    from msmodels.dissimilarity.classifier import DissimilarityClassifier
+
+_TILES_AT_ONCE = 2048
+_CONTEXT_SIGMA = 0.5  # In tiles.
+_TILE_REACH = 3
+# Blank tiles are extremely novel. Without a bound they would outvote the tiles that overlap them.
+_NOVELTY_BOUNDS = 1 / 2, 2
+
+
+def map_tiles(
+    classifier: DissimilarityClassifier, image: BandedPicture, tiling: Tiling, shift: Shift | None = None
+) -> TileMap:
+    """The map of an image that is already `conformed`."""
+    shape, factor = tile_shape(classifier, tiling.tile), classifier.input_.resampling(image)
+    down, across = (
+        TileAxis.covering(length, max(1, round(side * factor)), tiling.overlap)
+        for length, side in zip(image.shape, shape, strict=True)
+    )
+    if min(down.size / shape[0], across.size / shape[1]) < factor / _TILE_REACH:
+        raise InputError(
+            f"The image is {image.shape[1]}×{image.shape[0]}, and a tile of it would be "
+            f"{shape[1] * factor:.0f}×{shape[0] * factor:.0f}. It shows too little to be mapped."
+        )
+    cutter = _Cutter(image, down, across, factor)
+    tiles, parts = cutter.tiles(), []
+    for first in tiles:
+        some_tiles = chain([first], islice(tiles, _TILES_AT_ONCE - 1))
+        parts.append(classifier.assess_conformed(some_tiles, shift))
+    if not parts:
+        raise InputError("Every pixel of the image is marked as missing.")
+    found, weights = parts[0].followed_by(parts[1:]), cutter.coverage
+    rows, columns = np.nonzero(weights)
+
+    values = np.zeros((*weights.shape, len(found.classes) + 1), np.float32)
+    values[rows, columns] = np.column_stack(
+        [found.probabilities, np.log(found.novelty.clip(*_NOVELTY_BOUNDS))]
+    )
+    if tiling.context:
+        values[..., :-1] = _with_context(values[..., :-1], weights, _CONTEXT_SIGMA / (1 - tiling.overlap))
+    means = cell_means(values, weights, down, across)
+    probabilities, count = means[..., :-1], len(found.classes)
+    chosen = classifier.decision_.choose(probabilities.reshape(-1, count)).reshape(means.shape[:2])
+    cells = np.where(means[..., -1] > 0, count, chosen).astype(np.min_scalar_type(count + 1))
+    corners = np.column_stack([down.starts[rows], across.starts[columns]])
+    mask = LazyMask(cells, down, across, cutter.missing, count + 1)
+    return TileMap(found, corners, probabilities, mask, image.spacing, image.unit)
+
+
+def tile_shape(classifier: DissimilarityClassifier, tile: int | None) -> tuple[int, int]:
+    """The rows and columns of a tile, at the pixel size of the training images."""
+    usual = classifier.tile_shape_ or classifier.image_shape_
+    if tile is None:
+        if usual:
+            return usual
+        raise InputError(
+            "This model is from an earlier release, and does not know the size of its training images. "
+            "Give their side with --tile, or tile= in Python."
+        )
+    if usual and not min(usual) / _TILE_REACH <= tile <= max(usual) * _TILE_REACH:
+        raise InputError(
+            f"The tile is {tile}, which cannot be compared with training images of {usual[1]}×{usual[0]}."
+        )
+    return tile, tile
+
+
+class _Cutter:
+    """Cuts tiles, and notes meanwhile the share of each that has data, and which pixels are ``missing``."""
+
+    def __init__(self, image: BandedPicture, down: TileAxis, across: TileAxis, factor: float) -> None:
+        self.image, self.down, self.across, self.factor = image, down, across, factor
+        self.coverage = np.ones((len(down.starts), len(across.starts)), np.float32)
+        self.missing: np.ndarray | None = None
+
+    def tiles(self) -> Iterator[np.ndarray]:
+        """Those that have any data, at the pixel size of the training images."""
+        height, width = self.image.shape
+        for top, coverage in zip(counted(self.down.starts, "row"), self.coverage, strict=True):
+            rows = slice(top, top + self.down.size)
+            pixels, nodata = self.image.band(rows)
+            if nodata is not None:
+                if self.missing is None:
+                    self.missing = np.zeros((height, math.ceil(width / 8)), np.uint8)
+                self.missing[rows] = np.packbits(nodata, axis=1)
+            for number, left in enumerate(self.across.starts):
+                box = np.s_[:, left : left + self.across.size]
+                if nodata is not None:
+                    coverage[number] = 1 - nodata[box].mean()
+                if coverage[number]:
+                    # A copy lets the band be freed while the tile waits for its batch.
+                    yield pixels[box].copy() if self.factor == 1 else resized(pixels[box], 1 / self.factor)
+
+
+def _with_context(probabilities: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
+    """Each tile's probabilities as a Gaussian mean over its neighbours'."""
+    blurred = ndimage.gaussian_filter(probabilities * weights[..., None], (sigma, sigma, 0), mode="nearest")
+    return blurred / blurred.sum(axis=-1, keepdims=True).clip(1e-30)

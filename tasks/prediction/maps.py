@@ -1,0 +1,69 @@
+"""A classifier that maps large images, as the commands use it."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from msmodels.dissimilarity.maps.mapping import map_tiles
+from msmodels.dissimilarity.maps.tile_map import TileMap
+from msmodels.imaging.banded import BandedPicture, conformed
+from msmodels.imaging.picture import Picture
+from msmodels.reading.images.bands import read_banded
+from msmodels.reading.listing import Entry
+from msmodels.reading.masks.coding import MaskCoding
+from msmodels.reading.masks.writing import mask_suffix, write_mask
+from msmodels.reading.settings import ImageReading
+from msmodels.stacking.objects import in_one_unit
+from msmodels.tasks.prediction.classifier import ClassifierModel
+from msmodels.tasks.prediction.classifier_overlays import map_colours, map_overlay, overlay_file, save
+from msmodels.tasks.prediction.model import Prediction, PredictOptions
+
+TILES = "tiles.csv"
+AREAS = "areas.csv"
+
+
+class MapModel(ClassifierModel):
+    """Writes a mask and an overlay for each image, and lists its tiles and the areas of its classes."""
+
+    batched = False
+
+    def read(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
+        if entry.index is not None:
+            return super().read(entry, reading, options)
+        return read_banded(entry.path, reading, self.input_spec(options).pages)
+
+    def conform(self, picture: Picture, options: PredictOptions) -> Picture:
+        return conformed(picture, self.input_spec(options))
+
+    def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
+        (picture,) = cast(Sequence[BandedPicture], pictures)
+        found = map_tiles(self.estimator, picture, options.tiling, options.shift)
+        tiles, areas = (table.astype({"label": str}) for table in (found.to_frame(), found.areas()))
+        shares = {f"share({row.label})": row.share for row in areas.iloc[: len(found.names) - 2].itertuples()}
+        row = {"tiles": len(tiles), **shares, "novel_share": areas["share"].iat[len(shares)]}
+        return [Prediction(row, {TILES: tiles, AREAS: areas}, partial(self._write, picture, found, areas))]
+
+    def image_files(self, name: str, options: PredictOptions) -> list[str]:
+        return [f"masks/{name}.png", f"masks/{name}.tif", overlay_file(name)]
+
+    def table_files(self, options: PredictOptions) -> list[str]:
+        return [TILES, AREAS]
+
+    def finish_table(self, file: str, table: pd.DataFrame) -> pd.DataFrame:
+        return in_one_unit(table) if file == AREAS else table
+
+    def _write(
+        self, picture: BandedPicture, found: TileMap, areas: pd.DataFrame, folder: Path, name: str
+    ) -> dict[str, str]:
+        names = tuple(map(str, found.names))
+        palette = tuple(f"#{colour.tobytes().hex()}" for colour in map_colours(found))
+        coding = MaskCoding(names, tuple((value,) for value in range(len(names))), palette=palette)
+        mask = f"masks/{name}{mask_suffix(coding, picture.shape, picture.geo_tags)}"
+        values = found.mask if mask.endswith(".png") else cast(np.ndarray, found.lazy_mask)
+        write_mask(folder / mask, values, coding, picture)
+        save(map_overlay(picture, found, areas, self.estimator.normalization_), folder / overlay_file(name))
+        return {"mask": mask, "overlay": overlay_file(name)}
