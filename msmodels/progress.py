@@ -16,12 +16,15 @@ _REFRESH_SECONDS = 0.5
 
 
 @dataclass
-class _Status:
+class Status:
     step: str = ""
     count: str = ""
 
+    def __rich__(self) -> str:
+        return self.count
 
-_status: ContextVar[_Status] = ContextVar("progress")
+
+_status: ContextVar[Status] = ContextVar("progress")
 
 
 @contextmanager
@@ -33,27 +36,36 @@ def showing_progress(title: str) -> Iterator[None]:
     if not _is_interactive():
         yield
         return
-    status, finished = _Status(), threading.Event()
-    token = _status.set(status)
-    drawing = threading.Thread(target=_draw, args=(title, status, finished), daemon=True)
-    drawing.start()
+    with following_progress() as status:
+        finished = threading.Event()
+        drawing = threading.Thread(target=_draw, args=(title, status, finished), daemon=True)
+        drawing.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            drawing.join()
+
+
+@contextmanager
+def following_progress() -> Iterator[Status]:
+    """The status that this thread keeps up to date within the block."""
+    token = _status.set(Status())
     try:
-        yield
+        yield _status.get()
     finally:
-        finished.set()
-        drawing.join()
         _status.reset(token)
 
 
 def begin_step(name: str) -> None:
     """Name what is being done now."""
-    status = _status.get(_Status())
+    status = _status.get(Status())
     status.step, status.count = name, ""
 
 
 def counted(items: Collection[Item], noun: str) -> Iterator[Item]:
     """The items, each of which is counted in the line as it is taken."""
-    status = _status.get(_Status())
+    status = _status.get(Status())
     for number, item in enumerate(items, 1):
         status.count = f"{noun} {number:,} of {len(items):,}"
         yield item
@@ -65,7 +77,7 @@ def _is_interactive() -> bool:
     return watched and threading.current_thread() is threading.main_thread()
 
 
-def _draw(title: str, status: _Status, finished: threading.Event) -> None:
+def _draw(title: str, status: Status, finished: threading.Event) -> None:
     start, width = time.monotonic(), 0
     finished.wait(SILENT_SECONDS)
     while not finished.is_set():

@@ -1,6 +1,7 @@
 """``msmodels predict``: the steps of the prediction flow, with no server."""
 
 from msmodels.flows.model_settings import PredictionSettings, PredictSettings
+from msmodels.progress import following_progress
 from msmodels.reading.listing import list_inputs
 from msmodels.tasks.prediction.attempts import Attempts
 from msmodels.tasks.prediction.kinds import load_image_model
@@ -15,7 +16,7 @@ def predict(settings: PredictSettings) -> str:
     entries = list_inputs(settings.inputs)
     batches = plan(entries, model, request)
     with request.out.staging():
-        with progress_bar() as bar:
+        with following_progress() as status, progress_bar(status) as bar:
             parts = [
                 predict_batch(each, model, request) for each in bar.track(batches, description="predict")
             ]

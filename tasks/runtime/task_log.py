@@ -8,8 +8,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+from rich.console import Console, RenderableType
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    RenderableColumn,
+    SpinnerColumn,
+    TimeElapsedColumn,
+)
 
 from msmodels.data_contracts.contract import Verdict
 
@@ -67,8 +74,10 @@ def new_task_log(on_progress: Callable[[str, int, int], None] = _ignore) -> Iter
         _current.reset(token)
 
 
-def progress_bar() -> Progress:
+def progress_bar(detail: RenderableType = "") -> Progress:
     """A bar that shows on a terminal only, and leaves nothing behind."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    return Progress(
+        *columns, RenderableColumn(detail), console=console, transient=True, disable=not console.is_terminal
+    )

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from itertools import product
+import math
+from itertools import chain, product
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
+from msmodels.dissimilarity.features import Features, describe
+from msmodels.dissimilarity.maps.grid import TileAxis
 from msmodels.dissimilarity.maps.mapping import map_tiles
 from msmodels.dissimilarity.parameters import Shift, Tiling
 from msmodels.imaging.banded import BandedPicture
 from msmodels.imaging.picture import Picture
-from msmodels.imaging.pixels import full_scale
 from msmodels.imaging.tiling import covering_tiles
 
 if TYPE_CHECKING:
     from msmodels.dissimilarity.classifier import DissimilarityClassifier
 
-_PLACES = 7  # Along each side.
+_WINDOWS_A_SIDE = 5
+_SMALLEST_WINDOW = 4
+_WINDOW_SHARE = 0.2
 
 
 def evidence_for(
@@ -27,7 +30,8 @@ def evidence_for(
     """The evidence for a conformed image's label, from 0 to 1, at every ``step``-th row and column.
 
     For an image of several tiles it is the label's probability in the map of the image. Otherwise it is how
-    far the label's log-odds fall when that place is blurred, as a share of the greatest fall.
+    much the label's log-odds rise when the image's features move towards those of the window at that place:
+    0 for the median window and below, and 1 for the best.
     """
     found = classifier.assess_conformed([pixels], shift)
     number = found.classes.tolist().index(found.labels[0])
@@ -36,30 +40,27 @@ def evidence_for(
         cells = mapped.lazy_mask.down.cells[::step], mapped.lazy_mask.across.cells[::step]
         return mapped.cell_probabilities[..., number][np.ix_(*cells)]
 
-    values = np.divide(pixels, full_scale(pixels.dtype), dtype=np.float32)
-    detail, (down, across) = values - _blurred(values), map(_windows, pixels.shape[:2])
-    hidden = (values - detail * np.outer(*pair)[..., None] for pair in product(down, across))
-    probabilities = classifier.assess_conformed(hidden, int(found.shifts[0])).probabilities
-    falls = _log_odds(found.probabilities, number) - _log_odds(probabilities, number)
-    down, across = (own[:, ::step] / own[:, ::step].sum(axis=0) for own in (down, across))
-    spread = down.T @ falls.clip(0).reshape(_PLACES, _PLACES) @ across
-    return (spread / max(spread.max(), 1e-6)).astype(np.float32)
+    (row_cuts, down), (column_cuts, across) = map(_windows, pixels.shape[:2])
+    windows = (pixels[box] for box in product(row_cuts, column_cuts))
+    descriptors = classifier.prototypes_.features.descriptors
+    described = describe(chain([pixels], windows), descriptors, classifier.normalization_, classifier.n_jobs)
+    # A window alone is unlike any training image, so it only moves the whole image's features a little.
+    moved = tuple(
+        (1 - _WINDOW_SHARE) * own[:1].astype(np.float32) + _WINDOW_SHARE * own[1:].astype(np.float32)
+        for own in described.vectors
+    )
+    assessed = classifier.assess_features(Features(descriptors, moved), int(found.shifts[0]))
+    odds = _log_odds(assessed.probabilities, number).reshape(len(down), len(across))
+    spread = (down[:, ::step].T @ (odds - np.median(odds)) @ across[:, ::step]).clip(0)
+    return (spread / max(spread.max(), 1e-3)).astype(np.float32)
 
 
-def _windows(length: int) -> np.ndarray:
-    """(places, length): overlapping windows with a flat top, and soft sides that add no edges."""
-    gap = length / _PLACES
-    distances = np.abs(np.arange(length) + 0.5 - gap * (np.arange(_PLACES)[:, None] + 0.5)) / gap
-    return (np.sin(np.pi / 2 * (1.5 - distances).clip(0, 1)) ** 2).astype(np.float32)
-
-
-def _blurred(values: np.ndarray) -> np.ndarray:
-    """Only what is wider than a window is left."""
-    planes = [
-        cv2.resize(cv2.resize(plane, (3, 3), interpolation=cv2.INTER_AREA), plane.shape[::-1])
-        for plane in np.moveaxis(values, -1, 0)
-    ]
-    return np.stack(planes, axis=-1)
+def _windows(length: int) -> tuple[list[slice], np.ndarray]:
+    """Windows along one side, and their weights at each pixel, (windows, length), which sum to 1."""
+    axis = TileAxis.covering(length, max(math.ceil(length / _WINDOWS_A_SIDE), _SMALLEST_WINDOW), 0.5)
+    centres = axis.starts + (axis.size - 1) / 2
+    weights = np.exp(-2 * ((np.arange(length) - centres[:, None]) / (axis.size / 1.5)) ** 2)
+    return [slice(start, start + axis.size) for start in axis.starts], weights / weights.sum(axis=0)
 
 
 def _log_odds(probabilities: np.ndarray, number: int) -> np.ndarray:

@@ -34,7 +34,9 @@ def read_banded(
     if layout is None:
         return read_image(path, reading, default_pages)
     shape, tall = layout
-    step, metadata, kept = math.ceil(max(shape) / OVERVIEW_SIDE), [], dict[int, Band]()
+    step = math.ceil(max(shape) / OVERVIEW_SIDE)
+    metadata: list[Picture] = []
+    kept: dict[int, Band] = {}
 
     def decoded(number: int) -> Band:
         raster = decode_tiff(path, reading.pages, default_pages, slice(number * tall, (number + 1) * tall))

@@ -14,7 +14,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from msmodels import DissimilarityClassifier, MSSLSegmenter
+from msmodels import DissimilarityClassifier, MSSLSegmenter, load
 from msmodels.flows.cli import main
 from msmodels.imaging import limits
 from msmodels.imaging.picture import Picture
@@ -401,3 +401,46 @@ def test_evaluating_a_retrained_model_knows_what_it_was_fitted_on(tmp_path, pref
     assert command("retrain", "classifier", data, "--settle", 0, "--out", registry) == 0
     assert command("evaluate", registry, data, "--out", tmp_path / "out") == 0
     assert "the model was trained on" in capsys.readouterr().out
+
+
+def test_a_map_has_tiles_areas_a_mask_and_an_overlay(classifier, tmp_path, capsys):
+    narrow, wide = map(pixels, sorted(write_stripes(tmp_path / "new", [7]).glob("*/*")))
+    Image.fromarray(np.tile(narrow, (8, 8))).save(tmp_path / "large.png")
+    out = tmp_path / "out"
+    words = ["predict", classifier, tmp_path / "large.png", "--out", out]
+
+    assert command(*words) == 1
+    assert "--map" in capsys.readouterr().err
+    assert command(*words, "--overlap", 0) == 1
+    assert "need --map" in capsys.readouterr().err
+    assert command(*words, "--map", "--overlap", 0, "--pixel-size", "2mm") == 0
+
+    tiles, areas = (pd.read_csv(out / name, dtype={"label": str}) for name in ("tiles.csv", "areas.csv"))
+    assert {"path", "top", "left", "label", "novel", "p(007)", "p(=A1)"} <= set(tiles)
+    assert tiles["label"].tolist() == ["007"] * 64
+    assert areas["label"].tolist() == ["007", "'=A1", "(novel)"]
+    assert (
+        areas["area"].tolist() == (4 * np.bincount(pixels(out / "masks/large.png").ravel(), None, 3)).tolist()
+    )
+    assert (out / "overlays/large.png").is_file()
+
+    Image.fromarray(wide).save(tmp_path / "small.png")
+    assert command("predict", classifier, tmp_path / "small.png", "--overlays", "--out", out) == 0
+    written = {path.relative_to(out).as_posix() for path in out.rglob("[!.]*.*")}
+    assert written == {"predictions.csv", "overlays/small.png"}
+
+
+def test_predict_moves_the_miss_rate(classifier, segmenter, tmp_path, capsys):
+    images = write_stripes(tmp_path / "new", [7])
+    words = [images, "--out", tmp_path / "out", "--miss-rate", 0.2]
+
+    assert command("predict", segmenter, *words) == 1
+    assert "for a classifier" in capsys.readouterr().err
+    assert command("predict", classifier, *words) == 1
+    assert "--positive" in capsys.readouterr().err
+
+    model = load(classifier)
+    model.decision_.held_out.own[:] = 0  # Every image then reaches the threshold.
+    model.save(tmp_path / "model.msm")
+    assert command("predict", tmp_path, *words, "--positive", "007") == 0
+    assert pd.read_csv(tmp_path / "out/predictions.csv", dtype=str)["label"].tolist() == ["007", "007"]
