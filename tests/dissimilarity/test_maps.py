@@ -14,7 +14,7 @@ from msmodels.imaging.pixels import full_scale
 from msmodels.reading.images import bands, read_image
 
 BRICK, GRASS = data.brick(), data.grass()
-MOSAIC = np.hstack([BRICK[300:450, :128], GRASS[300:450, :101]])
+MOSAIC = np.hstack([BRICK[60:210, 170:298], GRASS[60:210, 170:271]])
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from msmodels.flows.cli import main
 from msmodels.imaging import limits
 from msmodels.imaging.picture import Picture
 from msmodels.reading.images import read_image
+from msmodels.tasks.prediction import model as image_model
 from msmodels.tasks.prediction import predict
 from tests.toy_data import write_discs, write_stripes
 
@@ -242,14 +243,14 @@ def test_a_second_prediction_removes_the_first_s_files_but_stops_at_a_correction
 
 
 def on_reading(monkeypatch, name, action):
-    read = predict.read_entry
+    read = image_model.read_entry
 
     def reading(entry, *args, **kwargs):
         if entry.name == name:
             action()
         return read(entry, *args, **kwargs)
 
-    monkeypatch.setattr(predict, "read_entry", reading)
+    monkeypatch.setattr(image_model, "read_entry", reading)
 
 
 def test_a_mask_that_is_corrected_during_the_run_is_kept(segmenter, tmp_path, monkeypatch):
