@@ -155,6 +155,8 @@ class InputSpec:
         picture = self._with_channels(picture)
         if self.bit_depth and picture.pixels.dtype == np.uint16 and picture.pixels.max() < 2**self.bit_depth:
             picture = with_bit_depth(picture, self.bit_depth)
+        elif picture.bit_depth and not self.bit_depth:
+            picture = replace(picture, pixels=self.values.in_training_depth(picture.pixels), bit_depth=None)
         picture = replace(picture, pixels=self.values.conform(picture.pixels, picture.full_range))
         factor = self.magnification(picture) or 1.0
         if self.labelled == "image":

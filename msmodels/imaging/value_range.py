@@ -21,6 +21,7 @@ from msmodels.model_file.records import record
 _OTHER_SCALE = 3
 """Two bits are a factor of 4, and images of one kind differ a little among themselves."""
 _OTHER_SCALE_WITHOUT_BACKGROUND = 8
+_SAME_BACKGROUND = 1.5
 _LARGEST_RATIO = 512
 _BRIGHTEST_FRACTION = 4
 """Floats may overshoot 1, as after sharpening, but past this they are counts."""
@@ -120,6 +121,18 @@ class ValueRange:
             f"{' (uint8)' * self.eight_bit}. {advice}"
         )
 
+    def in_training_depth(self, pixels: np.ndarray) -> np.ndarray:
+        """Undo `with_bit_depth` as far as the training images left their highest bits unused.
+
+        Their depth was never stated. It is the one that holds them and gives this image their background.
+        """
+        if self.eight_bit or pixels.dtype != np.uint16:
+            return pixels
+        floor, usual = Levels.of(pixels).floor, self.floors[1]
+        shares = ((2**bits - 1) / 65535 for bits in _CAMERA_BITS)
+        share = next((each for each in shares if _is_near(floor * each, usual) and self.tops[2] <= each), 1)
+        return pixels if share == 1 else mapped(lambda part: np.rint(part * share), pixels, np.uint16)
+
     def has_fewer_bits(self, levels: Levels) -> bool:
         """Whether an image looks like a training image divided by 4 or more."""
         lowest, typical, highest = self.tops
@@ -145,6 +158,8 @@ class ValueRange:
 
     def _is_outside(self, levels: Levels) -> bool:
         """Whether normalising would clip most of an image, or both its ends, as with a narrow band."""
+        if self.eight_bit and levels.floor < -0.1:  # Such as floats from -1 to 1.
+            return True
         low, high = self.window
         low, high = 2 * low - high, 2 * high - low
         stretched = levels.floor < low and levels.top > high
@@ -198,6 +213,10 @@ def on_another_scale(levels: Sequence[Levels], full_range: Sequence[bool]) -> tu
             if all(reference.has_fewer_bits(unknown[at]) for at in dark):
                 return dark, advice
     return [], ""
+
+
+def _is_near(value: float, usual: float) -> bool:
+    return usual / _SAME_BACKGROUND < value < usual * _SAME_BACKGROUND
 
 
 def _span(low: float, high: float, white: int) -> str:

@@ -95,6 +95,21 @@ def test_a_stated_bit_depth_converts_the_image():
         with_overrides(as_picture(exposure(1, 12)), ImageReading(bit_depth=10))
 
 
+@pytest.mark.parametrize("signal", [0, 0.55])
+@pytest.mark.parametrize(("trained", "given"), [(12, 10), (12, 12), (12, 14), (12, 16), (14, 12), (16, 12)])
+def test_a_stated_bit_depth_converts_for_a_model_that_was_told_none(trained, given, signal):
+    spec = trained_on([exposure(seed, trained) for seed in range(3)])
+    told = with_overrides(as_picture(exposure(7, given, signal=signal)), ImageReading(bit_depth=given))
+    converted = spec.conform(told)
+    assert_allclose(converted.pixels[..., 0], exposure(7, trained, signal=signal), atol=2**trained / 500)
+    assert_array_equal(spec.conform(converted).pixels, converted.pixels)
+
+
+def test_floats_about_zero_are_refused_by_a_model_of_8_bits():
+    with pytest.raises(InputError, match="not an export"):
+        trained_on([exposure(0, 8, 0.3)]).conform(exposure(1, 8, 0.3) / 127.5 - 1)
+
+
 def test_a_model_remembers_the_bit_depth_that_it_was_told():
     told = with_overrides(as_picture(exposure(0, 12)), ImageReading(bit_depth=12))
     assert_array_equal(trained_on([told]).conform(exposure(0, 12)).pixels, told.pixels)
