@@ -223,7 +223,7 @@ def test_a_mosaic_is_refused_unless_the_classifier_cuts_tiles(tmp_path):
     )
     mosaic = np.tile(images[0], (4, 4))
     DissimilarityClassifier("colour").fit(images, labels).save(tmp_path / "model.msm")
-    with pytest.raises(InputError, match=r"Image 1: The image is 96×96.*about 24 pixels across.*--tile"):
+    with pytest.raises(InputError, match=r"Image 1: The image is 96×96.*about 24 pixels across.*--map"):
         load(tmp_path / "model.msm").predict([images[0], mosaic])
     assert len(load(tmp_path / "model.msm").predict([mosaic], shift=4)) == 1
     assert DissimilarityClassifier("colour", tile=24).fit(images, labels).predict([mosaic]) == [0]
