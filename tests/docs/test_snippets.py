@@ -24,7 +24,7 @@ SNIPPETS = {
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, prefect_api):
     """It holds what the snippets call ``images``, ``masks`` and ``tiles``."""
-    write_discs(tmp_path, range(6))
+    write_discs(tmp_path, range(7))
     write_stripes(tmp_path / "tiles", range(8))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("msmodels.stacking.unet.fitting._MOST_STEPS", 20)

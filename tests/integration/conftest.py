@@ -49,11 +49,11 @@ def command(server, capsys):
 
 @pytest.fixture(scope="session")
 def training(tmp_path_factory):
-    """The arguments that train each kind of model on a few small pictures."""
+    """The arguments that train each kind of model on a few small pictures, enough for a single holdout."""
     folder = tmp_path_factory.mktemp("data")
     return {
         "classifier": ("train", "classifier", write_stripes(folder / "stripes", range(12))),
-        "segmenter": ("train", "segmenter", *write_discs(folder / "discs", range(6))),
+        "segmenter": ("train", "segmenter", *write_discs(folder / "discs", range(7))),
     }
 
 

@@ -66,6 +66,6 @@ def test_a_newcomer_runs_the_demo_and_trains_both_models(wheel, machine, tmp_pat
     assert overlaps.at["mssl-shift", "value"] > overlaps.at["mssl", "value"] + 0.05
 
     msmodels("train", "classifier", write_stripes(folder / "stripes", range(6)), "--out", "classifier")
-    msmodels("train", "segmenter", *write_discs(folder / "discs", range(4)), "--out", "segmenter")
+    msmodels("train", "segmenter", *write_discs(folder / "discs", range(7)), "--out", "segmenter")
     for run in ("classifier", "segmenter"):
         assert json.loads((folder / run / "manifest.json").read_text("utf-8"))["command"] == f"train {run}"
