@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from msmodels.dissimilarity.calibration import images_needed
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.dissimilarity.shifting import widened_for_shift
 from msmodels.dissimilarity.training import pipeline as training
 from msmodels.dissimilarity.training.steps import Described
+from msmodels.errors import InputError
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.reading.labels import list_labelled
@@ -40,6 +42,7 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images, settings.holdout, settings.seed)
+        _check_positives_left(images, splits, classifier)
     evaluations = [try_on(fit(split.train, classifier), split.test) for split in splits if split.test]
     final = evaluations[0].fit if settings.test else fit(images, classifier)
     return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
@@ -81,6 +84,22 @@ def _set_aside(images: StoredImages, share: float, seed: int) -> list[Split]:
         if turns:
             return turns
     return [hold_out(images, share, seed)]
+
+
+def _check_positives_left(
+    images: StoredImages, splits: list[Split], classifier: DissimilarityClassifier
+) -> None:
+    """Holding images out may leave too few for a miss rate that all of them would allow."""
+    total, *left = (
+        int((part.table["label"] == classifier.positive).sum())
+        for part in (images, *(split.train for split in splits))
+    )
+    if min(left) < (needed := images_needed(classifier.miss_rate)) <= total:
+        raise InputError(
+            f"A miss rate of {classifier.miss_rate:g} needs {needed} images of {classifier.positive}, and "
+            f"holding some out for scoring leaves {min(left)} of {total}. Add images, raise --miss-rate, "
+            "or keep all for training with --test or --holdout 0."
+        )
 
 
 def _predict(model: Ref, described: Described) -> Ref:

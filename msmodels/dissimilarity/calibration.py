@@ -94,6 +94,11 @@ def novelty_threshold(held_out: np.ndarray) -> float:
     return max(float(np.sort(held_out)[rank - 1]), 1e-12)
 
 
+def images_needed(miss_rate: float) -> int:
+    """The fewest images of a class from which `miss_threshold` can promise this rate."""
+    return math.ceil(1 / miss_rate - 1e-9) - 1
+
+
 def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
     """The probability below which a new image of a class falls at most ``miss_rate`` of the time.
 
@@ -104,7 +109,7 @@ def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
     if rank < 1:
         lowest = math.ceil(1000 / (len(probabilities) + 1)) / 1000
         raise InputError(
-            f"A miss rate of {miss_rate:g} needs {math.ceil(1 / miss_rate - 1e-9) - 1} training images of "
+            f"A miss rate of {miss_rate:g} needs {images_needed(miss_rate)} training images of "
             f"the positive class that can be held out, and there are {len(probabilities)}."
             + f" They allow a rate of {lowest:g} or more."
             * (lowest < 1)

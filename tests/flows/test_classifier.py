@@ -150,3 +150,21 @@ def test_one_class_is_refused_with_what_is_needed(tmp_path):
     shutil.rmtree(write_stripes(tmp_path / "train", range(3)) / "wide")
     with pytest.raises(InputError, match=r"class narrow.* Add a few images of another class"):
         ClassifierSettings(data=tmp_path / "train", out=tmp_path / "out").check()
+
+
+@pytest.mark.integration
+def test_a_positive_class_gets_its_false_alarms_and_a_curve(prefect_api, tmp_path):
+    data = write_stripes(tmp_path / "train", range(8))
+    method = {"positive": "wide", "miss_rate": 0.125, "descriptors": ["texture"]}
+    settings = ClassifierSettings(data=data, out=tmp_path / "out", method=method)
+    with pytest.raises(InputError, match=r"needs 7 .* leaves 6 of 8"):
+        train_classifier(settings)
+
+    test = write_stripes(tmp_path / "test", range(20, 24))
+    (test / "wide/20.png").rename(test / "narrow/mislabelled.png")
+    summary = train_classifier(settings.model_copy(update={"test": test}))
+
+    predictions = pd.read_parquet(tmp_path / "out/predictions.parquet")
+    others = predictions[predictions["label"] == "narrow"]
+    assert summary.headline["false-alarm rate"] == (others["predicted"] == "wide").mean() > 0
+    assert "Misses and false alarms" in (tmp_path / "out/report.html").read_text()
