@@ -445,3 +445,17 @@ def test_predict_moves_the_miss_rate(classifier, segmenter, tmp_path, capsys):
     model.save(tmp_path / "model.msm")
     assert command("predict", tmp_path, *words, "--positive", "007") == 0
     assert pd.read_csv(tmp_path / "out/predictions.csv", dtype=str)["label"].tolist() == ["007", "007"]
+
+
+@pytest.mark.integration
+def test_score_maps_an_inbox_as_predict_does(prefect_api, classifier, tmp_path):
+    images = write_stripes(tmp_path / "new", [7])
+    assert command("predict", classifier, images, "--map", "--out", tmp_path / "once") == 0
+    assert command("score", classifier, images, "--map", "--settle", 0, "--out", tmp_path / "scores") == 0
+
+    for name in ("tiles.csv", "areas.csv"):
+        assert (tmp_path / "scores/batches/000001" / name).read_text() == (
+            tmp_path / "once" / name
+        ).read_text()
+    masks = pd.read_csv(tmp_path / "scores/history.csv")["mask"]
+    assert [pixels(tmp_path / "scores" / mask).shape for mask in masks] == [(32, 32)] * 2
