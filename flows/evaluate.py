@@ -12,7 +12,9 @@ from msmodels.tasks.runtime.store import put_value
 @pipeline("evaluate")
 def evaluate(settings: EvaluateSettings) -> RunSummary:
     """Score a saved model on labelled images, exactly as it would predict them."""
-    model = load_image_model(settings.model_file).with_miss_rate(settings.miss_rate, settings.positive)
+    model = load_image_model(settings.model_file).with_miss_rate(
+        settings.misses.miss_rate, settings.misses.positive
+    )
     if model.needs_masks != (settings.masks is not None):
         need = "needs" if model.needs_masks else "takes no"
         raise InputError(f"{settings.model_file} is {model.kind}, so it {need} MASKS.")

@@ -54,6 +54,16 @@ class CheckSettings(DataSettings):
     positional: ClassVar = ("data", "masks")
 
 
+class Misses(Options):
+    """How rarely a classifier may miss one class."""
+
+    miss_rate: float | None = Field(None, gt=0, lt=1)
+    """The share of a classifier's positive class that may be missed. By default, what it was trained with."""
+
+    positive: str | None = None
+    """The class that must rarely be missed. By default, the one that the classifier was trained with."""
+
+
 class ModelSettings(FlowSettings):
     model: AbsolutePath
     """A model file, or the run folder that holds one."""
@@ -65,11 +75,7 @@ class ModelSettings(FlowSettings):
     backbone: BackboneName = None
     """The folder or hub name of the model's pretrained network, if it is new here."""
 
-    miss_rate: float | None = Field(None, gt=0, lt=1)
-    """The share of a classifier's positive class that may be missed. By default, what it was trained with."""
-
-    positive: str | None = None
-    """The class that must rarely be missed. By default, the one that the classifier was trained with."""
+    misses: Misses = Misses()
 
     @property
     def model_file(self) -> AbsolutePath:

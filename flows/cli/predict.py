@@ -26,6 +26,11 @@ def predict(settings: PredictSettings) -> str:
 def request_from(settings: PredictionSettings) -> Request:
     extras = tuple(name for name, wanted in settings.extras if wanted)
     options = PredictOptions(
-        settings.shift, extras, settings.min_pixels, settings.miss_rate, settings.positive, settings.tiling
+        settings.shift,
+        extras,
+        settings.min_pixels,
+        settings.misses.miss_rate,
+        settings.misses.positive,
+        settings.tiling,
     )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)
