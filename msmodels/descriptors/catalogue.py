@@ -2,22 +2,29 @@
 
 from collections.abc import Sequence
 
-from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance
+from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance, ColourSpread
 from msmodels.descriptors.contour_strings import ContourStrings
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik
 from msmodels.descriptors.gradient_layout import GradientLayout
-from msmodels.descriptors.jets import DerivativeCorrelations, LocalShapes
+from msmodels.descriptors.jets import Coherence, DerivativeCorrelations, LocalShapes
 from msmodels.descriptors.local_patterns import LocalPatterns
 from msmodels.descriptors.outline import Outline
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
 from msmodels.errors import InputError
 
+_POOLING = 0.5
 _DEFAULTS: dict[str, tuple[Descriptor, ...]] = {
-    "texture": (LocalShapes(), LocalPatterns(), DerivativeCorrelations()),
+    "texture": (
+        LocalShapes(pooling=_POOLING),
+        LocalPatterns(pooling=_POOLING, directed=False),
+        DerivativeCorrelations(pooling=_POOLING, directed=False),
+        Coherence(pooling=_POOLING),
+        DerivativeCorrelations(pooling=_POOLING),
+    ),
     "layout": (GradientLayout(), GradientLayout(upright=False)),
     "outline": (Outline(),),
-    "colour": (ColourCovariance(), Colour(), Brightness()),
+    "colour": (ColourCovariance(), ColourSpread(), Colour(), Brightness()),
 }
 CATALOGUE: dict[str, tuple[Descriptor, ...]] = {
     "default": sum(_DEFAULTS.values(), ()),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import helmert
 
 from msmodels.batches import by_stack
 from msmodels.descriptors.descriptor import Descriptor, shared
@@ -17,6 +18,7 @@ QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 
 _SAMPLES = 4096
 _DARK = 0.05
+_SPREAD_GAIN = 30  # Lifts the variances of faint hues above the floor of `log_euclidean`.
 _BINOMIAL, _CURVATURE = np.array([1, 4, 6, 4, 1]) / 16, (0.5, -1, 0.5)
 # Lighting and staining vary between sessions, so these descriptors start with a low weight.
 _PRIOR = np.array([0.15])
@@ -29,6 +31,7 @@ class Brightness(Descriptor):
 
     scales = (1.0,)
     prior = _PRIOR
+    directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         return np.array(by_stack(lambda pixels: _quantiles(pixels.mean(axis=1)), shared(images, _samples)))
@@ -41,6 +44,7 @@ class Colour(Descriptor):
 
     scales = (1.0,)
     prior = _PRIOR
+    directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         def quantiles(pixels: np.ndarray) -> np.ndarray:
@@ -62,6 +66,7 @@ class ColourCovariance(Descriptor):
 
     scales = (2.0, 4.0, 8.0)
     prior = np.full(3, 0.5 / 3)
+    directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         if images[0].shape[2] == 1:
@@ -72,6 +77,41 @@ class ColourCovariance(Descriptor):
             parts = np.split(_hue_features(channels), channels[0].starts[1:-1], axis=1)
             moments.append([values @ values.T for values in parts])
         return log_euclidean(covariances(np.array(moments, float))).swapaxes(0, 1)
+
+
+@record("colour-spread")
+@dataclass(frozen=True)
+class ColourSpread(Descriptor):
+    """How far brightness and hue vary, as the logarithm of a covariance.
+
+    At a pixel it takes the mean of the channels' logarithms, their contrasts, and the slope of each. Unlike
+    in `ColourCovariance` they are not standardised, so a faint pattern differs from a strong one.
+    """
+
+    scales = (1.0,)
+    prior = np.array([0.5])
+    directed = False
+
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        return log_euclidean(_SPREAD_GAIN * np.array(by_stack(_spread, images)))[:, None]
+
+
+def _spread(stack: np.ndarray) -> np.ndarray:
+    """(images, rows, columns, channels) to covariances, from a few thousand squares of 3 × 3 pixels."""
+    count, height, width, channels = stack.shape
+    step = _step(height, width)
+    rows, columns = (np.arange((size - 1) % step // 2, size, step) for size in (height, width))
+    corners = [
+        stack.take(rows + down, 1, mode="clip").take(columns + right, 2, mode="clip")
+        for down, right in ((-1, -1), (1, 1), (-1, 1), (1, -1))
+    ]
+    logs = np.log(np.maximum(corners, 0) + _DARK).reshape(4, count, -1, channels)
+    axes = helmert(channels, full=True).astype(np.float32)
+    axes[0] = 1 / channels
+    a, b, c, d = axes @ logs.mT
+    values = np.concatenate([a + b + c + d, np.sqrt((a - b) ** 2 + (c - d) ** 2)], axis=1) / 4
+    values -= values.mean(axis=2, keepdims=True)
+    return (values @ values.mT).astype(float) / values.shape[2]
 
 
 def _hue_features(channels: list[Planes]) -> np.ndarray:
@@ -87,9 +127,13 @@ def _hue_features(channels: list[Planes]) -> np.ndarray:
     return features
 
 
+def _step(height: int, width: int) -> int:
+    return math.ceil(math.sqrt(height * width / _SAMPLES))
+
+
 def _samples(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     """A few thousand pixels of each image, (channels, rows, columns)."""
-    steps = (math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _SAMPLES)) for image in images)
+    steps = (_step(*image.shape[:2]) for image in images)
     return [image[::step, ::step].transpose(2, 0, 1) for image, step in zip(images, steps, strict=True)]
 
 

@@ -27,6 +27,11 @@ class Descriptor:
     """Whether an image enlarged √2 times gives at each scale what the original gives at the one before."""
 
     @property
+    def directed(self) -> bool | None:
+        """Whether a quarter turn or a mirror changes its vectors, or None if that is not known."""
+        return None
+
+    @property
     def name(self) -> str:
         """What tables and reports call it."""
         return type(self).__name__

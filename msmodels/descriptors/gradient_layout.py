@@ -33,6 +33,8 @@ class GradientLayout(Descriptor):
     cells: tuple[int, ...] = (6, 4)
     upright: bool = True
 
+    directed = True
+
     def __post_init__(self) -> None:
         self.check_range("cells", 1, 32)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.compiled import kernel
-from msmodels.descriptors.pyramid import MARGIN, SIGMAS, Level, PyramidDescriptor
+from msmodels.descriptors.pyramid import MARGIN, SIGMAS, DirectedPyramidDescriptor, Level, PyramidDescriptor
 from msmodels.descriptors.vectorize import correlations, covariances, hellinger, log_euclidean
 from msmodels.model_file.records import record
 
@@ -15,6 +15,7 @@ FLAT = 1e-3
 _X, _Y, _LAPLACIAN, _STRETCH, _SHEAR = range(5)
 _SHAPE_BINS, _ALIGNMENT_BINS = 6**3, 3**4 * 4
 _FEATURES = 13
+_CELL, _WINDOWS = 4, 5
 _RUN = 512  # Pixels whose features stay in the cache, and whose sums are safe in single precision.
 
 
@@ -30,6 +31,7 @@ class LocalShapes(PyramidDescriptor):
 
     # Each histogram ends in a bin for the flat pixels.
     tally_shape = (_SHAPE_BINS + 1 + _ALIGNMENT_BINS + 1,)
+    directed = False
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         _count_shapes(*level, totals)
@@ -39,9 +41,20 @@ class LocalShapes(PyramidDescriptor):
         return np.concatenate([hellinger(counts[..., :-1]) for counts in histograms], axis=-1)
 
 
+def _correlation_orbits() -> np.ndarray:
+    """A quarter turn exchanges x with y and xx with yy. Sizes of derivatives do not change in a mirror."""
+    rows, columns = np.triu_indices(_FEATURES)
+    entries, turned = (
+        np.empty((_FEATURES, _FEATURES), int),
+        np.array([1, 0, 3, 2, 4, 5, 7, 6, 9, 8, 10, 11, 12]),
+    )
+    entries[rows, columns] = entries[columns, rows] = np.arange(len(rows))
+    return np.minimum(entries[rows, columns], entries[turned[rows], turned[columns]])
+
+
 @record("derivative-correlations")
 @dataclass(frozen=True)
-class DerivativeCorrelations(PyramidDescriptor):
+class DerivativeCorrelations(DirectedPyramidDescriptor):
     """The matrix logarithm of the correlations of 13 values at a pixel, so distances are log-Euclidean.
 
     They are the brightness, and at two blurs the Laplacian and the sizes of the five derivatives along the
@@ -50,12 +63,37 @@ class DerivativeCorrelations(PyramidDescriptor):
 
     tally_shape = (_FEATURES + 1, _FEATURES + 1)
     tally_type = np.float64
+    orbits = _correlation_orbits()
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         _add_moments(level.fine, level.middle, level.layout, totals)
 
     def embed(self, tallies: np.ndarray) -> np.ndarray:
         return log_euclidean(correlations(covariances(tallies)))
+
+
+@record("coherence")
+@dataclass(frozen=True)
+class Coherence(PyramidDescriptor):
+    """How well the directions of edges and of lines agree, and how evenly their strength is spread.
+
+    Directions are summed as vectors at twice their angle, for stripes, and at four times, for grids. They are
+    summed in squares of 4, 8, 16 and 32 pixels and in the whole image, and only the lengths are kept.
+    """
+
+    # For edges and for lines: two lengths and the strength. Of each, the mean root, mean and mean square.
+    tally_shape = (_WINDOWS, 2, 3, 3)
+    tally_type = np.float64
+    directed = False
+
+    def tally(self, level: Level, totals: np.ndarray) -> None:
+        _add_coherence(level.fine, level.layout, totals)
+
+    def embed(self, tallies: np.ndarray) -> np.ndarray:
+        means = np.stack([tallies[..., 0] ** 2, tallies[..., 1], np.sqrt(tallies[..., 2])], axis=-1)
+        means /= means[..., 2:, 1:2] + FLAT
+        parts = means[..., :2, 1:], np.abs(np.diff(means[..., :-1, :, 2, :]))
+        return np.sqrt(np.concatenate([part.reshape(*tallies.shape[:2], -1) for part in parts], axis=-1))
 
 
 @kernel
@@ -192,3 +230,76 @@ def _add_products(features: np.ndarray, count: int, moments: np.ndarray) -> None
             moments[a, b + 1] += ps
             moments[a + 1, b] += qr
             moments[a + 1, b + 1] += qs
+
+
+@kernel
+def _add_coherence(fine: np.ndarray, layout: np.ndarray, totals: np.ndarray) -> None:
+    for image in range(len(layout)):
+        start, rows, pitch, _ = layout[image]
+        height, width = rows - 2 * MARGIN, pitch - 2 * MARGIN
+        cells = np.zeros((-(-height // _CELL), -(-width // _CELL), 11), np.float32)
+        jet, sums = np.empty((5, width), np.float32), np.empty((11, width), np.float32)
+        x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
+        for top in range(0, height, _CELL):
+            sums[:10], sums[10] = 0, min(_CELL, height - top)
+            for row in range(top, min(top + _CELL, height)):
+                _jet(fine, start + (row + MARGIN) * pitch + MARGIN, pitch, SIGMAS[0], jet)
+                for j in range(width):
+                    x[j], y[j] = x[j] * x[j] - y[j] * y[j], np.float32(2) * x[j] * y[j]
+                for j in range(width):
+                    stretch[j], shear[j] = stretch[j] * laplacian[j], shear[j] * laplacian[j]
+                _add_directions(x, y, sums, 0)
+                _add_directions(stretch, shear, sums, 5)
+            own = cells[top // _CELL]
+            for j in range(width):
+                for k in range(11):
+                    own[j // _CELL, k] += sums[k, j]
+        for window in range(_WINDOWS):
+            _add_powers(cells, height * width, totals[image, window])
+            cells = _merged(cells, 1 if window < _WINDOWS - 2 else 30)
+
+
+@kernel
+def _add_directions(u: np.ndarray, v: np.ndarray, sums: np.ndarray, first: int) -> None:
+    """To five rows add the vector (u, v) and the one at twice its angle, both at the root of its length, and that."""
+    a, b, c, d, strength = sums[first], sums[first + 1], sums[first + 2], sums[first + 3], sums[first + 4]
+    roots, inverses = np.empty_like(u), np.empty_like(u)
+    for j in range(len(u)):
+        roots[j] = np.sqrt(np.sqrt(u[j] * u[j] + v[j] * v[j]))
+        inverses[j] = np.float32(1) / (roots[j] + np.float32(FLAT**2))
+    for j in range(len(u)):
+        a[j] += u[j] * inverses[j]
+        b[j] += v[j] * inverses[j]
+        strength[j] += roots[j]
+    for j in range(len(u)):
+        p, q = u[j] * inverses[j], v[j] * inverses[j]
+        c[j] += (p * p - q * q) * inverses[j]
+        d[j] += np.float32(2) * p * q * inverses[j]
+
+
+@kernel
+def _add_powers(cells: np.ndarray, area: int, totals: np.ndarray) -> None:
+    """Each cell ends in its number of pixels, by which it counts."""
+    for row in range(len(cells)):
+        for column in range(cells.shape[1]):
+            pixels = cells[row, column, 10]
+            share = pixels / area
+            for kind in range(2):
+                for part in range(3):
+                    k = 5 * kind + 2 * part
+                    u, v = cells[row, column, k], cells[row, column, k + 1] * np.float32(part < 2)
+                    length = np.sqrt(u * u + v * v) / pixels
+                    totals[kind, part, 0] += share * np.sqrt(length)
+                    totals[kind, part, 1] += share * length
+                    totals[kind, part, 2] += share * length * length
+
+
+@kernel
+def _merged(cells: np.ndarray, halvings: int) -> np.ndarray:
+    rows, columns, depth = cells.shape
+    merged = np.zeros((((rows - 1) >> halvings) + 1, ((columns - 1) >> halvings) + 1, depth), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            for k in range(depth):
+                merged[row >> halvings, column >> halvings, k] += cells[row, column, k]
+    return merged

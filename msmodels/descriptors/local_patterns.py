@@ -1,4 +1,4 @@
-"""Texture as local binary patterns, which capture direction and are robust to exposure and gamma."""
+"""Texture as local binary patterns, which are robust to exposure and gamma."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from msmodels.compiled import kernel
 from msmodels.descriptors.jets import FLAT
-from msmodels.descriptors.pyramid import MARGIN, Level, PyramidDescriptor
+from msmodels.descriptors.pyramid import MARGIN, DirectedPyramidDescriptor, Level
 from msmodels.descriptors.vectorize import hellinger
 from msmodels.model_file.records import record
 
@@ -18,12 +18,22 @@ _RINGS = np.array(
 )
 
 
+def _orbits() -> np.ndarray:
+    """Each pattern's lowest code under quarter turns and mirrors, for one ring after the other."""
+    places = np.arange(8)
+    bits = (np.arange(256)[:, None] >> places[::-1]) & 1
+    moved = [bits[:, (sign * places + turn) % 8] for sign in (1, -1) for turn in range(0, 8, 2)]
+    lowest = np.packbits(moved, axis=-1).min(axis=0).ravel()
+    return (lowest + 256 * np.arange(len(_RINGS))[:, None]).ravel()
+
+
 @record("local-patterns")
 @dataclass(frozen=True)
-class LocalPatterns(PyramidDescriptor):
+class LocalPatterns(DirectedPyramidDescriptor):
     """How often each of the 256 patterns of brighter neighbours occurs, at radius 1 and at radius 3."""
 
     tally_shape = (len(_RINGS), 256)
+    orbits = _orbits()
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         _count_patterns(level.fine, level.layout, totals)

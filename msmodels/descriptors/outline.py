@@ -30,6 +30,8 @@ class Outline(Descriptor):
 
     scales: tuple[float, ...] = (2.0, 4.0, 8.0, 16.0, 32.0)
 
+    directed = False
+
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         points = stacked(by_stack(contours, small_greys(images, _SIDE)))
         index, reach = np.arange(POINTS), np.array(self.scales, int)[:, None]

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor, shared
+from msmodels.descriptors.vectorize import means_and_spreads
 from msmodels.scale_space.ragged import Planes
 
 STEP = math.sqrt(2)
@@ -35,9 +36,14 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class PyramidDescriptor(Descriptor):
-    """Statistics of each level, which `tally` gathers and `embed` turns into vectors."""
+    """Statistics of each level, which `tally` gathers and `embed` turns into vectors.
+
+    With ``pooling``, a level's vector is a weighted mean of its own and all coarser ones, each weighing that
+    many times the one before. It then changes less with the magnification.
+    """
 
     levels: int = 6
+    pooling: float = 0.0
 
     shiftable: ClassVar[bool] = True
     tally_shape: ClassVar[tuple[int, ...]]
@@ -45,6 +51,7 @@ class PyramidDescriptor(Descriptor):
 
     def __post_init__(self) -> None:
         self.check_range("levels", 1, 24)
+        self.check_range("pooling", 0, 1)
 
     @property
     def scales(self) -> tuple[float, ...]:  # type: ignore[override]
@@ -57,10 +64,16 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        tallies: np.ndarray = np.zeros((self.levels, len(images), *self.tally_shape), self.tally_type)
-        for totals, level in zip(tallies, shared(images, pyramid, self.levels), strict=True):
-            self.tally(level, totals)
-        return self.embed(tallies).swapaxes(0, 1).astype(np.float16, order="C")
+        vectors = self.of_levels(images).swapaxes(0, 1)
+        if self.pooling:
+            steps = np.arange(self.levels)
+            weights = np.triu(self.pooling ** np.abs(steps - steps[:, None]))
+            vectors = (weights / weights.sum(axis=1, keepdims=True)).astype(vectors.dtype) @ vectors
+        return vectors.astype(np.float16, order="C")
+
+    def of_levels(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """(levels, images, length), before pooling."""
+        return shared(images, _embedded, type(self), self.levels)
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         raise NotImplementedError
@@ -68,6 +81,36 @@ class PyramidDescriptor(Descriptor):
     def embed(self, tallies: np.ndarray) -> np.ndarray:
         """(levels, images, *tally_shape) to (levels, images, length)."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class DirectedPyramidDescriptor(PyramidDescriptor):
+    """One whose entries change places when the image is turned or mirrored.
+
+    Unless it is ``directed``, it keeps only the mean and the spread of the entries that take each other's
+    place. The spread still shows how strong a texture's direction is, but not which it is.
+    """
+
+    directed: bool = True
+
+    orbits: ClassVar[np.ndarray]
+    """For each entry, a number that it shares with those whose place it can take."""
+
+    @property
+    def name(self) -> str:
+        return "Directed" * self.directed + type(self).__name__
+
+    def of_levels(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        vectors = super().of_levels(images)
+        return vectors if self.directed else means_and_spreads(vectors, self.orbits)
+
+
+def _embedded(images: Sequence[np.ndarray], kind: type[PyramidDescriptor], levels: int) -> np.ndarray:
+    descriptor = kind(levels)
+    tallies: np.ndarray = np.zeros((levels, len(images), *kind.tally_shape), kind.tally_type)
+    for totals, level in zip(tallies, shared(images, pyramid, levels), strict=True):
+        descriptor.tally(level, totals)
+    return descriptor.embed(tallies)
 
 
 def pyramid(images: Sequence[np.ndarray], count: int) -> list[Level]:

@@ -24,6 +24,8 @@ class SmoothedPixels(Descriptor):
     scales: tuple[float, ...] = (0.0, *geometric_scales(0.5, 16, 10))
     side: int = 28
 
+    directed = True
+
     def __post_init__(self) -> None:
         self.check_range("scales", 0, 256)
         self.check_range("side", 1, 1024)

@@ -33,3 +33,19 @@ def log_euclidean(matrices: np.ndarray) -> np.ndarray:
     rows, columns = np.triu_indices(matrices.shape[-1])
     # An entry off the diagonal stands for two.
     return logarithm[..., rows, columns] * np.where(rows == columns, 1, np.sqrt(2))
+
+
+def means_and_spreads(vectors: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """The mean and the standard deviation of each set of entries, times the root of its size.
+
+    ``sets`` numbers the entries of the last axis. A set of one has no deviation. The vectors keep their norms.
+    """
+    sizes, order = np.bincount(sets)[sets], np.argsort(sets, kind="stable")
+    entries, parts = np.moveaxis(vectors, -1, 0), []
+    for size in np.unique(sizes).tolist():
+        members = entries[order[sizes[order] == size].reshape(-1, size).T]
+        mean = sum(members) / size
+        parts.append(mean * size**0.5)
+        if size > 1:
+            parts.append(np.sqrt(sum((members - mean) ** 2)))
+    return np.moveaxis(np.concatenate(parts), 0, -1).copy()

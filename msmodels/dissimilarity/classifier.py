@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from msmodels.descriptors.catalogue import Choice, chosen_descriptors
 from msmodels.descriptors.descriptor import Descriptor
+from msmodels.descriptors.turns import undirected
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.maps.evidence import evidence_for
@@ -112,7 +113,7 @@ class DissimilarityClassifier(
         cls, descriptors: Choice = "leung-malik", rule: Rule = "e", learner: str = "svm", **others: Any
     ) -> Self:
         """The published method. For digits it takes "pixels" and "lda", and for tissue "laplacian"."""
-        published: dict[str, Any] = {"shift": 0, "class_weight": None}
+        published: dict[str, Any] = {"shift": 0, "class_weight": None, "orientation": "upright"}
         return cls(descriptors, rule, learner, **published | others)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -150,7 +151,8 @@ class DissimilarityClassifier(
 
     def all_descriptors(self) -> tuple[Descriptor, ...]:
         """Those that training tries. A backbone's weights are downloaded here, if need be."""
-        return chosen_descriptors([*chosen_descriptors(self.descriptors), *embeddings(self.backbone)])
+        named = [*chosen_descriptors(self.descriptors), *embeddings(self.backbone)]
+        return chosen_descriptors(list(map(undirected, named)) if self.orientation == "any" else named)
 
     def check_settings(self) -> None:
         """Raise an `InputError` for a parameter that no images could make right."""

@@ -50,20 +50,19 @@ def learned_weights(
     groupings: Sequence[np.ndarray],
     sources: Sources,
     alpha: np.ndarray,
+    used: np.ndarray | bool = True,
 ) -> np.ndarray:
     """What to multiply each matrix of a square stack by, so that their sum has a mean of 1.
 
     With each matrix divided by its mean, the weights are softmax(log prior + M z). L-BFGS finds the z that
     minimises |z|² / 2 plus the cross-entropy of kernel ridge's leave-one-group-out scores, summed over
-    the ``groupings``.
+    the ``groupings``. Matrices that are not ``used`` get no weight.
     """
     matrices = np.ascontiguousarray(np.moveaxis(stack, -1, 0), np.float32).reshape(stack.shape[-1], -1)
     means = matrices.mean(axis=1, dtype=float)
-    if not means.any():
-        return np.ones(len(means))
-    log_prior = np.where(
-        means > 0, np.log(sources.prior * _accuracy_factors(alpha, sources.families)), -np.inf
-    )
+    if not (means * used).any():
+        return np.ones(len(means)) * used
+    log_prior = np.where(means * used > 0, np.log(prior_shares(sources, alpha * used)), -np.inf)
     means[means == 0] = 1
     mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
     targets = one_hot(labels)
@@ -115,13 +114,14 @@ def held_out_loss(
     return loss, inverse @ (within - total_h @ coefficients.T) * kernel, by_temperature
 
 
-def _accuracy_factors(alpha: np.ndarray, families: np.ndarray) -> np.ndarray:
-    """For each source, a prior factor from its descriptor's best α relative to the best α of all.
+def prior_shares(sources: Sources, alpha: np.ndarray) -> np.ndarray:
+    """Each source's prior, times a factor from its descriptor's best α relative to the best α of all.
 
     Cross-entropy barely penalises a little noise, so a useless descriptor must start with little weight.
     """
+    families = sources.families
     best = np.array([alpha[families == family].max() for family in families]) + _ALPHA_OFFSET
-    return (best / best.max()) ** _ACCURACY_POWER
+    return sources.prior * (best / best.max()) ** _ACCURACY_POWER
 
 
 def _image_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, SkipValidation
 
-from msmodels.settings import NO_FLAG, BackboneName, Flag, Options, estimator_parameters
+from msmodels.settings import NO_FLAG, BackboneName, Flag, Options, Orientation, estimator_parameters
 
 if TYPE_CHECKING:
     from msmodels.descriptors.catalogue import Choice
@@ -88,6 +88,9 @@ class ClassifierParameters:
     n_jobs: Annotated[int | None, NO_FLAG] = None
     """The number of threads. None uses every core. The result does not depend on it."""
 
+    orientation: Orientation = "auto"
+    """With "any" a turned or mirrored image means the same, and with "upright" it need not. With "auto" it
+    means the same unless direction clearly helps to tell the training images apart."""
 
 class Tiling(Options):
     """How a map cuts an image into tiles."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.learned_weights import learned_weights, similarity_groups
+from msmodels.dissimilarity.learned_weights import learned_weights, prior_shares, similarity_groups
 from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
 from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import (
@@ -27,6 +27,8 @@ CHOICES = ("auto", "learned", *RULES)
 
 _FEWEST_PER_CLASS = 4
 _REQUIRED_MARGIN = 3.0  # Standard errors by which one of six rules must beat the learned weights.
+# Optional sources must add the small gain in accuracy by so many standard errors, or else the large gain.
+_SMALL_GAIN, _GAIN_MARGIN, _LARGE_GAIN = 0.02, 2.0, 0.15
 
 
 @record("weighing")
@@ -81,13 +83,22 @@ def weigh(
     learner: Learner,
     seed: int = 0,
     n_jobs: int | None = None,
+    optional: np.ndarray | None = None,
 ) -> Weighing:
-    """Try every source alone and every rule on a square stack, by cross-validation."""
+    """Try every source alone and every rule on a square stack, by cross-validation.
+
+    The sources marked ``optional`` get no weight, unless together they clearly raise the accuracy.
+    """
     labels, groups = (np.unique(column, return_inverse=True)[1] for column in (labels, groups))
     maxima = stack_maxima(stack)
     accuracies = scale_accuracies(stack, labels, learner, groups, seed, n_jobs)
     alpha = relative_accuracies(accuracies, labels, groups)
-    fixed = {rule: Combination(rule, rule_weights(rule, sources.scales, alpha), maxima) for rule in RULES}
+    used = np.ones(len(alpha), bool)
+    if optional is not None and not _are_needed(optional, stack, labels, groups, sources, alpha):
+        used = ~optional
+    fixed = {rule: Combination(rule, np.zeros(len(used)), maxima) for rule in RULES}
+    for rule, combination in fixed.items():
+        combination.weights[used] = rule_weights(rule, sources.scales[used], alpha[used])
 
     clusters = similarity_groups(fixed["e"](stack), labels, groups)
     tested = testable(labels, clusters)
@@ -95,14 +106,14 @@ def weigh(
     def evaluate(rule: str) -> tuple[Combination, np.ndarray]:
         """A rule's combination, and which of the tested images it gets right."""
         if rule == "learned":
-            weights = learned_weights(stack, labels, (groups, clusters), sources, alpha)
+            weights = learned_weights(stack, labels, (groups, clusters), sources, alpha, used)
             combination = Combination(rule, weights * maxima, maxima)
         else:
             combination = fixed[rule]
         scores = learner.held_out_scores(Space.square(combination(stack), labels, clusters), seed)
         return combination, (scores.argmax(axis=1) == labels)[tested]
 
-    # Learning takes longest, so the rules are evaluate meanwhile.
+    # Learning takes longest, so the rules are evaluated meanwhile.
     learned, *others = thread_map(evaluate, ["learned", *RULES], n_jobs)
     combinations = {combination.rule: combination for combination, _ in (*others, learned)}
     right = {combination.rule: hits for combination, hits in (*others, learned)}
@@ -110,6 +121,32 @@ def weigh(
     return Weighing(
         sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, clusters[tested])
     )
+
+
+def _are_needed(
+    optional: np.ndarray,
+    stack: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    sources: Sources,
+    alpha: np.ndarray,
+) -> bool:
+    """Whether held-out accuracy clearly falls without the ``optional`` sources, or cannot be measured.
+
+    Both sides have their prior weights, since learning would favour the side with more to choose from.
+    """
+    tested, means = testable(labels, groups), stack.mean(axis=(0, 1), dtype=float)
+    if not (optional.any() and means[~optional].any() and tested.any()):
+        return True
+
+    def right(used: np.ndarray) -> np.ndarray:
+        combination = Combination("learned", prior_shares(sources, alpha * used) * used, means + (means == 0))
+        scores = KernelRidge().held_out_scores(Space.square(combination(stack), labels, groups))
+        return (scores.argmax(axis=1) == labels)[tested].astype(float)
+
+    gains = right(np.ones_like(optional)) - right(~optional)
+    beyond_chance = gains.sum() > _GAIN_MARGIN * np.linalg.norm(np.bincount(groups[tested], gains))
+    return bool(gains.mean() > (_SMALL_GAIN if beyond_chance else _LARGE_GAIN))
 
 
 def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:

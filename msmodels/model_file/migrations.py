@@ -19,6 +19,7 @@ def _to_version_2(content: Any) -> None:
             labelled = "image" if fields["tile_shape_"] is None else "tiles"
             fields["input_"] = _input_spec(labelled, 2, fields["normalization_"]["fields"], None)
             fields["trained_on_"] = None
+            fields["orientation"] = "upright"
         case {"record": "mssl_segmenter", "fields": fields}:
             model = fields["model_"]["fields"]
             geometry = model["geometry"]["fields"]

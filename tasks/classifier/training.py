@@ -57,9 +57,11 @@ def compare(described: Described, seed: int) -> Matrices:
 
 
 @task("weights")
-def weigh_scales(matrices: Matrices, described: Described, learner: Learner, seed: int) -> Weighing:
+def weigh_scales(
+    matrices: Matrices, described: Described, learner: Learner, seed: int, prefer_undirected: bool = False
+) -> Weighing:
     """Find the weight of each matrix under each rule."""
-    weighing = steps.weigh_scales(matrices, described, learner, seed)
+    weighing = steps.weigh_scales(matrices, described, learner, seed, prefer_undirected)
     WEIGHTS.check(weights_table(weighing, matrices))
     return weighing
 

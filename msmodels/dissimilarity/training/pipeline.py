@@ -44,7 +44,7 @@ def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) ->
 
     described = describe(run(normalize, images), classifier.all_descriptors(), run)
     matrices = run(steps.compare, described, seed)
-    weighing = run(steps.weigh_scales, matrices, described, learner, seed)
+    weighing = run(steps.weigh_scales, matrices, described, learner, seed, classifier.orientation == "auto")
     combination = weighing.combination(classifier.rule)
     prototypes = run(steps.choose_prototypes, described, combination, classifier.max_prototypes, seed)
     blocks = run.map(steps.combine, run.blocks(range(len(images)), TASK_ROWS), described, prototypes)

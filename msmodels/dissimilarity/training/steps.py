@@ -75,11 +75,20 @@ def compare(described: Described, seed: int, n_jobs: int | None = None) -> Matri
 
 
 def weigh_scales(
-    matrices: Matrices, described: Described, learner: Learner, seed: int, n_jobs: int | None = None
+    matrices: Matrices,
+    described: Described,
+    learner: Learner,
+    seed: int,
+    prefer_undirected: bool = False,
+    n_jobs: int | None = None,
 ) -> Weighing:
     """Cross-validate every matrix alone and every rule, so that a change of rule reuses all of it."""
     labels, groups = described.images.labels[matrices.rows], described.images.groups[matrices.rows]
-    return weigh(matrices.stack.load(), labels, groups, described.sources, learner, seed, n_jobs)
+    directed = np.array([bool(one.directed) and prefer_undirected for one in described.descriptors])
+    sources = described.sources
+    return weigh(
+        matrices.stack.load(), labels, groups, sources, learner, seed, n_jobs, directed[sources.families]
+    )
 
 
 def choose_prototypes(
