@@ -13,14 +13,13 @@ from msmodels.descriptors.outline import Outline
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
 from msmodels.errors import InputError
 
-_POOLING = 0.5
 _DEFAULTS: dict[str, tuple[Descriptor, ...]] = {
     "texture": (
-        LocalShapes(pooling=_POOLING),
-        LocalPatterns(pooling=_POOLING, directed=False),
-        DerivativeCorrelations(pooling=_POOLING, directed=False),
-        Coherence(pooling=_POOLING),
-        DerivativeCorrelations(pooling=_POOLING),
+        LocalShapes(),
+        LocalPatterns(directed=False),
+        DerivativeCorrelations(directed=False),
+        Coherence(),
+        DerivativeCorrelations(),
     ),
     "layout": (GradientLayout(), GradientLayout(upright=False)),
     "outline": (Outline(),),

@@ -36,14 +36,9 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class PyramidDescriptor(Descriptor):
-    """Statistics of each level, which `tally` gathers and `embed` turns into vectors.
-
-    With ``pooling``, a level's vector is a weighted mean of its own and all coarser ones, each weighing that
-    many times the one before. It then changes less with the magnification.
-    """
+    """Statistics of each level, which `tally` gathers and `embed` turns into vectors."""
 
     levels: int = 6
-    pooling: float = 0.0
 
     shiftable: ClassVar[bool] = True
     tally_shape: ClassVar[tuple[int, ...]]
@@ -51,7 +46,6 @@ class PyramidDescriptor(Descriptor):
 
     def __post_init__(self) -> None:
         self.check_range("levels", 1, 24)
-        self.check_range("pooling", 0, 1)
 
     @property
     def scales(self) -> tuple[float, ...]:  # type: ignore[override]
@@ -64,15 +58,10 @@ class PyramidDescriptor(Descriptor):
         return shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        vectors = self.of_levels(images).swapaxes(0, 1)
-        if self.pooling:
-            steps = np.arange(self.levels)
-            weights = np.triu(self.pooling ** np.abs(steps - steps[:, None]))
-            vectors = (weights / weights.sum(axis=1, keepdims=True)).astype(vectors.dtype) @ vectors
-        return vectors.astype(np.float16, order="C")
+        return self.of_levels(images).swapaxes(0, 1).astype(np.float16, order="C")
 
     def of_levels(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        """(levels, images, length), before pooling."""
+        """(levels, images, length)."""
         return shared(images, _embedded, type(self), self.levels)
 
     def tally(self, level: Level, totals: np.ndarray) -> None:

@@ -20,11 +20,11 @@ EVIDENCE = 100
 """The largest total weight of the training images in the loss, so that the prior always matters."""
 
 _STEPS = 12
-_ACCURACY_POWER, _ALPHA_OFFSET = 3, 0.02
+_ACCURACY_POWER, _ALPHA_OFFSET = 2, 0.02
 _NEGLIGIBLE = 0.04  # A descriptor with less than this fraction of the largest descriptor weight is dropped.
 _TEMPERATURE = 8.0
 # Prior standard deviations of the logarithms of the temperature, a descriptor's weight and one scale's.
-_TEMPERATURE_SPREAD, _FAMILY_SPREAD, _SCALE_SPREAD = 0.3, 1.0, 0.5
+_TEMPERATURE_SPREAD, _FAMILY_SPREAD, _SCALE_SPREAD = 0.3, 0.6, 0.25
 
 
 def similarity_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
