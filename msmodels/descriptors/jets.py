@@ -261,7 +261,7 @@ def _add_coherence(fine: np.ndarray, layout: np.ndarray, totals: np.ndarray) -> 
 
 @kernel
 def _add_directions(u: np.ndarray, v: np.ndarray, sums: np.ndarray, first: int) -> None:
-    """To five rows add the vector (u, v) and the one at twice its angle, both at the root of its length, and that."""
+    """With r the root of the length of (u, v), add vectors of length r at its angle and at twice it, and r."""
     a, b, c, d, strength = sums[first], sums[first + 1], sums[first + 2], sums[first + 3], sums[first + 4]
     roots, inverses = np.empty_like(u), np.empty_like(u)
     for j in range(len(u)):

@@ -38,7 +38,7 @@ def log_euclidean(matrices: np.ndarray) -> np.ndarray:
 def means_and_spreads(vectors: np.ndarray, sets: np.ndarray) -> np.ndarray:
     """The mean and the standard deviation of each set of entries, times the root of its size.
 
-    ``sets`` numbers the entries of the last axis. A set of one has no deviation. The vectors keep their norms.
+    ``sets`` numbers the entries of the last axis. A set of one has no deviation. Norms are kept.
     """
     sizes, order = np.bincount(sets)[sets], np.argsort(sets, kind="stable")
     entries, parts = np.moveaxis(vectors, -1, 0), []

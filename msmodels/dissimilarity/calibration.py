@@ -1,4 +1,4 @@
-"""Probabilities, novelty and thresholds, all set on the held-out scores of training images."""
+"""Probabilities and miss-rate thresholds, both set on the held-out scores of training images."""
 
 import math
 from dataclasses import dataclass
@@ -6,15 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from msmodels.dissimilarity.space import Space, testable
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 
-FALSE_ALARMS = 0.02
-"""The share of ordinary images that are flagged as novel."""
-
 _PRIOR_TEMPERATURE = 5.0
-_BLOCK_ROWS = 1024
 
 
 @record("calibration")
@@ -68,35 +63,6 @@ class HeldOutProbabilities:
 
     def threshold(self, positive: int, miss_rate: float) -> float:
         return miss_threshold(self.own[self.labels == positive], miss_rate)
-
-
-def raw_novelty(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
-    """How unlike the training images an image is: √(dissimilarity to its nearest prototype) / top score."""
-    return np.sqrt(nearest, dtype=float) / (scores.max(axis=1).clip(0.01, 1) if scores_fade else 1)
-
-
-def held_out_novelty(space: Space, scores: np.ndarray, scores_fade: bool) -> np.ndarray:
-    """The `raw_novelty` of each `testable` image, from held-out scores and other groups' prototypes."""
-    nearest, farthest = [], space.matrix.max()
-    for start in range(0, len(space.labels), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        other_groups = space.groups[block, None] != space.groups[space.prototypes]
-        nearest.append(space.matrix[block].min(axis=1, where=other_groups, initial=farthest))
-    # With one image a class, the gaps between classes are the only measure of what is far.
-    tested = testable(space.labels, space.groups)
-    novelty = raw_novelty(np.concatenate(nearest), scores, scores_fade and bool(tested.any()))
-    return novelty[tested] if tested.any() else novelty
-
-
-def novelty_threshold(held_out: np.ndarray) -> float:
-    """The raw novelty that `FALSE_ALARMS` of held-out images exceed. With few images, their maximum."""
-    rank = min(math.ceil((1 - FALSE_ALARMS) * (len(held_out) + 1)), len(held_out))
-    return max(float(np.sort(held_out)[rank - 1]), 1e-12)
-
-
-def images_needed(miss_rate: float) -> int:
-    """The fewest images of a class from which `miss_threshold` can promise this rate."""
-    return math.ceil(1 / miss_rate - 1e-9) - 1
 
 
 def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:

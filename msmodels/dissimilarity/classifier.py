@@ -53,7 +53,10 @@ class Assessment:
     probabilities : (images, classes)
         Its columns are in the order of ``classes``.
     novelty
-        How unlike the training images it is. 2% of ordinary images exceed 1, and are flagged as `novel`.
+        How unlike the training images it is. About 5% of ordinary images exceed 1 and are `novel`.
+    novelty_conclusive
+        False where the training images cannot support the verdict: they are too few, or the image is not
+        flagged but most images of a new class would not be either.
     shifts
         The offset between its scales and the training images'. At +1 it looks √2 times larger than they do.
     """
@@ -63,6 +66,7 @@ class Assessment:
     novelty: np.ndarray
     shifts: np.ndarray
     classes: np.ndarray
+    novelty_conclusive: np.ndarray
 
     @property
     def novel(self) -> np.ndarray:
@@ -81,7 +85,12 @@ class Assessment:
         """A row for each image, with the columns of ``predictions.csv``."""
         table = pd.DataFrame(self.probabilities, columns=[f"p({name})" for name in self.classes])
         table.insert(0, "label", self.labels)
-        return table.assign(novel=self.novel, novelty=self.novelty, shift=self.shifts)
+        return table.assign(
+            novel=self.novel,
+            novelty=self.novelty,
+            shift=self.shifts,
+            novelty_conclusive=self.novelty_conclusive,
+        )
 
 
 @record("dissimilarity-classifier")
@@ -259,7 +268,9 @@ class DissimilarityClassifier(
         means = _means(found, counts)
         probabilities, novelty, taken = means[:, :-2], means[:, -2], means[:, -1].round().astype(int)
         labels = self.classes_[self.decision_.choose(probabilities)]
-        return Assessment(labels, probabilities, novelty, taken, self.classes_)
+        return Assessment(
+            labels, probabilities, novelty, taken, self.classes_, self.decision_.conclusive(novelty)
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msmodels.dissimilarity.calibration import (
-    Calibration,
-    HeldOutProbabilities,
-    held_out_novelty,
-    novelty_threshold,
-    raw_novelty,
-)
+from msmodels.dissimilarity.calibration import Calibration, HeldOutProbabilities
 from msmodels.dissimilarity.features import Features
+from msmodels.dissimilarity.novelty import NoveltyLimits, raw_novelty, usual_novelty
 from msmodels.dissimilarity.representation import BLOCK_ROWS, RepresentationSet
-from msmodels.dissimilarity.shifting import SHIFT_COST, CoarseView, coarse_views
+from msmodels.dissimilarity.shifting import SHIFT_COST, SHIFT_DOUBT, SHIFT_MARGIN, CoarseView, coarse_views
 from msmodels.dissimilarity.space import Head, Learner, Space, testable
 from msmodels.model_file.records import record
 from msmodels.threads import serial_blas, thread_map
@@ -25,9 +20,9 @@ from msmodels.threads import serial_blas, thread_map
 class Decision:
     """Everything that is fitted in the combined dissimilarity space.
 
-    ``usual`` is the median `raw_novelty` of held-out training images, and ``novel`` its threshold. The class
-    numbered ``positive``, if any, is predicted whenever its probability reaches ``threshold``, which
-    comes from ``held_out``. Models of the first release lack that.
+    ``usual`` is the median `raw_novelty` of held-out training images. The class numbered ``positive``, if
+    any, is predicted whenever its probability reaches ``threshold``, which comes from ``held_out``. Models of
+    the first release lack that and ``limits``. They divide the raw novelty at the best shift by ``novel``.
     ``views`` serve the shifts −1, −2 and beyond. It is empty if texture descriptors have little weight.
     """
 
@@ -40,6 +35,7 @@ class Decision:
     positive: int | None = None
     threshold: float | None = None
     held_out: HeldOutProbabilities | None = None
+    limits: NoveltyLimits | None = None
 
     @classmethod
     @serial_blas()
@@ -59,12 +55,14 @@ class Decision:
         calibration = Calibration.fit(
             scores[tested], space.labels[tested], np.bincount(space.labels), balanced
         )
-        novelty = held_out_novelty(space, scores, learner.scores_fade)
         held_out = HeldOutProbabilities.of(calibration(scores[tested]), space.labels[tested])
         threshold = None if positive is None else held_out.threshold(positive, miss_rate)
-        usual, novel = float(np.median(novelty)), novelty_threshold(novelty)
+        usual = usual_novelty(space, scores, learner.scores_fade)
+        limits = NoveltyLimits.fit(space, scores, learner.scores_fade, seed)
         views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
-        return cls(head, learner.scores_fade, calibration, usual, novel, views, positive, threshold, held_out)
+        return cls(
+            head, learner.scores_fade, calibration, usual, 1.0, views, positive, threshold, held_out, limits
+        )
 
     @serial_blas()
     def judge(
@@ -83,26 +81,39 @@ class Decision:
         coarse = [(replace(prototypes, combination=v.combination), v.head, v.allowance) for v in self.views]
         by_shift = [native, *coarse]
 
-        def measure(part: Features, shift: int) -> tuple[np.ndarray, np.ndarray]:
+        def measure(part: Features, shift: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """Scores, raw novelty and novelty."""
             references, head, allowance = by_shift[min(max(-shift, 0), len(coarse))]
             matrix = references.dissimilarities(part, shift, n_jobs)
-            scores = head.scores(matrix)
-            return scores, allowance * raw_novelty(matrix.min(axis=1), scores, self.scores_fade)
+            scores, nearest = head.scores(matrix), matrix.min(axis=1)
+            raw = allowance * raw_novelty(nearest, scores, self.scores_fade)
+            if self.limits is None:
+                return scores, raw, raw / self.novel
+            return scores, raw, allowance * self.limits(nearest, scores, self.scores_fade)
 
         def search(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             part = queries[start : start + BLOCK_ROWS]
-            scores, novelty = measure(part, shifts[0])
-            best_shift, rows = np.full(len(part), shifts[0]), np.flatnonzero(novelty > self.usual)
+            scores, raw, unshifted = measure(part, shifts[0])
+            best_shift, rows = np.full(len(part), shifts[0]), np.flatnonzero(raw > self.usual)
+            novelty, least_lead = unshifted.copy(), _lead(scores[rows]) + SHIFT_MARGIN
             for shift in shifts[1:] if self.views and len(rows) else ():
-                found, measured = measure(part[rows], shift)
-                better = measured * SHIFT_COST ** (abs(shift) - np.abs(best_shift[rows])) < novelty[rows]
-                scores[rows[better]], novelty[rows[better]] = found[better], measured[better]
-                best_shift[rows[better]] = shift
+                found, measured, shifted = measure(part[rows], shift)
+                better = measured * SHIFT_COST ** (abs(shift) - np.abs(best_shift[rows])) < raw[rows]
+                if self.limits is not None:
+                    better &= _lead(found) > least_lead
+                    shifted = np.minimum(SHIFT_DOUBT * shifted, unshifted[rows])
+                taken = rows[better]
+                scores[taken], raw[taken], novelty[taken] = found[better], measured[better], shifted[better]
+                best_shift[taken] = shift
             return scores, novelty, best_shift
 
         found = thread_map(search, range(0, len(queries), BLOCK_ROWS), n_jobs)
         scores, novelty, best_shift = map(np.concatenate, zip(*found, strict=True))
-        return self.calibration(scores), novelty / self.novel, best_shift
+        return self.calibration(scores), novelty, best_shift
+
+    def conclusive(self, novelty: np.ndarray) -> np.ndarray:
+        """Whether the training images support each verdict on novelty."""
+        return np.zeros(len(novelty), bool) if self.limits is None else self.limits.conclusive(novelty > 1)
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each image's class number."""
@@ -110,3 +121,8 @@ class Decision:
         if self.positive is not None:
             chosen[probabilities[:, self.positive] >= self.threshold] = self.positive
         return chosen
+
+
+def _lead(scores: np.ndarray) -> np.ndarray:
+    """How far each image's best score is ahead of its second."""
+    return np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1)

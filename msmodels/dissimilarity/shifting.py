@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from msmodels.dissimilarity.calibration import held_out_novelty
+from msmodels.dissimilarity.novelty import usual_novelty
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.space import Head, Learner, Space
@@ -17,6 +17,12 @@ from msmodels.threads import thread_map
 AUTO_SHIFTS = (0, -1, 1, -2, 2)
 SHIFT_COST = 1.25
 """Each step away from shift 0 must divide an image's novelty by at least this factor."""
+
+SHIFT_MARGIN = 0.15
+"""A shift must widen the lead of the best score over the second by this much."""
+
+SHIFT_DOUBT = 2.0
+"""Resizing makes many a new texture look familiar, so novelty at a searched shift counts this many times."""
 
 _LEAST_SHIFTABLE = 0.25  # If shiftable descriptors have a smaller share than this, no shift is searched.
 
@@ -50,7 +56,7 @@ def coarse_views(
         matrix = coarse.dissimilarities(features, n_jobs=n_jobs)
         gain = float(native / (matrix.mean(dtype=float) or native))
         own = Space.square(matrix * gain, space.labels[rows], space.groups[rows])
-        novelty = np.median(held_out_novelty(own, learner.held_out_scores(own, seed), learner.scores_fade))
+        novelty = usual_novelty(own, learner.held_out_scores(own, seed), learner.scores_fade)
         combination = replace(whole, weights=coarse.combination.weights * gain)
         return CoarseView(combination, learner.fit(own), float(np.sqrt(usual / novelty)) if novelty else 1.0)
 

@@ -1,11 +1,12 @@
 """The weight of each matrix, found by cross-validation on a bounded sample of the training images."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.learned_weights import learned_weights, prior_shares, similarity_groups
+from msmodels.dissimilarity.learned_weights import learned_weights, similarity_groups
 from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
 from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import (
@@ -27,8 +28,6 @@ CHOICES = ("auto", "learned", *RULES)
 
 _FEWEST_PER_CLASS = 4
 _REQUIRED_MARGIN = 3.0  # Standard errors by which one of six rules must beat the learned weights.
-# Optional sources must add the small gain in accuracy by so many standard errors, or else the large gain.
-_SMALL_GAIN, _GAIN_MARGIN, _LARGE_GAIN = 0.02, 2.0, 0.15
 
 
 @record("weighing")
@@ -65,12 +64,12 @@ def equal_quotas(sizes: np.ndarray, total: int) -> np.ndarray:
     return np.minimum(sizes, max(1, levels.max()))
 
 
-def weighing_sample(labels: np.ndarray, seed: int = 0) -> np.ndarray:
-    """The rows of at most `SAMPLE_SIZE` images, ascending. Of very many classes it takes only some."""
-    sizes, random = np.bincount(labels), np.random.default_rng(seed)
+def weighing_sample(labels: np.ndarray, seed: int = 0, size: int | None = None) -> np.ndarray:
+    """The rows of at most ``size`` images, ascending. Of very many classes it takes only some."""
+    sizes, random, size = np.bincount(labels), np.random.default_rng(seed), size or SAMPLE_SIZE
     order = random.permutation(len(sizes))
-    classes = order[np.cumsum(np.minimum(sizes[order], _FEWEST_PER_CLASS)) <= SAMPLE_SIZE]
-    quotas = zip(classes, equal_quotas(sizes[classes], SAMPLE_SIZE), strict=True)
+    classes = order[np.cumsum(np.minimum(sizes[order], _FEWEST_PER_CLASS)) <= size]
+    quotas = zip(classes, equal_quotas(sizes[classes], size), strict=True)
     return np.sort(np.concatenate([random.permutation(np.flatnonzero(labels == c))[:n] for c, n in quotas]))
 
 
@@ -83,19 +82,17 @@ def weigh(
     learner: Learner,
     seed: int = 0,
     n_jobs: int | None = None,
-    optional: np.ndarray | None = None,
+    choose: Callable[..., np.ndarray] | None = None,
 ) -> Weighing:
     """Try every source alone and every rule on a square stack, by cross-validation.
 
-    The sources marked ``optional`` get no weight, unless together they clearly raise the accuracy.
+    ``choose(stack, labels, groups, alpha)`` marks the sources that may have any weight.
     """
     labels, groups = (np.unique(column, return_inverse=True)[1] for column in (labels, groups))
     maxima = stack_maxima(stack)
     accuracies = scale_accuracies(stack, labels, learner, groups, seed, n_jobs)
     alpha = relative_accuracies(accuracies, labels, groups)
-    used = np.ones(len(alpha), bool)
-    if optional is not None and not _are_needed(optional, stack, labels, groups, sources, alpha):
-        used = ~optional
+    used = np.ones(len(alpha), bool) if choose is None else choose(stack, labels, groups, alpha)
     fixed = {rule: Combination(rule, np.zeros(len(used)), maxima) for rule in RULES}
     for rule, combination in fixed.items():
         combination.weights[used] = rule_weights(rule, sources.scales[used], alpha[used])
@@ -121,32 +118,6 @@ def weigh(
     return Weighing(
         sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, clusters[tested])
     )
-
-
-def _are_needed(
-    optional: np.ndarray,
-    stack: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    sources: Sources,
-    alpha: np.ndarray,
-) -> bool:
-    """Whether held-out accuracy clearly falls without the ``optional`` sources, or cannot be measured.
-
-    Both sides have their prior weights, since learning would favour the side with more to choose from.
-    """
-    tested, means = testable(labels, groups), stack.mean(axis=(0, 1), dtype=float)
-    if not (optional.any() and means[~optional].any() and tested.any()):
-        return True
-
-    def right(used: np.ndarray) -> np.ndarray:
-        combination = Combination("learned", prior_shares(sources, alpha * used) * used, means + (means == 0))
-        scores = KernelRidge().held_out_scores(Space.square(combination(stack), labels, groups))
-        return (scores.argmax(axis=1) == labels)[tested].astype(float)
-
-    gains = right(np.ones_like(optional)) - right(~optional)
-    beyond_chance = gains.sum() > _GAIN_MARGIN * np.linalg.norm(np.bincount(groups[tested], gains))
-    return bool(gains.mean() > (_SMALL_GAIN if beyond_chance else _LARGE_GAIN))
 
 
 def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, Sources, describe
+from msmodels.dissimilarity.orientation import sources_to_use
 from msmodels.dissimilarity.representation import RepresentationSet, select_prototypes
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.shifting import widened_for_shift
@@ -84,11 +86,8 @@ def weigh_scales(
 ) -> Weighing:
     """Cross-validate every matrix alone and every rule, so that a change of rule reuses all of it."""
     labels, groups = described.images.labels[matrices.rows], described.images.groups[matrices.rows]
-    directed = np.array([bool(one.directed) and prefer_undirected for one in described.descriptors])
-    sources = described.sources
-    return weigh(
-        matrices.stack.load(), labels, groups, sources, learner, seed, n_jobs, directed[sources.families]
-    )
+    choose = partial(sources_to_use, described.descriptors) if prefer_undirected else None
+    return weigh(matrices.stack.load(), labels, groups, described.sources, learner, seed, n_jobs, choose)
 
 
 def choose_prototypes(
