@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance, ColourSpread
+from msmodels.descriptors.colour import Brightness, Colour, ColourCovariance, ColourSpread, Contrast
 from msmodels.descriptors.contour_strings import ContourStrings
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.descriptors.filter_histograms import LaplacianHistograms, LeungMalik
@@ -23,7 +23,7 @@ _DEFAULTS: dict[str, tuple[Descriptor, ...]] = {
     ),
     "layout": (GradientLayout(), GradientLayout(upright=False)),
     "outline": (Outline(),),
-    "colour": (ColourCovariance(), ColourSpread(), Colour(), Brightness()),
+    "colour": (ColourCovariance(), ColourSpread(), Contrast(), Colour(), Brightness()),
 }
 CATALOGUE: dict[str, tuple[Descriptor, ...]] = {
     "default": sum(_DEFAULTS.values(), ()),

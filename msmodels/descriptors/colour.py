@@ -21,7 +21,7 @@ _DARK = 0.05
 _SPREAD_GAIN = 30  # Lifts the variances of faint hues above the floor of `log_euclidean`.
 _BINOMIAL, _CURVATURE = np.array([1, 4, 6, 4, 1]) / 16, (0.5, -1, 0.5)
 # Lighting and staining vary between sessions, so these descriptors start with a low weight.
-_PRIOR = np.array([0.15])
+_PRIOR = np.array([0.2])
 
 
 @record("brightness")
@@ -65,7 +65,7 @@ class ColourCovariance(Descriptor):
     """
 
     scales = (2.0, 4.0, 8.0)
-    prior = np.full(3, 0.5 / 3)
+    prior = np.full(3, 1 / 3)
     directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
@@ -82,18 +82,38 @@ class ColourCovariance(Descriptor):
 @record("colour-spread")
 @dataclass(frozen=True)
 class ColourSpread(Descriptor):
-    """How far brightness and hue vary, as the logarithm of a covariance.
+    """How far brightness and hue vary, as the logarithm of a covariance. A grey image has none.
 
-    At a pixel it takes the mean of the channels' logarithms, their contrasts, and the slope of each. Unlike
+    At a pixel it takes the mean of the channels' logarithms, their differences, and the slope of each. Unlike
     in `ColourCovariance` they are not standardised, so a faint pattern differs from a strong one.
     """
 
     scales = (1.0,)
-    prior = np.array([0.5])
+    prior = np.array([0.6])
     directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        return log_euclidean(_SPREAD_GAIN * np.array(by_stack(_spread, images)))[:, None]
+        if images[0].shape[2] == 1:
+            return np.zeros((len(images), 1, 1))
+        return log_euclidean(shared(images, _spreads))[:, None]
+
+
+@record("contrast")
+@dataclass(frozen=True)
+class Contrast(Descriptor):
+    """The part of `ColourSpread` that concerns brightness, which a grey image has too."""
+
+    scales = (1.0,)
+    prior = _PRIOR
+    directed = False
+
+    def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        channels = images[0].shape[2]
+        return log_euclidean(shared(images, _spreads)[:, ::channels, ::channels])[:, None]
+
+
+def _spreads(images: Sequence[np.ndarray]) -> np.ndarray:
+    return _SPREAD_GAIN * np.array(by_stack(_spread, images))
 
 
 def _spread(stack: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ FLAT = 1e-3
 _X, _Y, _LAPLACIAN, _STRETCH, _SHEAR = range(5)
 _SHAPE_BINS, _ALIGNMENT_BINS = 6**3, 3**4 * 4
 _FEATURES = 13
-_CELL, _WINDOWS = 4, 5
+_CELL, _WINDOWS, _SUMS = 4, 5, 11
 _RUN = 512  # Pixels whose features stay in the cache, and whose sums are safe in single precision.
 
 
@@ -85,6 +85,7 @@ class Coherence(PyramidDescriptor):
     tally_shape = (_WINDOWS, 2, 3, 3)
     tally_type = np.float64
     directed = False
+    weight = 1.2
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         _add_coherence(level.fine, level.layout, totals)
@@ -234,36 +235,41 @@ def _add_products(features: np.ndarray, count: int, moments: np.ndarray) -> None
 
 @kernel
 def _add_coherence(fine: np.ndarray, layout: np.ndarray, totals: np.ndarray) -> None:
+    """``cells`` is (rows, sums, columns): five sums for edges, five for lines, and the number of pixels."""
     for image in range(len(layout)):
-        start, rows, pitch, _ = layout[image]
+        start, rows, pitch, step = layout[image]
         height, width = rows - 2 * MARGIN, pitch - 2 * MARGIN
-        cells = np.zeros((-(-height // _CELL), -(-width // _CELL), 11), np.float32)
-        jet, sums = np.empty((5, width), np.float32), np.empty((11, width), np.float32)
+        cells = np.empty((-(-height // _CELL), _SUMS, -(-width // _CELL)), np.float32)
+        jet, scratch = np.empty((5, width), np.float32), np.empty((2, width), np.float32)
+        sums = np.empty((_SUMS, _CELL * cells.shape[2]), np.float32)
         x, y, laplacian, stretch, shear = jet[_X], jet[_Y], jet[_LAPLACIAN], jet[_STRETCH], jet[_SHEAR]
         for top in range(0, height, _CELL):
-            sums[:10], sums[10] = 0, min(_CELL, height - top)
-            for row in range(top, min(top + _CELL, height)):
+            lines = range(top, min(top + _CELL, height), max(step - 1, 1))
+            sums.fill(0)
+            sums[-1, :width] = len(lines)
+            for row in lines:
                 _jet(fine, start + (row + MARGIN) * pitch + MARGIN, pitch, SIGMAS[0], jet)
                 for j in range(width):
                     x[j], y[j] = x[j] * x[j] - y[j] * y[j], np.float32(2) * x[j] * y[j]
                 for j in range(width):
                     stretch[j], shear[j] = stretch[j] * laplacian[j], shear[j] * laplacian[j]
-                _add_directions(x, y, sums, 0)
-                _add_directions(stretch, shear, sums, 5)
-            own = cells[top // _CELL]
-            for j in range(width):
-                for k in range(11):
-                    own[j // _CELL, k] += sums[k, j]
+                _add_directions(x, y, sums, 0, scratch)
+                _add_directions(stretch, shear, sums, 5, scratch)
+            own, flat = cells[top // _CELL].ravel(), sums.ravel()
+            for j in range(len(own)):
+                own[j] = flat[4 * j] + flat[4 * j + 1] + flat[4 * j + 2] + flat[4 * j + 3]
         for window in range(_WINDOWS):
-            _add_powers(cells, height * width, totals[image, window])
-            cells = _merged(cells, 1 if window < _WINDOWS - 2 else 30)
+            _add_powers(cells, totals[image, window])
+            cells = _merged(cells)
+            while window == _WINDOWS - 2 and cells.size > _SUMS:
+                cells = _merged(cells)
 
 
 @kernel
-def _add_directions(u: np.ndarray, v: np.ndarray, sums: np.ndarray, first: int) -> None:
-    """With r the root of the length of (u, v), add vectors of length r at its angle and at twice it, and r."""
+def _add_directions(u: np.ndarray, v: np.ndarray, sums: np.ndarray, first: int, scratch: np.ndarray) -> None:
+    """With r = √|(u, v)|, add the vectors of length r at its angle and at twice that, and r itself."""
     a, b, c, d, strength = sums[first], sums[first + 1], sums[first + 2], sums[first + 3], sums[first + 4]
-    roots, inverses = np.empty_like(u), np.empty_like(u)
+    roots, inverses = scratch[0], scratch[1]
     for j in range(len(u)):
         roots[j] = np.sqrt(np.sqrt(u[j] * u[j] + v[j] * v[j]))
         inverses[j] = np.float32(1) / (roots[j] + np.float32(FLAT**2))
@@ -278,28 +284,39 @@ def _add_directions(u: np.ndarray, v: np.ndarray, sums: np.ndarray, first: int) 
 
 
 @kernel
-def _add_powers(cells: np.ndarray, area: int, totals: np.ndarray) -> None:
-    """Each cell ends in its number of pixels, by which it counts."""
+def _add_powers(cells: np.ndarray, totals: np.ndarray) -> None:
+    """A cell counts by its number of pixels."""
+    area = cells[:, -1].sum()
     for row in range(len(cells)):
-        for column in range(cells.shape[1]):
-            pixels = cells[row, column, 10]
-            share = pixels / area
-            for kind in range(2):
-                for part in range(3):
-                    k = 5 * kind + 2 * part
-                    u, v = cells[row, column, k], cells[row, column, k + 1] * np.float32(part < 2)
-                    length = np.sqrt(u * u + v * v) / pixels
-                    totals[kind, part, 0] += share * np.sqrt(length)
-                    totals[kind, part, 1] += share * length
-                    totals[kind, part, 2] += share * length * length
+        pixels = cells[row, -1]
+        for kind in range(2):
+            for part in range(3):
+                u, v = cells[row, 5 * kind + 2 * part], cells[row, 5 * kind + 2 * part + 1]
+                is_vector, roots, lengths, squares = (
+                    np.float32(part < 2),
+                    np.float32(0),
+                    np.float32(0),
+                    np.float32(0),
+                )
+                for j in range(len(pixels)):
+                    length = np.sqrt(u[j] * u[j] + is_vector * v[j] * v[j])
+                    roots += np.sqrt(length * pixels[j])
+                    lengths += length
+                    squares += length * length / pixels[j]
+                totals[kind, part, 0] += roots / area
+                totals[kind, part, 1] += lengths / area
+                totals[kind, part, 2] += squares / area
 
 
 @kernel
-def _merged(cells: np.ndarray, halvings: int) -> np.ndarray:
-    rows, columns, depth = cells.shape
-    merged = np.zeros((((rows - 1) >> halvings) + 1, ((columns - 1) >> halvings) + 1, depth), np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            for k in range(depth):
-                merged[row >> halvings, column >> halvings, k] += cells[row, column, k]
+def _merged(cells: np.ndarray) -> np.ndarray:
+    """The sums of 2 × 2 cells."""
+    merged = np.zeros(((len(cells) + 1) // 2, _SUMS, (cells.shape[2] + 1) // 2), np.float32)
+    for row in range(len(cells)):
+        for k in range(_SUMS):
+            source, target = cells[row, k], merged[row // 2, k]
+            for j in range(len(source) // 2):
+                target[j] += source[2 * j] + source[2 * j + 1]
+            if len(source) % 2:
+                target[-1] += source[-1]
     return merged

@@ -41,6 +41,9 @@ class PyramidDescriptor(Descriptor):
     levels: int = 6
 
     shiftable: ClassVar[bool] = True
+    weight: ClassVar[float] = 0.6
+    """The sum of its priors. The built-in ones overlap in what they see."""
+
     tally_shape: ClassVar[tuple[int, ...]]
     tally_type: ClassVar[type] = np.int64
 
@@ -55,7 +58,7 @@ class PyramidDescriptor(Descriptor):
     def prior(self) -> np.ndarray:
         """Each level has half the pixels of the last, and noisier statistics."""
         shares = 0.5 ** np.arange(self.levels)
-        return shares / shares.sum()
+        return self.weight * shares / shares.sum()
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         return self.of_levels(images).swapaxes(0, 1).astype(np.float16, order="C")

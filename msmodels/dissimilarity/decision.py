@@ -9,7 +9,15 @@ from msmodels.dissimilarity.calibration import Calibration, HeldOutProbabilities
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.novelty import NoveltyLimits, raw_novelty, usual_novelty
 from msmodels.dissimilarity.representation import BLOCK_ROWS, RepresentationSet
-from msmodels.dissimilarity.shifting import SHIFT_COST, SHIFT_DOUBT, SHIFT_MARGIN, CoarseView, coarse_views
+from msmodels.dissimilarity.shifting import (
+    CLEAR_LEAD,
+    SHIFT_COST,
+    SHIFT_DOUBT,
+    CoarseView,
+    coarse_views,
+    lead,
+    shift_is_convincing,
+)
 from msmodels.dissimilarity.space import Head, Learner, Space, testable
 from msmodels.model_file.records import record
 from msmodels.threads import serial_blas, thread_map
@@ -72,10 +80,10 @@ class Decision:
         shifts: Sequence[int],
         n_jobs: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Probabilities, novelty (above 1 is novel) and the shift at which each image's novelty is lowest.
+        """Probabilities, novelty (above 1 is novel) and the shift at which each image is most familiar.
 
-        The shifts after the first are tried only if there are views, and only for images whose novelty
-        exceeds the training median.
+        The shifts after the first are tried only if there are views, and only for images whose raw novelty
+        exceeds the training median, and that are novel or have no clear label.
         """
         native = (prototypes, self.head, 1.0)
         coarse = [(replace(prototypes, combination=v.combination), v.head, v.allowance) for v in self.views]
@@ -93,15 +101,18 @@ class Decision:
 
         def search(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             part = queries[start : start + BLOCK_ROWS]
-            scores, raw, unshifted = measure(part, shifts[0])
-            best_shift, rows = np.full(len(part), shifts[0]), np.flatnonzero(raw > self.usual)
-            novelty, least_lead = unshifted.copy(), _lead(scores[rows]) + SHIFT_MARGIN
+            scores, raw, novelty = measure(part, shifts[0])
+            best_shift, doubtful = np.full(len(part), shifts[0]), raw > self.usual
+            if self.limits is not None:
+                doubtful &= (novelty > 1) | (lead(scores) < CLEAR_LEAD)
+            rows = np.flatnonzero(doubtful)
+            first_scores, first_raw, first_novelty = scores[rows], raw[rows], novelty[rows]
             for shift in shifts[1:] if self.views and len(rows) else ():
                 found, measured, shifted = measure(part[rows], shift)
                 better = measured * SHIFT_COST ** (abs(shift) - np.abs(best_shift[rows])) < raw[rows]
                 if self.limits is not None:
-                    better &= _lead(found) > least_lead
-                    shifted = np.minimum(SHIFT_DOUBT * shifted, unshifted[rows])
+                    better &= shift_is_convincing(shift, found, measured, first_scores, first_raw)
+                    shifted = np.minimum(SHIFT_DOUBT * shifted, first_novelty)
                 taken = rows[better]
                 scores[taken], raw[taken], novelty[taken] = found[better], measured[better], shifted[better]
                 best_shift[taken] = shift
@@ -121,8 +132,3 @@ class Decision:
         if self.positive is not None:
             chosen[probabilities[:, self.positive] >= self.threshold] = self.positive
         return chosen
-
-
-def _lead(scores: np.ndarray) -> np.ndarray:
-    """How far each image's best score is ahead of its second."""
-    return np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1)

@@ -9,7 +9,7 @@ from msmodels.dissimilarity.space import Space, testable
 from msmodels.dissimilarity.weighing import weighing_sample
 from msmodels.model_file.records import record
 
-FALSE_ALARMS = 0.04, 0.01
+FALSE_ALARMS = 0.05, 0.01
 """The shares of ordinary images that exceed the limit for their class, and the limit on distance."""
 
 FEWEST_HELD_OUT = 12
@@ -17,6 +17,8 @@ FEWEST_HELD_OUT = 12
 
 LEAST_SENSITIVITY = 1 / 3
 
+_TAIL = 0.3
+_LEAST_LIMIT = 1e-6
 _BLOCK_ROWS = 1024
 _SENSITIVITY_SAMPLE = 400
 
@@ -45,7 +47,9 @@ class NoveltyLimits:
         """``scores`` are held out. With no image to hold out, the gaps between classes say what is far."""
         tested, nearest = testable(space.labels, space.groups), _nearest(space, space.groups)[0]
         if not tested.any():
-            return cls(np.ones(space.n_classes), 0.0, max(float(np.sqrt(np.median(nearest))), 1e-6), 0, 0.0)
+            return cls(
+                np.ones(space.n_classes), 0.0, max(float(np.sqrt(nearest.max())), _LEAST_LIMIT), 0, 0.0
+            )
 
         spreads, own = _spreads(space, tested, scores.argmax(axis=1))
         relative = raw_novelty(nearest / own, scores, scores_fade)
@@ -125,6 +129,11 @@ def _spreads(space: Space, tested: np.ndarray, predicted: np.ndarray) -> tuple[n
 
 
 def _limit(held_out: np.ndarray, false_alarms: float) -> float:
-    """What that share of new images exceeds, or the largest value, which is raised if there are very few."""
-    limit = np.quantile(held_out, 1 - false_alarms, method="weibull")
-    return max(float(limit * max(FEWEST_HELD_OUT / len(held_out), 1) ** 0.25), 1e-6)
+    """What that share of new images exceeds, if the largest held-out values fall off as a power law.
+
+    From a few dozen images this varies far less than a quantile. From fewer still, it is raised.
+    """
+    logs = np.log(np.maximum(held_out, _LEAST_LIMIT), dtype=float)
+    start = np.quantile(logs, 1 - _TAIL)
+    limit = np.exp(start + (logs[logs >= start] - start).mean() * np.log(_TAIL / false_alarms))
+    return float(limit * max(FEWEST_HELD_OUT / len(held_out), 1) ** 0.25)

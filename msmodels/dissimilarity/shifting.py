@@ -18,12 +18,14 @@ AUTO_SHIFTS = (0, -1, 1, -2, 2)
 SHIFT_COST = 1.25
 """Each step away from shift 0 must divide an image's novelty by at least this factor."""
 
-SHIFT_MARGIN = 0.15
-"""A shift must widen the lead of the best score over the second by this much."""
+CLEAR_LEAD = 0.6
+"""An image that is not novel keeps its size if its best score leads the second by this much."""
 
 SHIFT_DOUBT = 2.0
 """Resizing makes many a new texture look familiar, so novelty at a searched shift counts this many times."""
 
+_WIDER_LEAD = 0.15
+_COARSEST_COST = 2.5  # From shift −2 on only coarse scales are compared, at which many textures look alike.
 _LEAST_SHIFTABLE = 0.25  # If shiftable descriptors have a smaller share than this, no shift is searched.
 
 
@@ -66,6 +68,24 @@ def coarse_views(
     sample = slice(None, None, 1 + len(rows) // 100)
     share = only(shiftable).dissimilarities(features[sample]).mean() / space.matrix[rows[sample]].mean()
     return tuple(thread_map(view, steps, n_jobs)) if share >= _LEAST_SHIFTABLE else ()
+
+
+def lead(scores: np.ndarray) -> np.ndarray:
+    """How far each image's best score is ahead of its second."""
+    return np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1)
+
+
+def shift_is_convincing(
+    shift: int, scores: np.ndarray, raw: np.ndarray, first_scores: np.ndarray, first_raw: np.ndarray
+) -> np.ndarray:
+    """Whether each image's scores and raw novelty at ``shift`` may replace those at the first shift tried.
+
+    A shift that changes the label must give the new one a clearly wider lead than the old one had.
+    """
+    clearer = (lead(scores) > lead(first_scores) + _WIDER_LEAD) & (
+        (shift > -2) | (_COARSEST_COST * raw < first_raw)
+    )
+    return clearer | (scores.argmax(axis=1) == first_scores.argmax(axis=1))
 
 
 def chosen_shifts(shift: Any) -> tuple[int, ...]:
