@@ -34,6 +34,9 @@ class Labelled:
     def rescaled(self, factor: float) -> "Labelled":
         return Labelled([_rescaled(image, factor) for image in self.images], self.labels)
 
+    def turned(self) -> "Labelled":
+        return Labelled([np.rot90(image) for image in self.images], self.labels)
+
 
 @cache
 def load(data: Path, name: str) -> Labelled:
@@ -52,9 +55,9 @@ def load(data: Path, name: str) -> Labelled:
 
 
 def splits(data: Path, name: str, repeats: int = REPEATS) -> Iterator[tuple[Labelled, Labelled]]:
-    """Training and test parts: colon's given ones, and otherwise ``repeats`` random ones."""
-    if name == "colon":
-        yield load(data, "colon/train"), load(data, "colon/test")
+    """Training and test parts: the given ones, or where there are none ``repeats`` random ones."""
+    if name not in PER_CLASS:
+        yield load(data, f"{name}/train"), load(data, f"{name}/test")
         return
     whole, (n_train, n_test) = load(data, name), PER_CLASS[name]
     for seed in range(repeats):

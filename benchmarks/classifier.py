@@ -2,19 +2,25 @@
 
 import json
 import tempfile
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 
 import msmodels
 from benchmarks.classification_data import Labelled, load, splits
-from benchmarks.harness import Installation, Rows, duration, growth, ratio, table, timed
+from benchmarks.harness import Installation, Rows, duration, growth, ratio, table
 
 LEFT_OUT_CLASSES = 20
 
+_UNRELATED = "astronaut brick camera checkerboard chelsea coffee coins grass gravel page rocket text"
 _ONE_KIND = {"mpeg7": ["outline"], "mnist": ["layout"]}
 
 
@@ -22,8 +28,20 @@ def _fitted(train: Labelled, **settings: Any) -> Any:
     return msmodels.DissimilarityClassifier(**settings).fit(train.images, train.labels)
 
 
-def _accuracy(train: Labelled, test: Labelled, **settings: Any) -> float:
-    return _fitted(train, **settings).score(test.images, test.labels)
+def _accuracy(classifier: Any, test: Labelled, shift: Any = None) -> float:
+    return float(np.mean(classifier.predict(test.images, shift) == test.labels))
+
+
+def _scored(train: Labelled, test: Labelled, **settings: Any) -> tuple[Any, float]:
+    classifier = _fitted(train, **settings)
+    return classifier, _accuracy(classifier, test)
+
+
+def _on_one_thread(work: Callable[[], Any]) -> tuple[Any, float]:
+    """The result and its CPU seconds."""
+    with parallel_config(backend="sequential"), threadpool_limits(1):
+        start = time.process_time()
+        return work(), time.process_time() - start
 
 
 @table("classifier-accuracy")
@@ -31,30 +49,40 @@ def accuracy(data: Path) -> Rows:
     """The default classifier beside classical peers.
 
     Accuracy is the mean of 5 random splits, with this many training and test images a class: brodatz 3 + 6
-    tiles, mpeg7 10 + 10, mnist 100 + 300 and pictures 5 + 25. Colon keeps its given split of 150 + 60.
-    Pictures are crops of 11 that scikit-image ships, with simulated changes of magnification (0.6 to 1.7),
-    exposure, gamma, shading and tint. Times are fit plus predict on the first split, from decoded images,
-    and both sides use every core. The defaults were developed on these five sets. HOG looks at one kind of
-    evidence and our default at four, so two more rows name the one `descriptors` that suits the data.
+    tiles, mpeg7 10 + 10, mnist 100 + 300 and pictures 5 + 25. Colon (150 + 60), steel (5 + 50) and eurosat
+    (10 + 60) keep their given splits. Pictures are crops of 11 that scikit-image ships, with simulated
+    changes of magnification (0.6 to 1.7), exposure, gamma, shading and tint. "Turned" gives the test images
+    a quarter turn. Times are CPU seconds on one thread, for fit plus predict on the first split, from decoded
+    images. The defaults were developed on all seven sets. HOG looks at one kind of evidence and our default
+    at four, so two more rows name the one `descriptors` that suits the data.
     """
     from benchmarks.classifier_peers import HOG, LBP
 
-    for name, peer in {"brodatz": LBP, "colon": LBP, "pictures": LBP, "mpeg7": HOG, "mnist": HOG}.items():
+    for name in ("brodatz", "colon", "steel", "eurosat", "pictures", *_ONE_KIND):
         parts, known = list(splits(data, name)), {}
-        few = parts[0][0][::40]
-        peer.accuracy(few, few, {}), _accuracy(few, few)  # Starts the workers and loads the kernels.
-        theirs = [timed(partial(peer.accuracy, *split, known)) for split in parts]
+        peer, few = HOG if name in _ONE_KIND else LBP, parts[0][0][::20]
+        _fitted(few).predict(few.images)  # Loads the kernels.
+        theirs = [_on_one_thread(partial(peer.accuracy, *split, known)) for split in parts]
         for choice in ("default", *_ONE_KIND.get(name, ())):
-            ours = [timed(partial(_accuracy, *split, descriptors=choice)) for split in parts]
-            yield {
+            ours = [_on_one_thread(partial(_scored, *split, descriptors=choice, n_jobs=1)) for split in parts]
+            row = {
                 "Data": name if choice == "default" else f"{name}, `{choice}` alone",
-                "Accuracy": np.mean([run.result for run in ours]),
+                "Accuracy": np.mean([accuracy for (_, accuracy), _ in ours]),
+                "With shift=0": "",
+                "Turned": "",
                 "Peer": peer.name,
-                "Its accuracy": np.mean([run.result for run in theirs]),
-                "Time, memory": str(ours[0]),
-                "Its time": theirs[0].time,
-                "Speed": ratio(theirs[0].seconds, ours[0].seconds),
+                "Its accuracy": np.mean([accuracy for accuracy, _ in theirs]),
+                "Time": duration(ours[0][1]),
+                "Its time": duration(theirs[0][1]),
+                "Speed": ratio(theirs[0][1], ours[0][1]),
             }
+            if peer is LBP:
+                runs = [
+                    (classifier, test) for ((classifier, _), _), (_, test) in zip(ours, parts, strict=True)
+                ]
+                row["With shift=0"] = np.mean([_accuracy(one, test, shift=0) for one, test in runs])
+                row["Turned"] = np.mean([_accuracy(one, test.turned()) for one, test in runs])
+            yield row
 
 
 @table("classifier-shifting")
@@ -64,12 +92,12 @@ def shifting(data: Path) -> Rows:
     Accuracy on the 5 Brodatz splits, with only the test tiles rescaled. The errors that rescaling adds are
     counted from the original tiles without shifting.
     """
-    factors, runs = (1, 0.7, 1.4), []
+    factors, runs = (1, 0.5, 0.7, 1.4), []
     for train, test in splits(data, "brodatz"):
         classifier = _fitted(train)
         runs.append(
             [
-                [np.mean(classifier.predict(part.images, shift) == part.labels) for shift in (0, "auto")]
+                [_accuracy(classifier, part, shift) for shift in (0, "auto")]
                 for part in map(test.rescaled, factors)
             ]
         )
@@ -117,6 +145,39 @@ def trust(data: Path) -> Rows:
         runs.append(run)
     for measure, value in pd.DataFrame(runs).mean().items():
         yield {"Measure": measure, "Value": value}
+
+
+@table("classifier-novelty")
+def novelty(data: Path) -> Rows:
+    """New classes and unrelated pictures.
+
+    Each class is left out in turn, and the first few training images of the others train. The shares are of
+    the test images, and of 12 of scikit-image's pictures, resized to the same size. The last column is
+    the share of test images whose `novelty_conclusive` is true.
+    """
+    import skimage.data
+
+    pictures = [np.atleast_3d(getattr(skimage.data, name)()) for name in _UNRELATED.split()]
+    for name, count in (("steel", 5), ("steel", 1), ("steel", 25), ("eurosat", 5), ("colon", 5)):
+        train, test = next(splits(data, name))
+        if name == "steel":
+            more = load(data, "steel/more")
+            train = Labelled(train.images + more.images, np.r_[train.labels, more.labels])
+        classes, size, runs = np.unique(train.labels), test.images[0].shape[1::-1], []
+        unrelated = [cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures]
+        for left_out in classes:
+            rows = [np.flatnonzero(train.labels == label)[:count] for label in classes if label != left_out]
+            classifier = _fitted(train[np.concatenate(rows)])
+            found, new = classifier.assess(test.images), test.labels == left_out
+            runs.append(
+                {
+                    "New class flagged": found.novel[new].mean(),
+                    "Known classes flagged": found.novel[~new].mean(),
+                    "Pictures flagged": classifier.assess(unrelated).novel.mean(),
+                    "Conclusive": found.novelty_conclusive.mean(),
+                }
+            )
+        yield {"Data": name, "Images a class": count, **pd.DataFrame(runs).mean()}
 
 
 @table("classifier-digits")

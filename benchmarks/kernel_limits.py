@@ -109,7 +109,7 @@ def _descriptors() -> Iterator[Kernel]:
     yield Kernel("Standardising a batch", partial(planes.standardised, 1e-3), size, "pixels", traffic=12)
     yield Kernel("Blurring a batch, 19 taps", partial(planes.blurred, 19, 3.2), size, "pixels", 2 * 19 / 8)
     yield Kernel("Halving a batch", partial(planes.shrunk, 2), size, "pixels", traffic=5)
-    for descriptor, instructions in zip(CATALOGUE["texture"], (27, 12, 20), strict=True):
+    for descriptor, instructions in zip(CATALOGUE["texture"][:3], (27, 12, 20), strict=True):
         totals = np.zeros((len(images), *descriptor.tally_shape), descriptor.tally_type)
         yield Kernel(descriptor.name, partial(descriptor.tally, level, totals), size, "pixels", instructions)
     random = np.random.default_rng(0)

@@ -43,7 +43,7 @@ class Colour(Descriptor):
     """Quantiles of each channel's share of a pixel's light, which exposure hardly changes."""
 
     scales = (1.0,)
-    prior = _PRIOR
+    prior = 2 * _PRIOR
     directed = False
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:

@@ -92,6 +92,7 @@ class ClassifierParameters:
     """With "any" a turned or mirrored image means the same, and with "upright" it need not. With "auto" it
     means the same unless direction clearly helps to tell the training images apart."""
 
+
 class Tiling(Options):
     """How a map cuts an image into tiles."""
 
