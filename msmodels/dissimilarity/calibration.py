@@ -65,6 +65,11 @@ class HeldOutProbabilities:
         return miss_threshold(self.own[self.labels == positive], miss_rate)
 
 
+def images_needed(miss_rate: float) -> int:
+    """The fewest images of a class from which `miss_threshold` can promise this rate."""
+    return math.ceil(1 / miss_rate - 1e-9) - 1
+
+
 def miss_threshold(probabilities: np.ndarray, miss_rate: float) -> float:
     """The probability below which a new image of a class falls at most ``miss_rate`` of the time.
 

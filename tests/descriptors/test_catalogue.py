@@ -4,7 +4,7 @@ from skimage import data
 
 from msmodels import InputError
 from msmodels.descriptors.catalogue import CATALOGUE, chosen_descriptors
-from msmodels.descriptors.colour import QUANTILES, Brightness, Colour, ColourCovariance
+from msmodels.descriptors.colour import QUANTILES, Brightness, Colour, ColourCovariance, ColourSpread, Contrast
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
 
 EVERY = pytest.mark.parametrize("descriptor", chosen_descriptors(list(CATALOGUE)), ids=lambda one: one.name)
@@ -33,11 +33,17 @@ def test_brightness_is_the_quantiles_of_the_mean_channel():
     np.testing.assert_allclose(Brightness().describe(image)[0], expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("descriptor", [Colour(), ColourCovariance()])
+@pytest.mark.parametrize("descriptor", [Colour(), ColourCovariance(), ColourSpread()])
 def test_colour_tells_stains_apart_better_than_exposures(descriptor):
     image = TISSUE[:128, :128]
     usual, dim, other = descriptor.describe_batch([image, 0.7 * image, TISSUE[300:428, 300:428]])
     assert np.linalg.norm(dim - usual) < 0.2 * np.linalg.norm(other - usual)
+
+
+def test_contrast_grows_with_the_variance_of_log_brightness():
+    logs = np.log(TISSUE[:60, :60, :1] + 0.05)
+    usual, doubled = Contrast().describe_batch([np.exp(logs) - 0.05, np.exp(2 * logs + 1) - 0.05])[:, 0]
+    np.testing.assert_allclose(doubled - usual, [np.log(4), 0, np.log(4)], atol=0.05)
 
 
 def test_names_and_instances_mix_and_count_once():

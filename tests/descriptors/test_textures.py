@@ -7,11 +7,12 @@ from scipy import linalg, ndimage
 from skimage import data
 
 from msmodels.descriptors.descriptor import Batch, shared
-from msmodels.descriptors.jets import FLAT, DerivativeCorrelations, LocalShapes
+from msmodels.descriptors.jets import FLAT, Coherence, DerivativeCorrelations, LocalShapes
 from msmodels.descriptors.local_patterns import LocalPatterns
 from msmodels.descriptors.pyramid import MARGIN, SIGMAS
+from msmodels.descriptors.turns import undirected
 
-TEXTURES = [LocalShapes(), LocalPatterns(), DerivativeCorrelations()]
+TEXTURES = [LocalShapes(), LocalPatterns(), DerivativeCorrelations(), Coherence()]
 GRAVEL = data.gravel()[..., None] / np.float32(255)
 
 
@@ -93,8 +94,26 @@ def slow_correlations(level):
     return (logarithm * np.sqrt(2 - np.eye(13)))[np.triu_indices(13)]
 
 
+def slow_coherence(level):
+    x, y, laplacian, stretch, shear = next(jets(level._replace(step=1)))
+    rows, columns = np.indices(np.subtract(level.fine.shape, 2 * MARGIN)).reshape(2, -1)
+    agreement, unevenness = [], []
+    for side in (4, 8, 16, 32, 1000):
+        cells = np.unique(rows // side * 1000 + columns // side, return_inverse=True)[1]
+        for field in ((x + 1j * y) ** 2, (stretch + 1j * shear) * laplacian):
+            strength, direction = np.abs(field) ** 0.5, np.exp(1j * np.angle(field))
+            means = []
+            for values in (strength * direction, strength * direction**2, strength + 0j):
+                sums = np.bincount(cells, values.real) + 1j * np.bincount(cells, values.imag)
+                lengths = np.abs(sums / np.bincount(cells))[cells] / (strength.mean() + FLAT)
+                means.append([np.mean(lengths**power) ** (1 / power) for power in (0.5, 1, 2)])
+            agreement += [*means[0][1:], *means[1][1:]]
+            unevenness += list(np.diff(means[2])) if side < 1000 else []
+    return np.sqrt(agreement + unevenness)
+
+
 @pytest.mark.parametrize(
-    ("descriptor", "twin"), list(zip(TEXTURES, [slow_shapes, slow_patterns, slow_correlations], strict=True))
+    ("descriptor", "twin"), list(zip(TEXTURES, [slow_shapes, slow_patterns, slow_correlations, slow_coherence], strict=True))
 )
 def test_a_kernel_agrees_with_its_slow_twin(descriptor, twin):
     image = GRAVEL[:150, :131].copy()
@@ -109,8 +128,11 @@ def test_exposure_drops_out(descriptor):
     np.testing.assert_allclose(usual, dim, atol=0.02)
 
 
-def test_local_shapes_ignore_a_quarter_turn():
-    usual, turned = LocalShapes(1).describe_batch([GRAVEL[:96, :96], np.rot90(GRAVEL[:96, :96])])
+@pytest.mark.parametrize("change", [np.rot90, np.fliplr])
+@pytest.mark.parametrize("descriptor", TEXTURES)
+def test_an_undirected_texture_ignores_a_quarter_turn_and_a_mirror(descriptor, change):
+    brick = data.brick()[:96, :96, None] / np.float32(255)
+    usual, turned = undirected(descriptor).describe_batch([brick, change(brick)])[:, 0]
     np.testing.assert_allclose(usual, turned, atol=0.01)
 
 

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from msmodels import InputError
-from msmodels.dissimilarity.calibration import FALSE_ALARMS, Calibration, miss_threshold, novelty_threshold
+from msmodels.dissimilarity.calibration import Calibration, miss_threshold
 from msmodels.evaluation.classification import calibration_error, class_scores, confusion, miss_curve
 from msmodels.evaluation.intervals import wilson_interval
 
@@ -36,10 +36,6 @@ def test_new_images_are_missed_at_the_chosen_rate():
 def test_a_miss_rate_that_too_few_images_cannot_promise_is_refused():
     with pytest.raises(InputError, match="needs 99 training images"):
         miss_threshold(np.ones(98), 0.01)
-
-
-def test_few_ordinary_images_count_as_novel():
-    assert novelty_threshold(np.linspace(0, 1, 1000)) == pytest.approx(1 - FALSE_ALARMS, abs=0.002)
 
 
 def test_calibration_error_weighs_each_bins_gap_by_its_count():

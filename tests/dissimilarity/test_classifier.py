@@ -127,6 +127,45 @@ def test_shifting_recognises_another_magnification(factor, shift):
     assert (shifted.novelty < native.novelty).all()
 
 
+def test_a_quarter_turn_or_a_mirror_does_not_change_a_texture(fitted, probabilities):
+    for change in (np.rot90, np.fliplr):
+        np.testing.assert_allclose(fitted.predict_proba(list(map(change, TEST[0]))), probabilities, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["sixes", "stripes"])
+def test_classes_that_differ_only_by_a_turn_are_told_apart(kind):
+    digits = load_digits()
+    images, turns = (list(digits.images[digits.target == 6][:20] / 16), 2)
+    if kind == "stripes":
+        images, turns = crops(0)[0][:5] + crops(100)[0][:5] + crops(200)[0][:5] + crops(300)[0][:5], 1
+    labels = np.arange(20) % 2
+    images = [np.rot90(image, turns * label) for image, label in zip(images, labels, strict=True)]
+    assert DissimilarityClassifier().fit(images[:8], labels[:8]).score(images[8:], labels[8:]) == 1
+
+
+def test_any_orientation_holds_even_for_a_layout(tmp_path):
+    digits = load_digits()
+    images, labels = digits.images[:60] / 16, digits.target[:60]
+    DissimilarityClassifier("layout", orientation="any").fit(images[:40], labels[:40]).save(tmp_path / "m.msm")
+    classifier = load(tmp_path / "m.msm")
+    turned = classifier.predict_proba(images[40:].swapaxes(1, 2))
+    np.testing.assert_allclose(turned, classifier.predict_proba(images[40:]), atol=1e-3)
+    assert classifier.score(images[40:], labels[40:]) > 0.7
+
+
+def test_the_search_over_sizes_does_not_hide_a_new_class():
+    images, labels = TRAIN[0] + crops(100)[0], np.tile(TRAIN[1], 2)
+    known = np.flatnonzero(labels != "gravel")
+    classifier = DissimilarityClassifier().fit([images[row] for row in known], labels[known])
+    assert classifier.assess(TEST[0][10:]).novel.mean() > 0.5
+
+
+def test_one_image_a_class_flags_few_known_images_and_is_not_conclusive():
+    found = DissimilarityClassifier().fit(*crops(0, count=1)).assess(TEST[0])
+    assert found.novel.mean() < 0.25
+    assert not found.novelty_conclusive.any()
+
+
 def test_an_image_like_nothing_in_training_is_flagged(fitted):
     assert fitted.assess([data.checkerboard()[:64, :64], data.text()[:64, :64]]).novel.all()
     assert fitted.assess(TEST[0]).novel.mean() < 0.25
@@ -185,7 +224,7 @@ def test_transform_gives_the_dissimilarities_to_a_pipeline():
 def test_an_assessment_as_a_frame(fitted, probabilities):
     frame = fitted.assess(TEST[0]).to_frame()
     columns = [f"p({name})" for name in NAMES]
-    assert list(frame) == ["label", *columns, "novel", "novelty", "shift"]
+    assert list(frame) == ["label", *columns, "novel", "novelty", "shift", "novelty_conclusive"]
     np.testing.assert_array_equal(frame[columns], probabilities)
 
 
@@ -280,6 +319,7 @@ def test_a_faulty_descriptor_is_named(members, message):
         {"miss_rate": 1},
         {"positive": "sand"},
         {"tile": 3},
+        {"orientation": "up"},
     ],
     ids=str,
 )

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from msmodels.dissimilarity.learners.ridge import KernelRidge
+from msmodels.dissimilarity.novelty import NoveltyLimits
+from msmodels.dissimilarity.space import Space
+
+AXES = np.eye(8)
+
+
+def points(centres, deviations, count, random):
+    noise = random.normal(size=(len(centres), count, len(AXES)))
+    return np.concatenate(centres[:, None] + np.reshape(deviations, (-1, 1, 1)) * noise)
+
+
+def fitted(train, classes):
+    """The limits, and a function that says which points they flag."""
+    space = Space.square(cdist(train, train, "sqeuclidean"), np.arange(len(train)) * classes // len(train))
+    head, scores = KernelRidge().fit_and_score(space, n_jobs=1)
+    limits = NoveltyLimits.fit(space, scores, True)
+
+    def flagged(queries):
+        matrix = cdist(queries, train, "sqeuclidean")
+        return limits(matrix.min(axis=1), head.scores(matrix), True) > 1
+
+    return limits, flagged
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_about_one_ordinary_image_in_twenty_is_flagged(count):
+    random, rates = np.random.default_rng(0), []
+    for _ in range(20):
+        _, flagged = fitted(points(AXES[:5], 0.15, count, random), 5)
+        rates.append(flagged(points(AXES[:5], 0.15, 40, random)).mean())
+    assert 0.02 < np.mean(rates) < 0.08
+
+
+def test_a_new_class_beside_a_uniform_one_is_flagged_though_a_varied_one_spreads_further():
+    random, deviations = np.random.default_rng(0), [0.02, 0.2]
+    _, flagged = fitted(points(3 * AXES[:2], deviations, 10, random), 2)
+    assert flagged(points(3 * AXES[:1] + 0.4 * AXES[7], 0.02, 20, random)).all()
+    assert flagged(points(3 * AXES[:2], deviations, 50, random)).mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("count", "deviation", "expected"), [(8, 0.05, [True, True]), (8, 1, [False, True]), (2, 0.05, [False, False])]
+)
+def test_a_verdict_needs_enough_images_and_classes_that_stand_apart(count, deviation, expected):
+    limits, _ = fitted(points(AXES[:4], deviation, count, np.random.default_rng(0)), 4)
+    assert limits.conclusive(np.array([False, True])).tolist() == expected
