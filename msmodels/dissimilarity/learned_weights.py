@@ -64,7 +64,9 @@ def learned_weights(
         return np.ones(len(means)) * used
     log_prior = np.where(means * used > 0, np.log(prior_shares(sources, alpha * used)), -np.inf)
     means[means == 0] = 1
-    mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), _SCALE_SPREAD * np.eye(len(means))])
+    # The scales of a lone descriptor are all there is to choose from, so they may move further.
+    scale_spread = _SCALE_SPREAD * (1 if sources.families.any() else 2)
+    mixing = np.hstack([_FAMILY_SPREAD * one_hot(sources.families), scale_spread * np.eye(len(means))])
     targets = one_hot(labels)
     weighted_groupings = [(groups, _image_weights(labels, groups)) for groups in groupings]
 

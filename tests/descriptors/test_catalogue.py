@@ -4,7 +4,14 @@ from skimage import data
 
 from msmodels import InputError
 from msmodels.descriptors.catalogue import CATALOGUE, chosen_descriptors
-from msmodels.descriptors.colour import QUANTILES, Brightness, Colour, ColourCovariance, ColourSpread, Contrast
+from msmodels.descriptors.colour import (
+    QUANTILES,
+    Brightness,
+    Colour,
+    ColourCovariance,
+    ColourSpread,
+    Contrast,
+)
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
 
 EVERY = pytest.mark.parametrize("descriptor", chosen_descriptors(list(CATALOGUE)), ids=lambda one: one.name)

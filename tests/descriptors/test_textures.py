@@ -113,7 +113,8 @@ def slow_coherence(level):
 
 
 @pytest.mark.parametrize(
-    ("descriptor", "twin"), list(zip(TEXTURES, [slow_shapes, slow_patterns, slow_correlations, slow_coherence], strict=True))
+    ("descriptor", "twin"),
+    list(zip(TEXTURES, [slow_shapes, slow_patterns, slow_correlations, slow_coherence], strict=True)),
 )
 def test_a_kernel_agrees_with_its_slow_twin(descriptor, twin):
     image = GRAVEL[:150, :131].copy()

@@ -146,7 +146,9 @@ def test_classes_that_differ_only_by_a_turn_are_told_apart(kind):
 def test_any_orientation_holds_even_for_a_layout(tmp_path):
     digits = load_digits()
     images, labels = digits.images[:60] / 16, digits.target[:60]
-    DissimilarityClassifier("layout", orientation="any").fit(images[:40], labels[:40]).save(tmp_path / "m.msm")
+    DissimilarityClassifier("layout", orientation="any").fit(images[:40], labels[:40]).save(
+        tmp_path / "m.msm"
+    )
     classifier = load(tmp_path / "m.msm")
     turned = classifier.predict_proba(images[40:].swapaxes(1, 2))
     np.testing.assert_allclose(turned, classifier.predict_proba(images[40:]), atol=1e-3)

@@ -44,7 +44,8 @@ def test_a_new_class_beside_a_uniform_one_is_flagged_though_a_varied_one_spreads
 
 
 @pytest.mark.parametrize(
-    ("count", "deviation", "expected"), [(8, 0.05, [True, True]), (8, 1, [False, True]), (2, 0.05, [False, False])]
+    ("count", "deviation", "expected"),
+    [(8, 0.05, [True, True]), (8, 1, [False, True]), (2, 0.05, [False, False])],
 )
 def test_a_verdict_needs_enough_images_and_classes_that_stand_apart(count, deviation, expected):
     limits, _ = fitted(points(AXES[:4], deviation, count, np.random.default_rng(0)), 4)
