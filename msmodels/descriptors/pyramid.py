@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import ClassVar, NamedTuple
 
@@ -65,7 +65,7 @@ class PyramidDescriptor(Descriptor):
 
     def of_levels(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """(levels, images, length)."""
-        return shared(images, _embedded, type(self), self.levels)
+        return shared(images, _embedded, self)
 
     def tally(self, level: Level, totals: np.ndarray) -> None:
         raise NotImplementedError
@@ -93,13 +93,13 @@ class DirectedPyramidDescriptor(PyramidDescriptor):
         return "Directed" * self.directed + type(self).__name__
 
     def of_levels(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        vectors = super().of_levels(images)
+        vectors = shared(images, _embedded, replace(self, directed=True))
         return vectors if self.directed else means_and_spreads(vectors, self.orbits)
 
 
-def _embedded(images: Sequence[np.ndarray], kind: type[PyramidDescriptor], levels: int) -> np.ndarray:
-    descriptor = kind(levels)
-    tallies: np.ndarray = np.zeros((levels, len(images), *kind.tally_shape), kind.tally_type)
+def _embedded(images: Sequence[np.ndarray], descriptor: PyramidDescriptor) -> np.ndarray:
+    levels = descriptor.levels
+    tallies: np.ndarray = np.zeros((levels, len(images), *descriptor.tally_shape), descriptor.tally_type)
     for totals, level in zip(tallies, shared(images, pyramid, levels), strict=True):
         descriptor.tally(level, totals)
     return descriptor.embed(tallies)

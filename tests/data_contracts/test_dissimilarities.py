@@ -44,7 +44,14 @@ def test_one_infinite_feature_is_traced_to_its_image():
 
 
 def test_probabilities_must_sum_to_one():
-    assessment = Assessment(np.array(["x"]), np.array([[0.7, 0.2]]), np.ones(1), np.zeros(1, int))
+    assessment = Assessment(
+        np.array(["x"]),
+        np.array([[0.7, 0.2]]),
+        np.ones(1),
+        np.zeros(1, int),
+        np.array(["x", "y"]),
+        np.ones(1, bool),
+    )
     with pytest.raises(ContractError, match=r"sum to 1, which fails for a\.png"):
         predictions_table(pd.DataFrame({"name": ["a.png"], "label": "x"}), assessment, np.array(["x", "y"]))
 

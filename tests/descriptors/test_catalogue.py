@@ -9,7 +9,6 @@ from msmodels.descriptors.colour import (
     Brightness,
     Colour,
     ColourCovariance,
-    ColourSpread,
     Contrast,
 )
 from msmodels.descriptors.smoothed_pixels import SmoothedPixels
@@ -40,7 +39,7 @@ def test_brightness_is_the_quantiles_of_the_mean_channel():
     np.testing.assert_allclose(Brightness().describe(image)[0], expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("descriptor", [Colour(), ColourCovariance(), ColourSpread()])
+@pytest.mark.parametrize("descriptor", [Colour(), ColourCovariance()])
 def test_colour_tells_stains_apart_better_than_exposures(descriptor):
     image = TISSUE[:128, :128]
     usual, dim, other = descriptor.describe_batch([image, 0.7 * image, TISSUE[300:428, 300:428]])

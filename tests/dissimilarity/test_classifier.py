@@ -155,11 +155,9 @@ def test_any_orientation_holds_even_for_a_layout(tmp_path):
     assert classifier.score(images[40:], labels[40:]) > 0.7
 
 
-def test_the_search_over_sizes_does_not_hide_a_new_class():
-    images, labels = TRAIN[0] + crops(100)[0], np.tile(TRAIN[1], 2)
-    known = np.flatnonzero(labels != "gravel")
-    classifier = DissimilarityClassifier().fit([images[row] for row in known], labels[known])
-    assert classifier.assess(TEST[0][10:]).novel.mean() > 0.5
+def test_the_search_over_sizes_does_not_hide_a_new_class(fitted):
+    coarser_gravel = crops(200, side=48, factor=2.0)[0][10:]
+    assert fitted.assess(coarser_gravel).novel.mean() > 0.5 > fitted.assess(coarser_gravel, 2).novel.mean()
 
 
 def test_one_image_a_class_flags_few_known_images_and_is_not_conclusive():
