@@ -72,6 +72,8 @@ def _other_problems(given: Mapping[str, Any]) -> Iterator[str]:
         isinstance(features, list | tuple) and all(isinstance(each, PixelFeatures) for each in features)
     ):
         yield f"features must be a list of PixelFeatures, but is {features!r}."
+    if given["method"] == "paper" and (given["orientation"] == "any" or given["network_steps"]):
+        yield "The paper's method is upright and has no network, so omit orientation and network_steps."
     if longer is not None and (
         given["method"] != "paper" or [s for s in longer if scales[0] <= s <= scales[-1]] != list(scales)
     ):

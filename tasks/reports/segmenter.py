@@ -346,7 +346,8 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
     cascade = segmenter.model_.cascades[-1]
     scales = ", ".join(f"{sigma:g}" for sigma in cascade.context.scales)
     text = f"Classifiers stacked: {len(cascade.stages)}. Each after the first reads context at σ = {scales}."
-    text += f" {_ORIENTATIONS[cascade.upright]}"
+    if segmenter.method != "paper":
+        text += f" {_ORIENTATIONS[cascade.upright]}"
     if cascade.uses_frame:
         text += f" {_FRAME}"
     if any(isinstance(source, NetworkScores) for source in segmenter.model_.features):

@@ -126,6 +126,8 @@ def test_labels_keep_their_values_and_own_features_are_saved(tmp_path):
     ("settings", "images", "masks", "message"),
     [
         ({"scales": (4, 2)}, *TRAIN, "scales must be rising"),
+        ({"method": "paper", "orientation": "any"}, *TRAIN, "paper's method is upright"),
+        ({"network_steps": -1}, *TRAIN, "network_steps must be at least 0"),
         ({"positive": 3}, *TRAIN, "positive is 3"),
         ({}, TRAIN[0], TRAIN[1][:2], "6 images and 2 masks"),
         ({}, TRAIN[0][:1], [TRAIN[1][0][:9]], "cannot belong"),

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from msmodels import InputError, MSSLSegmenter
+from msmodels.stacking.cascade import Cascade
+from msmodels.stacking.context.maps import as_map
 from msmodels.stacking.shifting.shifts import nearest_shift, shifted_scales
 from msmodels.tasks.demo_pictures import horse_scenes
 from tests.toy_scenes import scene, scenes
@@ -65,3 +69,17 @@ def test_shifts_move_along_the_progression_or_the_ladder():
     assert nearest_shift((18, 27, 41), 0.45, LADDER) == -2
     with pytest.raises(InputError, match="from -5 to 0"):
         shifted_scales((18, 27, 41), 1, LADDER)
+
+
+@pytest.mark.parametrize(("found", "expected"), [(slice(20, 44), 0.5), (slice(0, 16), 0)])
+def test_a_more_confident_size_wins_only_if_it_marks_the_same_object(segmenter, monkeypatch, found, expected):
+    def likelihood_maps(_, image, *__):
+        side = image.shape[-1]
+        rows, sureness = {64: (slice(16, 40), 0.8), 45: (found, 1)}.get(side, (slice(16, 40), 0.6))
+        likelihoods = np.zeros((1, 64, side))
+        likelihoods[:, rows] = sureness
+        return as_map(np.stack([1 - likelihoods, likelihoods]))[:, :, np.arange(side) * 64 // side]
+
+    monkeypatch.setattr(Cascade, "likelihood_maps", likelihood_maps)
+    monkeypatch.setattr(segmenter, "model_", replace(segmenter.model_, confidences=(np.ones(1),)))
+    assert segmenter.segment(scene(10)[0]).shifts == pytest.approx([expected], abs=0.011)
