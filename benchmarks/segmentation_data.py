@@ -119,7 +119,7 @@ def resized(part: Part) -> Part:
     for image, mask in zip(part.images, part.masks, strict=True):
         factor = 2 ** random.uniform(-1, 1)
         size = [round(side * factor) for side in mask.shape[::-1]]
-        margins = [(0, 0), (size[1] // 6,) * 2]
+        margins = [(0, 0), (size[1] // 4,) * 2]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
         images.append(np.pad(np.atleast_3d(image), [*margins, (0, 0)], "edge"))
         mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)

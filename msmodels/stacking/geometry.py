@@ -49,6 +49,11 @@ class Geometry:
     def ndim(self) -> int:
         return 2 if self.depth_spacing is None else 3
 
+    @property
+    def has_one_size(self) -> bool:
+        """Whether all the training images have about the same numbers of rows and columns."""
+        return bool((self.frames.max(axis=0) <= SIZE_TOLERANCE * self.frames.min(axis=0)).all())
+
     def depth_spacing_of(self, spacing: Spacing) -> float | None:
         if spacing is None or self.ndim == 2 or math.isnan(spacing[0]):
             return self.depth_spacing

@@ -81,10 +81,12 @@ class ShiftSearch:
         return (self._best_shift() if self.image.depth_spacing is None else 0.0,)
 
     def _best_shift(self) -> float:
-        if self.model.framed_alike and self.model.geometry.frames_like(self.image.shape):
-            return 0.0
-        by_frame = self.model.framed_alike or len(self.model.cascades) > 1
-        framing = self.model.geometry.enlargement(self.image.shape) if by_frame else None
+        geometry, by_frame = self.model.geometry, len(self.model.cascades) > 1
+        if self.model.shift_rule > 1:
+            by_frame = self.model.framed_alike and geometry.has_one_size
+            if by_frame and geometry.frames_like(self.image.shape):
+                return 0.0
+        framing = geometry.enlargement(self.image.shape) if by_frame else None
         if framing and (shift := self._shift(framing)) and self._is_credible(shift, fits_frame=True):
             return shift
         if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
