@@ -37,9 +37,11 @@ def test_a_tile_gets_what_it_would_alone_and_a_pixel_the_mean_of_its_tiles(fitte
     alone = fitted.predict_proba([MOSAIC[box] for box in boxes])
     np.testing.assert_allclose(found.to_frame()[["p(brick)", "p(grass)"]], alone, atol=1e-4)
     totals = np.zeros((*MOSAIC.shape, 2))
-    for box, probabilities in zip(boxes, alone, strict=True):
+    known = np.zeros(MOSAIC.shape, bool)
+    for box, probabilities, novel in zip(boxes, alone, found.tiles.novel, strict=True):
         totals[box] += probabilities
-    known = found.mask < 2
+        known[box] |= not novel
+    np.testing.assert_array_equal(found.mask < 2, known)
     assert totals.all()
     assert known.mean() > 0.6
     np.testing.assert_array_equal(found.mask[known], totals.argmax(axis=-1)[known])

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 _TILES_AT_ONCE = 2048
 _CONTEXT_SIGMA = 0.5  # In tiles.
 _TILE_REACH = 3
-# Blank tiles are extremely novel. Without a bound they would outvote the tiles that overlap them.
-_NOVELTY_BOUNDS = 1 / 2, 2
 
 
 def map_tiles(
@@ -53,15 +51,14 @@ def map_tiles(
     rows, columns = np.nonzero(weights)
 
     values = np.zeros((*weights.shape, len(found.classes) + 1), np.float32)
-    values[rows, columns] = np.column_stack(
-        [found.probabilities, np.log(found.novelty.clip(*_NOVELTY_BOUNDS))]
-    )
+    values[rows, columns] = np.column_stack([found.probabilities, ~found.novel])
     if tiling.context:
         values[..., :-1] = _with_context(values[..., :-1], weights, _CONTEXT_SIGMA / (1 - tiling.overlap))
     means = cell_means(values, weights, down, across)
     probabilities, count = means[..., :-1], len(found.classes)
     chosen = classifier.decision_.choose(probabilities.reshape(-1, count)).reshape(means.shape[:2])
-    cells = np.where(means[..., -1] > 0, count, chosen).astype(np.min_scalar_type(count + 1))
+    # A tile across the border of two classes is often novel, so one tile that is not makes a cell known.
+    cells = np.where(means[..., -1] > 0, chosen, count).astype(np.min_scalar_type(count + 1))
     corners = np.column_stack([down.starts[rows], across.starts[columns]])
     mask = LazyMask(cells, down, across, cutter.missing, count + 1)
     return TileMap(found, corners, probabilities, mask, image.spacing, image.unit)
