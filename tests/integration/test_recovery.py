@@ -30,14 +30,12 @@ def test_a_run_killed_at_several_stages_resumes_to_the_same_model(
         machine.tripwire.write_text(f"SIGKILL {name}")
         machine.run(*training[kind], "--out", out, code=-signal.SIGKILL)
         assert not (out / "model.msm").exists()
+        assert list(machine.folder.glob("cache/**/.partial-*"))
     machine.run(*training[kind], "--out", out)
     assert model_bytes(out) == model_bytes(undisturbed[kind])
     assert "hold out" in cached_stages(out)
     runs = server.find("flow_runs", flow_runs={"name": {"like_": out.name}}, sort="START_TIME_ASC")
     assert [run["state_name"] for run in runs] == ["Crashed"] * len(STAGES[kind]) + ["Completed"]
-
-    assert list(machine.folder.glob("cache/**/.partial-*"))
-    machine.run("cache", "prune")
     assert not list(machine.folder.glob("cache/**/.partial-*"))
 
 
@@ -46,7 +44,7 @@ def test_no_temporary_server_outlives_ctrl_c_or_a_kill(machine, training, undist
     command = (*training["classifier"], "--out", "run")
     machine.tripwire.write_text("SIGINT features")
     printed = machine.run(*command, code=130, **alone)
-    assert "Interrupted. The same command picks up" in printed
+    assert "Interrupted. The same command resumes" in printed
     assert "KeyboardInterrupt" not in printed
     assert not machine.survivors()
 

@@ -167,7 +167,9 @@ def refuse_if_ambiguous(
         return
     share = pixels[blank] / pixels.total() if blank in values else 0
     pairs = _with_images(_with_regions(examined[:_EXAMINED_IMAGES], coding, blank, masks), reading)
-    if share >= _NEARLY_BLANK or (share >= _PARTLY_BLANK and look_like_strokes(pairs)):
+    # One class and a stray pixel here and there are no strokes of two classes.
+    painted = [value for value in drawn if pixels[value] > sum(value in own for own in held.values())]
+    if share >= _NEARLY_BLANK or (share >= _PARTLY_BLANK and len(painted) > 1 and look_like_strokes(pairs)):
         raise InputError(
             f"The masks are {share:.1%} {blank}, beside {spell(drawn)}. If they are scribbles and {blank} is "
             f"not labelled, pass --ignore {blank}. If the values number objects, {merge}. {_OTHERWISE}"
