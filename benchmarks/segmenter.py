@@ -1,5 +1,6 @@
 """The default segmenter: its accuracy and speed beside its peers, and its other promises."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import tifffile
 
 from benchmarks import segmenter_peers as peers
-from benchmarks.harness import Installation, Rows, Timing, growth, ratio, table, timed
+from benchmarks.harness import Installation, Rows, Timing, duration, growth, ratio, table, timed
 from benchmarks.segmentation_data import (
     SCORED,
     Part,
@@ -98,37 +99,29 @@ def sizes(data: Path) -> Rows:
 def speed(data: Path) -> Rows:
     """Fitting and predicting.
 
-    From decoded images, with every core on each side, and the peers of the first table. LightGBM also learns
-    once from all the labelled pixels. Each ratio is the peer's time over ours.
+    CPU seconds on one core for horses-150, from decoded images, with the peers of the first table. LightGBM
+    also learns once from all 750,000 pixels. Each ratio is the peer's time over ours. On a processor with
+    bfloat16 instructions the U-Net uses those, and is several times faster than here.
     """
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     _load_kernels(data)
-    for name in ("horses-150", "membranes"):
-        train, test = load(data, name, "train"), load(data, name, "test")
-        fit = timed(partial(_fitted, name, train), 2)
-        shifted, fixed = (timed(partial(fit.result.predict, test.images, shift), 3) for shift in ("auto", 0))
+    name = "horses-150"
+    train, test = load(data, name, "train"), load(data, name, "test")
+    fit = timed(partial(_fitted, name, train))
+    predict = timed(partial(fit.result.predict, test.images), 2)
+    yield {"Method": "Ours", "Fit": duration(fit.cpu_seconds), "Predict": duration(predict.cpu_seconds)}
+    rivals = {title: _peer(title, name) for title in ("Small U-Net", "Two-stage LightGBM")}
+    rivals["The same, from all pixels"] = peers.lightgbm(stages=2, pixels=sum(map(np.size, train.masks)))
+    for title, peer in rivals.items():
         yield {
-            "Data": name,
-            "Method": "Ours",
-            "Fit": str(fit),
-            "Predict": shifted.time,
-            "With shift=0": fixed.time,
+            "Method": title,
+            "Fit": _against(timed(partial(peer.fit, train.images, train.masks)), fit),
+            "Predict": _against(timed(partial(peer.predict, test.images)), predict),
         }
-        rivals = {title: _peer(title, name) for title in ("Small U-Net", "Two-stage LightGBM")}
-        rivals["The same, from all pixels"] = peers.lightgbm(stages=2, pixels=sum(map(np.size, train.masks)))
-        for title, peer in rivals.items():
-            learned = timed(partial(peer.fit, train.images, train.masks))
-            found = timed(partial(peer.predict, test.images))
-            yield {
-                "Data": name,
-                "Method": title,
-                "Fit": _against(learned, fit),
-                "Predict": _against(found, shifted),
-                "With shift=0": ratio(found.seconds, fixed.seconds),
-            }
 
 
 def _against(peer: Timing, ours: Timing) -> str:
-    return f"{peer.time} ({ratio(peer.seconds, ours.seconds)})"
+    return f"{duration(peer.cpu_seconds)} ({ratio(peer.cpu_seconds, ours.cpu_seconds)})"
 
 
 @table("segmenter-kinds")
