@@ -101,7 +101,7 @@ def speed(data: Path) -> Rows:
 
     CPU seconds on one core for horses-150, from decoded images, with the peers of the first table. LightGBM
     also learns once from all 750,000 pixels. Each ratio is the peer's time over ours. On a processor with
-    bfloat16 instructions the U-Net uses those, and is several times faster than here.
+    bfloat16 instructions the U-Net uses those, so its ratio is smaller there.
     """
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     _load_kernels(data)
