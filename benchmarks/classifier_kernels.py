@@ -88,7 +88,7 @@ def descriptors(data: Path) -> Rows:
         theirs = partial(thread_map, filtered, images)
         yield _beside(f"{name}, 22 tiles", ours(choice, images), "cv2.filter2D", theirs, 1)[0]
     for name, choice, part, peer in [
-        ("Three textures at 6 scales, 64 tiles", "texture", tiles, LBP),
+        ("The textures at 6 scales, 64 tiles", "texture", tiles, LBP),
         ("All defaults, 64 tiles", "default", tiles, LBP),
         ("Two layouts at 2 scales, 2,000 digits", "layout", digits, HOG),
         ("Outline at 5 scales, 350 silhouettes", "outline", shapes, HOG),

@@ -51,7 +51,7 @@ class NoveltyLimits:
                 np.ones(space.n_classes), 0.0, max(float(np.sqrt(nearest.max())), _LEAST_LIMIT), 0, 0.0
             )
 
-        spreads, own = _spreads(space, tested, scores.argmax(axis=1))
+        spreads, own = _spreads(space, scores.argmax(axis=1))
         relative = raw_novelty(nearest / own, scores, scores_fade)
         class_limit, distance_limit = map(_limit, (relative[tested], np.sqrt(nearest[tested])), FALSE_ALARMS)
         limits = cls(spreads, class_limit, distance_limit, int(tested.sum()), 0.0)
@@ -106,15 +106,16 @@ def _nearest(space: Space, groups: np.ndarray, same_class: bool = False) -> tupl
     return np.concatenate(gaps), space.prototypes[np.concatenate(columns)]
 
 
-def _spreads(space: Space, tested: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _spreads(space: Space, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each class's spread relative to all classes', and for each image its predicted class's without it.
 
     A spread is a geometric mean, to which the mean of all classes adds one image's worth.
     """
     gaps, neighbours = _nearest(space, space.groups, same_class=True)
+    found = (space.labels[neighbours] == space.labels) & (space.groups[neighbours] != space.groups)
     # Copies are at no distance, which says nothing of how far a class spreads.
-    logs = np.log(gaps + 0.01 * gaps[tested].mean(dtype=float) + 1e-12)
-    logs = (logs - logs[tested].mean()) * tested
+    logs = np.log(gaps + 0.01 * gaps[found].mean(dtype=float) + 1e-12)
+    logs = (logs - logs[found].mean()) * found
 
     def totals(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An image takes with it its own gap, and those of the images whose neighbour it is."""
@@ -124,7 +125,7 @@ def _spreads(space: Space, tested: np.ndarray, predicted: np.ndarray) -> tuple[n
         )
         return by_class, by_class[predicted] - own * (predicted == space.labels)
 
-    (sums, other_sums), (counts, other_counts) = totals(logs), totals(tested)
+    (sums, other_sums), (counts, other_counts) = totals(logs), totals(found)
     return np.exp(sums / (counts + 1)), np.exp(other_sums / (other_counts + 1))
 
 

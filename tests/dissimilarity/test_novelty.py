@@ -50,3 +50,11 @@ def test_a_new_class_beside_a_uniform_one_is_flagged_though_a_varied_one_spreads
 def test_a_verdict_needs_enough_images_and_classes_that_stand_apart(count, deviation, expected):
     limits, _ = fitted(points(AXES[:4], deviation, count, np.random.default_rng(0)), 4)
     assert limits.conclusive(np.array([False, True])).tolist() == expected
+
+
+def test_a_class_with_one_prototype_takes_its_spread_from_the_other_images():
+    train, labels = points(AXES[:2], 0.1, 6, np.random.default_rng(0)), np.arange(12) // 6
+    space = Space(cdist(train, train[[0, 6]], "sqeuclidean"), labels, np.arange(12), np.array([0, 6]))
+    limits = NoveltyLimits.fit(space, np.eye(2)[labels], True)
+    logs = np.log([space.matrix[1:6, 0], space.matrix[7:, 1]])
+    np.testing.assert_allclose(limits.spreads, np.exp((logs - logs.mean()).sum(axis=1) / 6), rtol=0.02)
