@@ -32,6 +32,7 @@ from msmodels.stacking.tiled_image import TiledImage
 _OCTAVES = (0.5, 1.0)
 _UNUSUAL = 0.15  # The share of the training images whose confidence counts as unusually low.
 _CLEAR_GAIN = 0.03
+_SHRINKING_ALLOWANCE = 0.06  # A shrunk image loses confidence, as more of its pixels lie on uncertain edges.
 _LEAST_IOU = 0.5  # Between what two sizes mark.
 _AGREEMENT = 0.7
 _WHOLE_PIXELS = 2**17  # Sizes are tried on all of an image up to this large, and else on a window.
@@ -105,17 +106,20 @@ class ShiftSearch:
         return max(credible, key=self._confidence, default=0.0)
 
     def _is_credible(self, shift: float, fits_frame: bool = False) -> bool:
-        """A shift to a training image's size need not raise confidence, but must agree with no shift.
+        """A shift must agree with no shift and raise confidence. Less is asked of a training image's size.
 
         Models of ``shift_rule`` 1 hold every shift against their usual confidence instead.
         """
         unshifted, confidence, usual = self._confidence(0.0), self._confidence(shift), self._usual(shift)
-        if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
-            return False
         native, marked = self._marked(0.0), self._marked(shift)
         shared = int((marked & native).sum())
-        if self.model.shift_rule > 1 and not fits_frame:
-            return shared >= _LEAST_IOU * int((marked | native).sum())
+        if self.model.shift_rule > 1:
+            agrees = shared >= _LEAST_IOU * int((marked | native).sum())
+            if fits_frame and agrees and shift > 0:
+                return confidence >= unshifted - _SHRINKING_ALLOWANCE
+            return (agrees or fits_frame) and confidence >= unshifted + _CLEAR_GAIN
+        if confidence < unshifted + (-_CLEAR_GAIN if fits_frame else _CLEAR_GAIN):
+            return False
         if marked.sum() <= native.sum():
             return confidence >= min(usual, (unshifted + usual) / 2)
         if fits_frame:
