@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from msmodels.dissimilarity.learned_weights import similarity_groups
 from msmodels.dissimilarity.learners.ridge import KernelRidge
-from msmodels.dissimilarity.space import Space, testable
+from msmodels.dissimilarity.space import Space, held_out_accuracy, testable
 from msmodels.dissimilarity.weighing import weighing_sample
 from msmodels.model_file.records import record
 
@@ -20,7 +21,7 @@ LEAST_SENSITIVITY = 1 / 3
 _TAIL = 0.3
 _LEAST_LIMIT = 1e-6
 _BLOCK_ROWS = 1024
-_SENSITIVITY_SAMPLE = 400
+_SAMPLE = 400
 
 
 @record("novelty-limits")
@@ -45,15 +46,14 @@ class NoveltyLimits:
     @classmethod
     def fit(cls, space: Space, scores: np.ndarray, scores_fade: bool, seed: int = 0) -> "NoveltyLimits":
         """``scores`` are held out. With no image to hold out, the gaps between classes say what is far."""
-        tested, nearest = testable(space.labels, space.groups), _nearest(space, space.groups)[0]
-        if not tested.any():
+        if not (tested := testable(space.labels, space.groups)).any():
+            nearest = _nearest(space, space.groups)[0]
             return cls(
                 np.ones(space.n_classes), 0.0, max(float(np.sqrt(nearest.max())), _LEAST_LIMIT), 0, 0.0
             )
 
-        spreads, own = _spreads(space, scores.argmax(axis=1))
-        relative = raw_novelty(nearest / own, scores, scores_fade)
-        class_limit, distance_limit = map(_limit, (relative[tested], np.sqrt(nearest[tested])), FALSE_ALARMS)
+        spreads, held_out = _limits(space, scores, scores_fade)
+        class_limit, distance_limit = (held_out * _allowance(space, scores_fade, seed)).tolist()
         limits = cls(spreads, class_limit, distance_limit, int(tested.sum()), 0.0)
         return replace(limits, sensitivity=limits._flagged_without_class(space, scores_fade, seed))
 
@@ -71,7 +71,7 @@ class NoveltyLimits:
 
     def _flagged_without_class(self, space: Space, scores_fade: bool, seed: int) -> float:
         """On a sample of the prototypes, with the scores of kernel ridge, which needs no refitting."""
-        columns = weighing_sample(space.labels[space.prototypes], seed, _SENSITIVITY_SAMPLE)
+        columns = weighing_sample(space.labels[space.prototypes], seed, _SAMPLE)
         rows = space.prototypes[columns]
         labels = space.labels[rows]
         scores = np.zeros((len(rows), space.n_classes))
@@ -90,6 +90,37 @@ def usual_novelty(space: Space, scores: np.ndarray, scores_fade: bool) -> float:
     tested = testable(space.labels, space.groups)
     novelty = raw_novelty(_nearest(space, space.groups)[0], scores, scores_fade and bool(tested.any()))
     return float(np.median(novelty[tested] if tested.any() else novelty))
+
+
+def _limits(space: Space, scores: np.ndarray, scores_fade: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The classes' spreads, and the two limits that held-out images with these ``scores`` set."""
+    tested, nearest = testable(space.labels, space.groups), _nearest(space, space.groups)[0]
+    spreads, own = _spreads(space, scores.argmax(axis=1))
+    relative = raw_novelty(nearest / own, scores, scores_fade)
+    return spreads, np.array(list(map(_limit, (relative[tested], np.sqrt(nearest[tested])), FALSE_ALARMS)))
+
+
+def _allowance(space: Space, scores_fade: bool, seed: int) -> np.ndarray | float:
+    """How much the two limits are raised, since a held-out image may have others of its slide in training.
+
+    They move towards the limits that hold when clusters of similar images are held out together, by the share
+    of the accuracy that is lost that way. This is measured on a sample of the prototypes, with kernel ridge.
+    """
+    columns = weighing_sample(space.labels[space.prototypes], seed, _SAMPLE)
+    rows = space.prototypes[columns]
+    labels, groups = (np.unique(own[rows], return_inverse=True)[1] for own in (space.labels, space.groups))
+    matrix = space.matrix[np.ix_(rows, columns)]
+    clusters = similarity_groups(matrix, labels, groups)
+    if clusters.max() == groups.max() or not testable(labels, clusters).any():
+        return 1.0
+
+    def held_out(together: np.ndarray) -> tuple[np.ndarray, float]:
+        sample = Space.square(matrix, labels, together)
+        scores = KernelRidge().held_out_scores(sample)
+        return _limits(sample, scores, scores_fade)[1], held_out_accuracy(scores, labels, together)
+
+    (singly, accuracy), (in_clusters, lower) = held_out(groups), held_out(clusters)
+    return np.maximum(in_clusters / singly, 1) ** (1 - lower / accuracy if lower < accuracy else 0)
 
 
 def _nearest(space: Space, groups: np.ndarray, same_class: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -58,3 +58,12 @@ def test_a_class_with_one_prototype_takes_its_spread_from_the_other_images():
     limits = NoveltyLimits.fit(space, np.eye(2)[labels], True)
     logs = np.log([space.matrix[1:6, 0], space.matrix[7:, 1]])
     np.testing.assert_allclose(limits.spreads, np.exp((logs - logs.mean()).sum(axis=1) / 6), rtol=0.02)
+
+
+def test_images_from_a_new_slide_are_not_all_novel_if_training_had_a_few_slides():
+    def slides(random):
+        centres = np.repeat(AXES[:3], 3, axis=0) * 0.3 + random.normal(0, 0.3, (9, len(AXES)))
+        return points(centres, 0.1, 15, random)
+
+    random = np.random.default_rng(0)
+    assert np.mean([fitted(slides(random), 3)[1](slides(random)) for _ in range(10)]) < 0.5
