@@ -37,6 +37,8 @@ def fitted():
         yield f"classifier-{descriptor}", paper.fit(images[:4, :12, :12], labels[:4]), images[6:, :12, :12]
     flat, masks = balls(rng, 5, (24, 24))
     yield "segmenter", MSSLSegmenter(n_stages=2, n_estimators=8).fit(flat[:4], masks[:4]), flat[4:]
+    segmenter = MSSLSegmenter(n_estimators=8, network_steps=2).fit(flat[:4], masks[:4])
+    yield "segmenter-network", segmenter, flat[4:]
     yield "segmenter-paper", MSSLSegmenter.paper(n_estimators=20).fit(flat[:4], masks[:4]), flat[4:]
     volumes, masks = balls(rng, 3, (6, 16, 16))
     segmenter = MSSLSegmenter(n_stages=2, n_estimators=8).fit(volumes[:2], masks[:2], spacing=(2, 1, 1))
