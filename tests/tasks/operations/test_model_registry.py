@@ -8,6 +8,7 @@ import pytest
 
 from msmodels.errors import InputError
 from msmodels.flows.cli import main
+from msmodels.model_file.archive import MODEL_FILE
 from msmodels.output_marker import OUTPUT_MARKER, file_digest
 from msmodels.tasks.operations.model_registry import (
     BASELINE_FILES,
@@ -17,7 +18,6 @@ from msmodels.tasks.operations.model_registry import (
     baselines_of,
 )
 from msmodels.tasks.operations.promote import known_version
-from msmodels.tasks.outputs.output_folder import MODEL_FILE
 
 COMMAND = "retrain classifier"
 ACTIONS = ("promoted", "promoted", "set aside", "promoted")
