@@ -56,6 +56,7 @@ def run(name, folder, **more):
 
 
 @pytest.mark.parametrize(("write", "sizes"), [(digits, 8), (textures, 6), (shapes, 4), (colon, 3)])
+@pytest.mark.integration
 def test_learning_curves(write, sizes, tmp_path, prefect_api):
     write(tmp_path)
     metrics = run(write.__name__, tmp_path)
@@ -66,6 +67,7 @@ def test_learning_curves(write, sizes, tmp_path, prefect_api):
     assert metrics["within_image"].all() == (write is textures)
 
 
+@pytest.mark.integration
 def test_horses(tmp_path, prefect_api):
     write_discs(tmp_path, range(6))
     metrics = run("horses", tmp_path, stacking={"rounds": 10, "hard_labels": True, "lattice_radius": 2})
@@ -74,6 +76,7 @@ def test_horses(tmp_path, prefect_api):
     assert scores.at["mssl-shift", "overlap"] > 0.8
 
 
+@pytest.mark.integration
 def test_flowers(tmp_path, prefect_api):
     flowers(tmp_path)
     scores = run("flowers", tmp_path, stacking={"rounds": 10}).pivot(

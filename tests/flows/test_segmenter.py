@@ -76,7 +76,7 @@ def root(prefect_api, tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("stages", ["given", "default"])
+@pytest.mark.parametrize("stages", ["given", pytest.param("default", marks=pytest.mark.integration)])
 def test_gives_the_model_of_the_estimator(root, tmp_path, stages):
     out = root / "run" if stages == "given" else tmp_path / "run"
     if stages == "default":
@@ -109,6 +109,7 @@ def test_publishes_the_held_out_scores_with_pictures(root):
     )
 
 
+@pytest.mark.integration
 def test_a_lone_image_is_scored_within_itself(prefect_api, tmp_path):
     write_discs(tmp_path / "train", [0])
     model = {"method": "paper", "stages": 1, "trees": 4, "positive": "0"}

@@ -179,6 +179,7 @@ def test_evaluating_a_segmenter_scores_what_predict_writes(segmenter, tmp_path, 
     assert overlap == pytest.approx((ours & truth).sum() / (ours | truth).sum())
 
 
+@pytest.mark.integration
 def test_a_score_on_training_images_is_not_filed_as_a_test(tmp_path, prefect_api, capsys):
     data = write_stripes(tmp_path / "data", range(3))
     assert command("train", "classifier", data, "--holdout", 0, "--out", tmp_path / "run") == 0
@@ -385,6 +386,7 @@ def test_a_map_keeps_its_place_and_has_no_objects_where_it_has_no_data(segmenter
 
 
 @pytest.mark.parametrize("background", ["255", "rest"])
+@pytest.mark.integration
 def test_evaluating_reads_masks_as_it_is_told(background, tmp_path, prefect_api, capsys):
     (images, masks), run = write_discs(tmp_path, range(4)), tmp_path / "run"
     assert command("train", "segmenter", images, masks, "--trees", 10, "--holdout", 0, "--out", run) == 0
@@ -397,6 +399,7 @@ def test_evaluating_reads_masks_as_it_is_told(background, tmp_path, prefect_api,
     assert "must name the model's classes: background, foreground" in capsys.readouterr().err
 
 
+@pytest.mark.integration
 def test_evaluating_a_retrained_model_knows_what_it_was_fitted_on(tmp_path, prefect_api, capsys):
     data, registry = write_stripes(tmp_path / "data", range(6)), tmp_path / "registry"
     assert command("retrain", "classifier", data, "--settle", 0, "--out", registry) == 0
