@@ -43,6 +43,8 @@ _DAMAGE = (
     ValueError,
 )
 _USERS_THREADS = torch.get_num_threads()
+_threads_lock = threading.Lock()
+_threads_inside: set[int] = set()
 
 
 class _DeepEnough(Exception):
@@ -144,11 +146,17 @@ def _built(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> tuple[An
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    torch.set_num_threads(1)
+    """Torch's setting is partly global, so it is restored only when no other thread is inside this block."""
+    with _threads_lock:
+        _threads_inside.add(threading.get_ident())
+        torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(_USERS_THREADS)
+        with _threads_lock:
+            _threads_inside.discard(threading.get_ident())
+            if not _threads_inside:
+                torch.set_num_threads(_USERS_THREADS)
 
 
 @contextmanager
