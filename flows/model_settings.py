@@ -104,6 +104,10 @@ class Extras(Options):
     objects: bool = False
     """List each connected object in objects.csv, and count them."""
 
+    outlines: bool = False
+    """Write the outlines of classes, or with --objects of objects, to outlines/NAME.geojson for QuPath and
+    outlines/NAME.zip for Fiji."""
+
     map: bool = False
     """Classify each tile of large images, and write tiles.csv, areas.csv, masks and overlays."""
 

@@ -37,7 +37,7 @@ class ClassifierModel(ImageModel):
     estimator: DissimilarityClassifier
     estimator_type = DissimilarityClassifier
     kind = "a classifier"
-    extras = ("map", "overlays")
+    extras = ("map", "overlays", "outlines")
     batched = True
 
     def with_miss_rate(self, miss_rate: float | None, positive: str | None) -> ImageModel:

@@ -31,6 +31,8 @@ def as_asked(model: ImageModel, options: PredictOptions) -> ImageModel:
     _check_extras(model, options.extras)
     model = model.with_miss_rate(options.miss_rate, options.positive)
     if "map" not in options.extras:
+        if "outlines" in options.extras and "map" in model.extras:
+            raise InputError(f"--outlines needs --map, since this model is {model.kind}.")
         return model
     tile_shape(model.estimator, options.tiling.tile)
     return MapModel(model.estimator)

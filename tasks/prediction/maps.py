@@ -16,6 +16,7 @@ from msmodels.reading.images.bands import read_banded
 from msmodels.reading.listing import Entry
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.writing import mask_suffix, write_mask
+from msmodels.reading.outlines.writing import outline_files, write_outlines
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.objects import in_one_unit
 from msmodels.tasks.prediction.classifier import ClassifierModel
@@ -45,10 +46,12 @@ class MapModel(ClassifierModel):
         tiles, areas = (table.astype({"label": str}) for table in (found.to_frame(), found.areas()))
         shares = {f"share({row.label})": row.share for row in areas.iloc[: len(found.names) - 2].itertuples()}
         row = {"tiles": len(tiles), **shares, "novel_share": areas["share"].iat[len(shares)]}
-        return [Prediction(row, {TILES: tiles, AREAS: areas}, partial(self._write, picture, found, areas))]
+        write = partial(self._write, picture, found, areas, options.extras)
+        return [Prediction(row, {TILES: tiles, AREAS: areas}, write)]
 
     def image_files(self, name: str, options: PredictOptions) -> list[str]:
-        return [f"masks/{name}.png", f"masks/{name}.tif", overlay_file(name)]
+        outlines = outline_files(name) if "outlines" in options.extras else []
+        return [f"masks/{name}.png", f"masks/{name}.tif", overlay_file(name), *outlines]
 
     def table_files(self, options: PredictOptions) -> list[str]:
         return [TILES, AREAS]
@@ -57,7 +60,13 @@ class MapModel(ClassifierModel):
         return in_one_unit(table) if file == AREAS else table
 
     def _write(
-        self, picture: BandedPicture, found: TileMap, areas: pd.DataFrame, folder: Path, name: str
+        self,
+        picture: BandedPicture,
+        found: TileMap,
+        areas: pd.DataFrame,
+        extras: Sequence[str],
+        folder: Path,
+        name: str,
     ) -> dict[str, str]:
         names = tuple(map(str, found.names))
         palette = tuple(f"#{colour.tobytes().hex()}" for colour in map_colours(found))
@@ -66,4 +75,7 @@ class MapModel(ClassifierModel):
         values = found.mask if mask.endswith(".png") else cast(np.ndarray, found.lazy_mask)
         write_mask(folder / mask, values, coding, picture)
         save(map_overlay(picture, found, areas, self.estimator.normalization_), folder / overlay_file(name))
+        if "outlines" in extras:
+            colours = dict(zip(names, map_colours(found).tolist(), strict=True))
+            write_outlines(folder, name, found.lazy_mask, dict(enumerate(names[:-1])), colours=colours)
         return {"mask": mask, "overlay": overlay_file(name)}

@@ -23,9 +23,10 @@ from msmodels.reading.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
+from msmodels.reading.outlines.writing import outline_files, write_outlines
 from msmodels.reading.settings import ImageReading, MaskReading
 from msmodels.stacking.objects import in_one_unit, measure_objects
-from msmodels.stacking.overlays import overlay, preview_index, visible
+from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
 from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.storage import allocate, release
@@ -51,7 +52,7 @@ class SegmenterModel(ImageModel):
     estimator: MSSLSegmenter
     estimator_type = MSSLSegmenter
     kind = "a segmenter"
-    extras = (*_ENDINGS, "objects")
+    extras = (*_ENDINGS, "objects", "outlines")
     needs_masks = True
 
     def __init__(self, estimator: MSSLSegmenter) -> None:
@@ -74,7 +75,8 @@ class SegmenterModel(ImageModel):
     def image_files(self, name: str, options: PredictOptions) -> list[str]:
         # The mask's format is known only once the image has been read.
         maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in options.extras if extra in _ENDINGS]
-        return [f"masks/{name}.png", f"masks/{name}.tif", *maps]
+        outlines = outline_files(name) if "outlines" in options.extras else []
+        return [f"masks/{name}.png", f"masks/{name}.tif", *maps, *outlines]
 
     def table_files(self, options: PredictOptions) -> list[str]:
         return [OBJECTS] if "objects" in options.extras else []
@@ -162,6 +164,14 @@ class SegmentedImage:
         if "overlays" in extras:
             with replacing(paths["overlays"]) as temporary:
                 Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(temporary, compress_level=3)
+        if "outlines" in extras:
+            names = {
+                number: each for number, each in enumerate(coding.classes) if number != coding.background
+            }
+            colours = class_colours(len(coding.classes), coding.background).tolist()
+            write_outlines(
+                folder, name, self.numbers, names, colours=dict(zip(coding.classes, colours, strict=True))
+            )
         return {"mask": mask}
 
     def overlay(self, longest_side: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Outlines as annotation tools save them: reading, drawing as masks, tracing from masks, and writing."""
