@@ -67,7 +67,7 @@ class Sample(Generic[Kept]):
         )
 
     def with_mask(self: "Sample[Any]", mask: np.ndarray, class_pixels: Iterable[int]) -> "Sample[Any]":
-        """``mask`` holds class numbers as int8, and -1 where a pixel is unlabelled."""
+        """``mask`` holds class numbers as int8 or objects' as int32, and -1 where a pixel is unlabelled."""
         return replace(self, mask=mask, mask_digest=digest(mask), class_pixels=tuple(class_pixels))
 
     def tiles(self: "Sample[Any]", tile: str | None) -> Iterator["Sample[Any]"]:

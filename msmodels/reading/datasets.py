@@ -20,6 +20,7 @@ from msmodels.reading.listing import Entry, Listing, file_size
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import MaskCache, RawMask, fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
+from msmodels.reading.masks.numbered import object_numbers
 from msmodels.reading.masks.values import Value, in_order, spell
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.threads import thread_imap
@@ -73,8 +74,9 @@ class Dataset(Generic[Kept]):
 
     @property
     def masks(self: "Dataset[Any]") -> list[np.ndarray | None]:
-        """Positions in ``coding.classes``, with -1 where a pixel is not labelled."""
-        return [None if sample.mask is None else sample.mask.astype(np.int16) for sample in self.samples]
+        """Positions in ``coding.classes`` or objects' numbers, with -1 where a pixel is not labelled."""
+        masks = (sample.mask for sample in self.samples)
+        return [None if own is None else own.astype(np.promote_types(own.dtype, np.int16)) for own in masks]
 
     @property
     def groups(self) -> list[str]:
@@ -222,7 +224,9 @@ class _Reader:
             positions, values = np.zeros(grid, np.uint8), (background_value(coding),)
             notes = (ALL_BACKGROUND,)
 
-        labels = mapped(np.array(list(map(coding.label, values)), np.int8).take, positions, np.int8)
+        classes = np.array(list(map(coding.label, values)), np.int8)
+        numbered = isinstance(self.reading, MaskReading) and self.reading.instances
+        labels = object_numbers(positions, classes) if numbered else mapped(classes.take, positions, np.int8)
         if picture.nodata is not None:
             labels[picture.nodata] = UNLABELLED
             positions = positions[~picture.nodata]

@@ -90,6 +90,10 @@ class MaskReading(TrainingReading):
     """Names for mask values or colours, such as flower=1 background=2,3,4 or road=#804080. 'rest' stands for
     all other values, as in background=0 cell=rest. Values left out are not labelled."""
 
+    instances: bool = False
+    """The masks give each object its own number or colour, and 0 to the background. The model then separates
+    objects that touch."""
+
     missing_masks: Literal["refuse", "background", "skip"] = "refuse"
     """What to do with an image that has no mask; 'background' suits good parts."""
 

@@ -148,7 +148,7 @@ def refuse_if_ambiguous(
     firsts = {value: entry for entry in reversed(fullest) for value in held[entry]}.values()
     fullest.sort(key=set(firsts).__contains__, reverse=True)
     examined = [entry for entry in fullest if held[entry]]
-    merge = f"merge them with --classes background={blank} object=rest"
+    merge = f"pass --instances, or merge them with --classes background={blank} object=rest"
     otherwise = "If they are all classes, name them with --classes." if reading.ignore else _OTHERWISE
 
     regions = (each for _, each in _with_regions(examined[:_EXAMINED_MASKS], coding, blank, masks))

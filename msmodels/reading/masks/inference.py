@@ -12,6 +12,7 @@ from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks
 from msmodels.reading.masks.coding import TWO_LEVELS, WHITES, MaskCoding
 from msmodels.reading.masks.files import Inventory, MaskCache
 from msmodels.reading.masks.label_names import number_names
+from msmodels.reading.masks.numbered import object_classes
 from msmodels.reading.masks.values import REST, Value, in_order, parse_classes, spell
 from msmodels.reading.settings import MaskReading
 from msmodels.threads import thread_imap
@@ -70,7 +71,7 @@ def _training_coding(
     inventories: dict[Entry, Inventory], reading: MaskReading, masks: MaskCache
 ) -> MaskCoding:
     totals = _MaskTotals.of(inventories.values(), reading)
-    if reading.classes:
+    if reading.classes or reading.instances:
         coding = _named_coding(totals, reading)
     elif all(each.names for each in inventories.values()):
         coding = _listed_coding(inventories.values(), totals, reading)
@@ -84,7 +85,8 @@ def _training_coding(
     if len(coding.classes) > MAX_MASK_CLASSES:
         raise InputError(
             f"The masks hold {len(coding.classes):,} classes, and the limit is {MAX_MASK_CLASSES}. "
-            "Merge them with --classes background=0 object=rest. If they are photographs, give images first."
+            "If they number objects, pass --instances, or merge them with --classes background=0 "
+            "object=rest. If they are photographs, give images first."
         )
     return coding
 
@@ -116,7 +118,7 @@ class _MaskTotals:
                 f"not labelled, pass --ignore {both}. If it is a class, pass --ignore none."
             )
         nodata -= data
-        names_zero = any(0 in values for values in parse_classes(reading.classes).values())
+        names_zero = reading.instances or any(0 in own for own in parse_classes(reading.classes).values())
         if reading.missing_masks == "background" and (len(pixels) == 1 or names_zero):
             pixels[0] += 0
         nonzero = pixels.keys() - {0} - nodata
@@ -167,7 +169,8 @@ def _common_palette(inventories: Collection[Inventory]) -> tuple[Value, ...] | N
 def _named_coding(totals: _MaskTotals, reading: MaskReading) -> MaskCoding:
     """The classes that --classes gives."""
     ignored = totals.stored(reading.ignored_values)
-    classes = {name: totals.stored(values) for name, values in parse_classes(reading.classes).items()}
+    given = object_classes(reading.classes) if reading.instances else parse_classes(reading.classes)
+    classes = {name: totals.stored(values) for name, values in given.items()}
     white = [name for name, values in classes.items() if WHITES.intersection(values)]
     if len(white) == 1 and not WHITES.intersection(ignored):
         classes[white[0]] = totals.stored(totals.whites + classes[white[0]])
