@@ -118,8 +118,7 @@ def add_context(batch: Batch, sampled: Sampled, state: TrainingState) -> Batch:
     blank = [_blank_pixels(maps.load()) for maps in batch.maps] or [0] * len(batch)
     summary = _by_image(batch.source, blank, "blank_pixels")
     CONTEXT.check(summary.assign(drawn=drawn, described=batch.tables[0].load().shape[1]))
-    is_last = state.depth + 1 == sampled.plan.config.n_stages
-    return replace(batch, maps=() if is_last else _put_arrays(batch.maps), tables=_put_arrays(batch.tables))
+    return replace(batch, maps=_put_arrays(batch.maps), tables=_put_arrays(batch.tables))
 
 
 @task("classifiers")

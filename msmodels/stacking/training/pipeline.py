@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +18,7 @@ from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.training import steps
 from msmodels.stacking.training.candidates import folds_to_fit
-from msmodels.stacking.training.steps import Batch, Sampled
+from msmodels.stacking.training.steps import Batch, Sampled, TrainingState
 from msmodels.stacking.unet.fitting import NetworkPlan, steps_for
 
 if TYPE_CHECKING:
@@ -29,10 +29,26 @@ _BATCH_PIXELS = 2**21, 2**24  # The least and the most.
 _FOLD_BLOCKS = 6  # The most tasks that share a stage's folds.
 
 
+@dataclass(frozen=True)
+class Trained:
+    """A fitted segmenter, with what `steps.add_context` needs to give its last stage's out-of-fold maps."""
+
+    model: Lazy[MSSLSegmenter]
+    batches: list[Batch]
+    sampled: Sampled
+    state: TrainingState
+
+
 def train(
     segmenter: MSSLSegmenter, images: ImageSet, run: Runner, coding: MaskCoding | None = None
 ) -> Lazy[MSSLSegmenter]:
     """Fit the segmenter to images with masks. With a ``coding`` it writes masks as they were read."""
+    return train_stages(segmenter, images, run, coding).model
+
+
+def train_stages(
+    segmenter: MSSLSegmenter, images: ImageSet, run: Runner, coding: MaskCoding | None = None
+) -> Trained:
     config = SegmenterConfig.of(segmenter.get_params(deep=False))
     images = run(normalize, _labelled(images))
     sampled = run(
@@ -49,7 +65,8 @@ def train(
         blocks = run.blocks(folds, math.ceil(len(folds) / _FOLD_BLOCKS))
         fits = run.map(steps.fit_classifiers, blocks, batches, sampled, state.depth + 1)
         state = run(steps.score_stage, fits, batches, sampled, state)
-    return run(steps.assemble, segmenter, images, sampled, state, probe, coding)
+    model = run(steps.assemble, segmenter, images, sampled, state, probe, coding)
+    return Trained(model, batches, sampled, state)
 
 
 def pixel_batches(images: ImageSet, run: Runner) -> list[ImageSet]:
