@@ -53,7 +53,7 @@ class Assessment:
     probabilities : (images, classes)
         Its columns are in the order of ``classes``.
     novelty
-        How unlike the training images it is. About 5% of ordinary images exceed 1 and are `novel`.
+        How unlike the training images it is. About 6% of ordinary images exceed 1 and are `novel`.
     novelty_conclusive
         False where the training images cannot support the verdict: they are too few, or the image is not
         flagged but most images of a new class would not be either.

@@ -7,7 +7,15 @@ import numpy as np
 
 from msmodels.dissimilarity.calibration import Calibration, HeldOutProbabilities
 from msmodels.dissimilarity.features import Features
-from msmodels.dissimilarity.novelty import NoveltyLimits, raw_novelty, usual_novelty
+from msmodels.dissimilarity.novelty import (
+    FEWEST_HELD_OUT,
+    LEAST_SENSITIVITY,
+    ClassNovelty,
+    ContrastRange,
+    NearestNovelty,
+    raw_novelty,
+    usual_novelty,
+)
 from msmodels.dissimilarity.representation import BLOCK_ROWS, RepresentationSet
 from msmodels.dissimilarity.shifting import (
     CLEAR_LEAD,
@@ -43,7 +51,8 @@ class Decision:
     positive: int | None = None
     threshold: float | None = None
     held_out: HeldOutProbabilities | None = None
-    limits: NoveltyLimits | None = None
+    limits: ClassNovelty | NearestNovelty | None = None
+    contrast: ContrastRange | None = None
 
     @classmethod
     @serial_blas()
@@ -66,10 +75,10 @@ class Decision:
         held_out = HeldOutProbabilities.of(calibration(scores[tested]), space.labels[tested])
         threshold = None if positive is None else held_out.threshold(positive, miss_rate)
         usual = usual_novelty(space, scores, learner.scores_fade)
-        limits = NoveltyLimits.fit(space, scores, learner.scores_fade, seed)
+        novelty = ClassNovelty.fit(space), ContrastRange.of(prototypes.features)
         views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
         return cls(
-            head, learner.scores_fade, calibration, usual, 1.0, views, positive, threshold, held_out, limits
+            head, learner.scores_fade, calibration, usual, 1.0, views, positive, threshold, held_out, *novelty
         )
 
     @serial_blas()
@@ -93,11 +102,11 @@ class Decision:
             """Scores, raw novelty and novelty."""
             references, head, allowance = by_shift[min(max(-shift, 0), len(coarse))]
             matrix = references.dissimilarities(part, shift, n_jobs)
-            scores, nearest = head.scores(matrix), matrix.min(axis=1)
-            raw = allowance * raw_novelty(nearest, scores, self.scores_fade)
+            scores = head.scores(matrix)
+            raw = allowance * raw_novelty(matrix.min(axis=1), scores, self.scores_fade)
             if self.limits is None:
                 return scores, raw, raw / self.novel
-            return scores, raw, allowance * self.limits(nearest, scores, self.scores_fade)
+            return scores, raw, allowance * self.limits(matrix, scores, self.scores_fade)
 
         def search(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             part = queries[start : start + BLOCK_ROWS]
@@ -120,11 +129,15 @@ class Decision:
 
         found = thread_map(search, range(0, len(queries), BLOCK_ROWS), n_jobs)
         scores, novelty, best_shift = map(np.concatenate, zip(*found, strict=True))
+        if self.contrast is not None:
+            novelty = np.maximum(novelty, self.contrast(queries))
         return self.calibration(scores), novelty, best_shift
 
     def conclusive(self, novelty: np.ndarray) -> np.ndarray:
-        """Whether the training images support each verdict on novelty."""
-        return np.zeros(len(novelty), bool) if self.limits is None else self.limits.conclusive(novelty > 1)
+        """Whether each verdict has support. That an image is not flagged says little if few new ones are."""
+        if self.limits is None or self.limits.tested < FEWEST_HELD_OUT:
+            return np.zeros(len(novelty), bool)
+        return (novelty > 1) | (self.limits.sensitivity >= LEAST_SENSITIVITY)
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each image's class number."""

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from msmodels.batches import batched
+from msmodels.descriptors.colour import Contrast
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.rules import Combination
@@ -110,9 +111,9 @@ def select_prototypes(
 
 
 def _without_unused_descriptors(features: Features, combination: Combination) -> tuple[Features, Combination]:
-    """A descriptor with no weight need be neither stored nor computed."""
-    families = features.sources.families
-    used = np.unique(families[combination.used])
+    """A descriptor with no weight need be neither stored nor computed. Novelty has a use for contrast."""
+    families, contrast = features.sources.families, [one == Contrast() for one in features.descriptors]
+    used = np.union1d(families[combination.used], np.flatnonzero(contrast))
     kept = np.isin(families, used)
     return (
         features.only(tuple(features.descriptors[family] for family in used)),

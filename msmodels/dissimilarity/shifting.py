@@ -21,7 +21,7 @@ SHIFT_COST = 1.25
 CLEAR_LEAD = 0.6
 """An image that is not novel keeps its size if its best score leads the second by this much."""
 
-SHIFT_DOUBT = 2.0
+SHIFT_DOUBT = 1.5
 """Resizing makes many a new texture look familiar, so novelty at a searched shift counts this many times."""
 
 _WIDER_LEAD = 0.15

@@ -156,7 +156,7 @@ def test_any_orientation_holds_even_for_a_layout(tmp_path):
 
 
 def test_the_search_over_sizes_does_not_hide_a_new_class(fitted):
-    coarser_gravel = crops(200, side=48, factor=2.0)[0][10:]
+    coarser_gravel = crops(200, factor=2.0)[0][10:]
     assert fitted.assess(coarser_gravel).novel.mean() > 0.5 > fitted.assess(coarser_gravel, 2).novel.mean()
 
 
@@ -169,6 +169,25 @@ def test_one_image_a_class_flags_few_known_images_and_is_not_conclusive():
 def test_an_image_like_nothing_in_training_is_flagged(fitted):
     assert fitted.assess([data.checkerboard()[:64, :64], data.text()[:64, :64]]).novel.all()
     assert fitted.assess(TEST[0]).novel.mean() < 0.25
+
+
+def test_a_verdict_of_not_novel_needs_classes_that_stand_apart(fitted):
+    assert fitted.assess(TEST[0]).novelty_conclusive.all()
+    rows = noisy_rows(np.zeros(40), 0.05, 0)
+    found = (
+        DissimilarityClassifier(RowMeans())
+        .fit(rows[:20], np.arange(20) % 2)
+        .assess([*rows[20:], rows[0] + 0.3])
+    )
+    np.testing.assert_array_equal(found.novelty_conclusive, found.novel)
+    assert 0 < found.novel.sum() < 10
+
+
+def test_the_faint_noise_of_an_empty_field_is_novel_though_strong_noise_is_a_class():
+    random = np.random.default_rng(0)
+    images = [*crops(0)[0][:10], *random.normal(128, 30, (5, 64, 64)).clip(0, 255).astype(np.uint8)]
+    classifier = DissimilarityClassifier().fit(images, np.arange(15) // 5)
+    assert classifier.assess(list(random.normal(128, 3, (5, 64, 64)).astype(np.uint8))).novel.all()
 
 
 def test_the_positive_class_is_missed_about_as_rarely_as_asked():
