@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.learned_weights import learned_weights, similarity_groups
@@ -118,6 +119,24 @@ def weigh(
     return Weighing(
         sources, accuracies, alpha, combinations, rule_accuracies, _best_rule(right, clusters[tested])
     )
+
+
+def weights_table(weighing: Weighing, stack: np.ndarray) -> pd.DataFrame:
+    """A row for each rule and matrix. ``share`` is the matrix's part in the mean of the weighted sum."""
+    sources, rules = weighing.sources, weighing.combinations
+    maxima, weights = np.stack([(found.maxima, found.weights) for found in rules.values()], axis=1)
+    sizes = weights * (stack.mean(axis=(0, 1), dtype=float) / maxima).clip(1e-30)
+    columns = {
+        "rule": np.array(list(rules))[:, None],
+        "descriptor": sources.names,
+        "scale": sources.scales,
+        "accuracy": weighing.accuracies,
+        "alpha": weighing.alpha,
+        "maximum": maxima,
+        "weight": weights,
+        "share": sizes / sizes.sum(axis=1, keepdims=True),
+    }
+    return pd.DataFrame({name: np.broadcast_to(own, sizes.shape).ravel() for name, own in columns.items()})
 
 
 def _best_rule(right: dict[str, np.ndarray], groups: np.ndarray) -> str:

@@ -11,7 +11,7 @@ from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.space import Learner
 from msmodels.dissimilarity.training import steps
-from msmodels.dissimilarity.training.steps import Described, Matrices
+from msmodels.dissimilarity.training.steps import Described, Matrices, Weights
 from msmodels.dissimilarity.weighing import Weighing
 from msmodels.distances.precision import in_single
 from msmodels.imaging.image_set import ImageSet
@@ -19,7 +19,7 @@ from msmodels.runner import InMemory
 from msmodels.tasks.classifier.stored import StoredFeatures, StoredRows, StoredStack, packed, unpacked
 from msmodels.tasks.normalize import normalize
 from msmodels.tasks.runtime.image_cache import cached_by_image
-from msmodels.tasks.runtime.store import Ref, put_array, put_file, put_value
+from msmodels.tasks.runtime.store import Ref, put_array, put_file, put_table, put_value
 from msmodels.tasks.runtime.task import task
 from msmodels.tasks.runtime.task_runner import TaskRunner
 
@@ -59,11 +59,10 @@ def compare(described: Described, seed: int) -> Matrices:
 @task("weights")
 def weigh_scales(
     matrices: Matrices, described: Described, learner: Learner, seed: int, prefer_undirected: bool = False
-) -> Weighing:
+) -> Weights:
     """Find the weight of each matrix under each rule."""
-    weighing = steps.weigh_scales(matrices, described, learner, seed, prefer_undirected)
-    WEIGHTS.check(weights_table(weighing, matrices))
-    return weighing
+    found = steps.weigh_scales(matrices, described, learner, seed, prefer_undirected)
+    return Weights(found.weighing, put_table(WEIGHTS.check(found.table.load())))
 
 
 @task("prototypes")
@@ -134,23 +133,3 @@ def matrix_summary(stack: np.ndarray, names: np.ndarray, titles: list[str]) -> p
     return pd.DataFrame(
         {"lowest": lowest.ravel(), "highest": highest.ravel(), "own": own.ravel()}, index
     ).reset_index()
-
-
-def weights_table(weighing: Weighing, matrices: Matrices) -> pd.DataFrame:
-    """A row for each rule and matrix. ``share`` is the matrix's part in the mean of the weighted sum."""
-    sources, means = weighing.sources, matrices.stack.load().mean(axis=(0, 1), dtype=float)
-    common = {
-        "descriptor": sources.names,
-        "scale": sources.scales,
-        "accuracy": weighing.accuracies,
-        "alpha": weighing.alpha,
-    }
-    table = pd.concat(
-        [
-            pd.DataFrame({"rule": rule, **common, "maximum": found.maxima, "weight": found.weights})
-            for rule, found in weighing.combinations.items()
-        ]
-    )
-    sizes = table["weight"] * (means[table.index] / table["maximum"]).clip(lower=1e-30)
-    table = table.assign(share=sizes).reset_index(drop=True)
-    return table.assign(share=table["share"] / table.groupby("rule")["share"].transform("sum"))

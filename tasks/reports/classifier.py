@@ -16,7 +16,6 @@ from msmodels.evaluation.intervals import accuracy_interval
 from msmodels.imaging.image_set import ImageSet
 from msmodels.tasks.classifier.explain import Explanation, worst_mistakes
 from msmodels.tasks.classifier.stored import StoredStack
-from msmodels.tasks.classifier.training import weights_table
 from msmodels.tasks.hold_out import Split
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
@@ -83,7 +82,7 @@ def report(
         )
     else:
         findings = _holdout_findings(evaluations, splits)
-    weights = weights_table(final.weighing, final.matrices)
+    weights = final.weights.table.load()
     page = replace(
         findings.page,
         summary=f"{findings.page.summary} The saved model is fitted on all {count:,} training images.",
@@ -227,7 +226,9 @@ def _holdout_findings(evaluations: list[ClassifierEvaluation], splits: list[Spli
 
 
 def _methods_section(evaluations: list[ClassifierEvaluation], methods: pd.Series, n_train: int) -> Section:
-    validated = pd.DataFrame([evaluation.fit.weighing.rule_accuracies for evaluation in evaluations]).mean()
+    validated = pd.DataFrame(
+        [evaluation.fit.weights.weighing.rule_accuracies for evaluation in evaluations]
+    ).mean()
     n_test = sum(evaluation.explanation.n_test for evaluation in evaluations)
     table = pd.DataFrame(
         [(method, meaning, validated.get(method), methods[method]) for method, meaning in METHODS.items()],

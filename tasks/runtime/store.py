@@ -121,8 +121,8 @@ class Ref:
         return read_archive(self.path, max_bytes=math.inf)
 
     def load(self) -> Any:
-        """The `array` or the `value`, which makes a reference one of the library's `Lazy` results."""
-        return self.array() if self.name.endswith(".npy") else self.value()
+        """The `array`, `table` or `value`, which makes a reference one of the library's `Lazy` results."""
+        return {".npy": self.array, ".parquet": self.table}.get(self.path.suffix, self.value)()
 
     def shared_value(self) -> Any:
         """The `value` of a record that nobody alters, as one copy for all the tasks that use it at once."""

@@ -10,8 +10,8 @@ import numpy as np
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.representation import BLOCK_ROWS
 from msmodels.dissimilarity.training import steps
-from msmodels.dissimilarity.training.steps import Described, Matrices
-from msmodels.dissimilarity.weighing import Weighing, chosen_learner
+from msmodels.dissimilarity.training.steps import Described, Matrices, Weights
+from msmodels.dissimilarity.weighing import chosen_learner
 from msmodels.evaluation.splits import seed_of
 from msmodels.imaging.classes import check_classes
 from msmodels.imaging.image_set import BATCH_PIXELS, ImageSet
@@ -32,7 +32,7 @@ class Training:
     model: Lazy[DissimilarityClassifier]
     described: Described
     matrices: Matrices
-    weighing: Weighing
+    weights: Weights
 
 
 def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) -> Training:
@@ -44,12 +44,12 @@ def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) ->
 
     described = describe(run(normalize, images), classifier.all_descriptors(), run)
     matrices = run(steps.compare, described, seed)
-    weighing = run(steps.weigh_scales, matrices, described, learner, seed, classifier.orientation == "auto")
-    combination = weighing.combination(classifier.rule)
+    weights = run(steps.weigh_scales, matrices, described, learner, seed, classifier.orientation == "auto")
+    combination = weights.weighing.combination(classifier.rule)
     prototypes = run(steps.choose_prototypes, described, combination, classifier.max_prototypes, seed)
     blocks = run.map(steps.combine, run.blocks(range(len(images)), TASK_ROWS), described, prototypes)
-    model = run(steps.fit_classifier, classifier, blocks, described, weighing, prototypes, seed)
-    return Training(model, described, matrices, weighing)
+    model = run(steps.fit_classifier, classifier, blocks, described, weights.weighing, prototypes, seed)
+    return Training(model, described, matrices, weights)
 
 
 def describe(images: ImageSet, descriptors: tuple[Descriptor, ...], run: Runner) -> Described:

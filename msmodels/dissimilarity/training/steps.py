@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.decision import Decision
@@ -18,7 +19,7 @@ from msmodels.dissimilarity.representation import RepresentationSet, select_prot
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.shifting import widened_for_shift
 from msmodels.dissimilarity.space import Learner, Space
-from msmodels.dissimilarity.weighing import Weighing, chosen_learner, weigh, weighing_sample
+from msmodels.dissimilarity.weighing import Weighing, chosen_learner, weigh, weighing_sample, weights_table
 from msmodels.imaging.image_set import ImageSet
 from msmodels.model_file.records import record
 from msmodels.progress import counted
@@ -61,6 +62,15 @@ class Matrices:
     stack: Lazy[np.ndarray]
 
 
+@record("weights")
+@dataclass(frozen=True)
+class Weights:
+    """The weighing of some `Matrices`, and its `weights_table`."""
+
+    weighing: Weighing
+    table: Lazy[pd.DataFrame]
+
+
 def describe_batch(
     images: ImageSet, descriptors: tuple[Descriptor, ...], n_jobs: int | None = None
 ) -> Lazy[Features]:
@@ -83,11 +93,13 @@ def weigh_scales(
     seed: int,
     prefer_undirected: bool = False,
     n_jobs: int | None = None,
-) -> Weighing:
+) -> Weights:
     """Cross-validate every matrix alone and every rule, so that a change of rule reuses all of it."""
     labels, groups = described.images.labels[matrices.rows], described.images.groups[matrices.rows]
     choose = partial(sources_to_use, described.descriptors) if prefer_undirected else None
-    return weigh(matrices.stack.load(), labels, groups, described.sources, learner, seed, n_jobs, choose)
+    stack = matrices.stack.load()
+    weighing = weigh(stack, labels, groups, described.sources, learner, seed, n_jobs, choose)
+    return Weights(weighing, InMemory(weights_table(weighing, stack)))
 
 
 def choose_prototypes(
