@@ -158,6 +158,13 @@ class ScoreSettings(PredictionSettings):
 
     settle: Settle = 30
 
+    def check(self) -> None:
+        super().check()
+        if self.reading.join:
+            raise InputError(
+                "score takes no --join, since it cannot tell when all of an image's files are there."
+            )
+
     @property
     def title(self) -> str:
         return f"{self.inbox.name} → {self.out.name}"

@@ -4,8 +4,8 @@ from msmodels.flows.cli.predict import request_from
 from msmodels.flows.model_settings import PredictSettings
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.reading.listing import list_inputs
-from msmodels.tasks.prediction.predict import finish
-from msmodels.tasks.prediction.task import predict_all, stored_model
+from msmodels.tasks.prediction.predict import finish, images_in
+from msmodels.tasks.prediction.task import loaded_model, predict_all, stored_model
 
 
 @pipeline("predict")
@@ -13,5 +13,6 @@ def predict(settings: PredictSettings) -> str:
     """Classify or segment new images."""
     entries, request = list_inputs(settings.inputs), request_from(settings)
     with request.out.staging():
-        predicted = predict_all(entries, stored_model(settings.model_file), request)
+        model = stored_model(settings.model_file)
+        predicted = predict_all(images_in(entries, loaded_model(model), request), model, request)
         return finish(predicted, request, entries.notes)

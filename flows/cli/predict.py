@@ -6,14 +6,14 @@ from msmodels.reading.listing import list_inputs
 from msmodels.tasks.prediction.attempts import Attempts
 from msmodels.tasks.prediction.kinds import load_image_model
 from msmodels.tasks.prediction.model import PredictOptions
-from msmodels.tasks.prediction.predict import Request, finish, merge, plan, predict_batch
+from msmodels.tasks.prediction.predict import Request, finish, images_in, merge, plan, predict_batch
 from msmodels.tasks.runtime.task_log import progress_bar
 
 
 def predict(settings: PredictSettings) -> str:
     """Classify or segment new images."""
     model, request = load_image_model(settings.model_file), request_from(settings)
-    entries = list_inputs(settings.inputs)
+    entries = images_in(list_inputs(settings.inputs), model, request)
     batches = plan(entries, model, request)
     with request.out.staging():
         with following_progress() as status, progress_bar(status) as bar:

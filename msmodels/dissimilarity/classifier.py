@@ -218,9 +218,9 @@ class DissimilarityClassifier(
             raise InputError(*problems) from None
         with showing_progress("Mapping"):
             if isinstance(image, str | os.PathLike):
-                from msmodels.reading.images.bands import read_banded
+                from msmodels.reading.images import open_for
 
-                image = read_banded(os.fspath(image), default_pages=self.input_.pages)
+                image = open_for(os.fspath(image), self.input_)
             return map_tiles(self, conformed(image, self.input_), tiling, shift)
 
     def evidence(self, image: Any, shift: Shift | None = None) -> np.ndarray:

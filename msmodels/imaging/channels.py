@@ -44,7 +44,9 @@ class Channels:
             if not (is_blank and kind == _GREY):
                 holders[kind].append(name)
         counts = {len(kind.names) for kind in holders} or {1}
-        spellings = {_plain(kind.names): kind.names for kind in sorted(holders, key=str) if any(kind.names)}
+        spellings = {
+            plain_names(kind.names): kind.names for kind in sorted(holders, key=str) if any(kind.names)
+        }
         colour = all(kind.colour for kind in holders)
         if len(spellings) > 1 or (len(counts) > 1 and not colour):
             listed = "; ".join(f"{kind}: {some(found, 3)}" for kind, found in holders.items())
@@ -61,7 +63,7 @@ class Channels:
     def conform(self, picture: Picture) -> np.ndarray:
         """Pixels with these channels in this order, or grey or colour, which are converted later."""
         pixels, given = picture.pixels, Channels.of(picture)
-        ours, theirs = _plain(self.names), _plain(given.names)
+        ours, theirs = plain_names(self.names), plain_names(given.names)
         if ours == theirs:
             return pixels
         if any(ours) and any(theirs):
@@ -75,12 +77,12 @@ class Channels:
         if len(theirs) >= len(ours) and any(ours):
             advice = " If it has those under other names, give them with --channel-names."
         elif len(theirs) == 1:
-            advice = " Save all the channels of a field in one file."
+            advice = " If a field has a file for each channel, pass --join channels."
         raise InputError(f"The image has {given}, but the model was trained on {self}.{advice}")
 
 
 _GREY = Channels(("",), True)
 
 
-def _plain(names: Sequence[str]) -> tuple[str, ...]:
+def plain_names(names: Sequence[str]) -> tuple[str, ...]:
     return tuple("".join(name.casefold().split()) for name in names)

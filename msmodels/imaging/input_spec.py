@@ -12,7 +12,10 @@ import numpy as np
 
 from msmodels.errors import InputError, collecting, some
 from msmodels.imaging.channels import Channels
+from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.lengths import MICROMETRES
+from msmodels.imaging.overview import converted_by_overview
+from msmodels.imaging.own_scale import on_own_scale
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels
 from msmodels.imaging.value_range import Levels, ValueRange, on_another_scale, with_bit_depth
@@ -40,6 +43,9 @@ class ImageSummary:
     unit: str | None
     full_range: bool
     bit_depth: int | None
+    relative: bool = False
+    resolution: str | None = None
+    chosen_channels: Sequence[str] = ()
 
     @classmethod
     def of(cls, picture: Picture) -> "ImageSummary":
@@ -51,13 +57,18 @@ class ImageSummary:
             picture.unit,
             picture.full_range,
             picture.bit_depth,
+            picture.relative,
+            picture.resolution,
+            picture.chosen_channels,
         )
 
     def picture(self, pixels: np.ndarray, spacing: Sequence[float] | None) -> Picture:
         """The image that this describes."""
         names = self.channels.names if any(self.channels.names) or not self.channels.colour else None
         steps = None if spacing is None else tuple(spacing)
-        return Picture(pixels, steps, self.unit, (), names, self.full_range, self.bit_depth)
+        picture = Picture(pixels, steps, self.unit, (), names, self.full_range, self.bit_depth)
+        chosen = tuple(self.chosen_channels)
+        return replace(picture, relative=self.relative, resolution=self.resolution, chosen_channels=chosen)
 
     def as_text(self) -> str:
         grid, channels, *others = vars(self).values()
@@ -85,6 +96,11 @@ class InputSpec:
     bit_depth: int | None = None
     enlargement: float = 2.0
     """How much larger than the training images a classifier recognises an image."""
+    relative: bool = False
+    """Whether each image is scaled by its own brightness."""
+    resolution: str | None = None
+    chosen_channels: tuple[str, ...] = ()
+    """As in `Picture`. New files are read in the same way."""
 
     @classmethod
     def fit(
@@ -103,7 +119,13 @@ class InputSpec:
             )
         levels = [image.levels for image in images]
         odd, reason = on_another_scale(levels, [image.full_range for image in images])
-        if odd and not part:
+        if len({image.relative for image in images}) > 1:
+            own = [name for image, name in zip(images, names, strict=True) if image.relative]
+            problems.append(
+                f"Some images ({some(own, 3)}) seem to have no fixed scale of brightness, as in MRI, and the "
+                "others to have one. Pass --brightness relative or --brightness absolute."
+            )
+        elif odd and not part:
             problems.append(f"Some images ({some([names[at] for at in odd], 3)}) {reason}")
         units = {image.unit for image in images if image.pixel_size}
         unit = "µm" if len(units) > 1 else next(iter(units), None) or SAME_UNIT
@@ -135,6 +157,9 @@ class InputSpec:
             unit,
             None if labelled == "tiles" else (min(sides), max(sides)),
             max(image.bit_depth or 0 for image in images) or None,
+            relative=images[0].relative,
+            resolution=images[0].resolution,
+            chosen_channels=tuple(images[0].chosen_channels),
         )
 
     @property
@@ -148,11 +173,14 @@ class InputSpec:
         It converts only where the answer is certain: it orders channels by name, undoes a cast to another
         type, and resamples an image for a classifier if both pixel sizes are known.
         """
+        if isinstance(image, Picture) and is_lazy(image.pixels):
+            return converted_by_overview(replace(self, labelled="pixels").conform, image)
         picture = as_picture(image, volume=self.ndim == 3, channels=len(self.channels.names))
         if picture.pixels.ndim - 1 != self.ndim:
             kinds = ("a volume", "flat images") if self.ndim == 2 else ("flat", "volumes")
             raise InputError("The image is {}, but the model was trained on {}.".format(*kinds))
         picture = self._with_channels(picture)
+        picture = on_own_scale(picture) if self.relative else replace(picture, relative=False)
         if self.bit_depth and picture.pixels.dtype == np.uint16 and picture.pixels.max() < 2**self.bit_depth:
             picture = with_bit_depth(picture, self.bit_depth)
         elif picture.bit_depth and not self.bit_depth:
@@ -212,6 +240,8 @@ class InputSpec:
 def as_picture(image: Any, *, volume: bool = False, channels: int = 0) -> Picture:
     """An array or a `Picture` with canonical pixels. If it has the expected ``channels``, it keeps them."""
     picture = image if isinstance(image, Picture) else Picture(np.asarray(image))
+    if is_lazy(picture.pixels):
+        return picture
     shape = np.shape(picture.pixels)
     keep = bool(picture.channel_names) or shape[-1:] == (channels,)
     flat_file = isinstance(image, Picture) and len(shape) == 3 and len(picture.spacing or ()) != 3

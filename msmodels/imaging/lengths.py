@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 MICROMETRES = {
@@ -37,6 +38,16 @@ def unit_named(text: object) -> str | None:
     name = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda escape: chr(int(escape[1], 16)), str(text))
     name = unicodedata.normalize("NFKC", name).strip().casefold()
     return _SPELLINGS.get(name) or _SPELLINGS.get(name.removesuffix("s") if len(name) > 3 else name)
+
+
+def parse_resolution(text: str) -> tuple[float, str | None]:
+    """A pixel size with its unit, from ``2um``, or a count of the file's pixels and None, from ``1/4``."""
+    if found := re.fullmatch(r"1(?:/([1-9]\d*))?", "".join(text.split())):
+        return int(found[1] or 1), None
+    with suppress(ValueError):
+        (size,), unit = parse_pixel_size(text)
+        return size, unit
+    raise ValueError("it should be a pixel size, such as 2um, or a fraction of the file's, such as 1/4")
 
 
 def parse_pixel_size(text: str) -> tuple[tuple[float, ...], str]:

@@ -6,27 +6,34 @@ from collections.abc import Sequence
 from msmodels.errors import InputError
 
 MAX_PIXELS = 1_000_000_000
+MAX_PIXELS_BY_REGION = 100_000_000_000
 MAX_VALUES = 4_000_000_000
 MAX_DESCRIBED_PIXELS = 52_000_000
 MAX_CHANNELS = 512
 MAX_MASK_CLASSES = 100
 MAX_CLASSES = 10_000
 MAX_IDX_ROWS = 1_000_000
+MAX_IMAGES_IN_A_FILE = 100_000
 MAX_MATRIX_CELLS = 1_000_000_000
 
 
-def check_size(grid: Sequence[int], channels: int = 1) -> None:
+def check_size(grid: Sequence[int], channels: int = 1, *, by_region: bool = False) -> None:
     """Refuse an image of ``grid`` pixels, (planes,) rows and columns, that is empty or past a limit."""
-    pixels = math.prod(grid)
+    pixels, limit = math.prod(grid), MAX_PIXELS_BY_REGION if by_region else MAX_PIXELS
     if pixels * channels <= 0:
         raise InputError("The image has no pixels.")
-    if pixels > MAX_PIXELS:
-        raise InputError(f"The image has {pixels:,} pixels, and the limit is {MAX_PIXELS:,}.")
+    if pixels > limit:
+        raise InputError(f"The image has {pixels:,} pixels, and the limit is {limit:,}.")
     if channels > MAX_CHANNELS:
         raise InputError(f"The image has {channels:,} channels, and the limit is {MAX_CHANNELS}.")
-    if pixels * channels > MAX_VALUES:
+    if not by_region:
+        check_fits_memory(pixels * channels)
+
+
+def check_fits_memory(values: int) -> None:
+    if values > MAX_VALUES:
         raise InputError(
-            f"The image has {pixels * channels:,} values over all channels, and the limit is {MAX_VALUES:,}."
+            f"The image has {values:,} values over all channels, and the limit is {MAX_VALUES:,}."
         )
 
 

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from msmodels.imaging.origin import Origin
+
 
 @dataclass(frozen=True)
 class Picture:
     """Canonical pixels and their metadata. Estimators take one wherever they take an array."""
 
     pixels: np.ndarray
+    """`open_image` gives a large image's as a `LazyArray`, as they are stored, and its ``nodata`` too."""
     spacing: tuple[float, ...] | None = None
     """The size of a pixel along each axis."""
     unit: str | None = None
@@ -27,3 +30,13 @@ class Picture:
     """Which pixels the file declares to be missing. In ``pixels`` they have their neighbours' values."""
     geo_tags: tuple[tuple[Any, ...], ...] = ()
     """A GeoTIFF's position on the map, as the ``extratags`` of `tifffile.imwrite`."""
+    origin: Origin | None = None
+    """What results need, to be written in the file's own format and in register with it."""
+    downsample: int = 1
+    """How many of the file's rows and columns each pixel covers."""
+    resolution: str | None = None
+    """The setting that gave ``downsample``."""
+    chosen_channels: tuple[str, ...] = ()
+    """The numbers by which the channels were chosen among the file's, if they have no names."""
+    relative: bool = False
+    """Whether the values have no fixed scale, as in MRI, so that each image is scaled by its own."""

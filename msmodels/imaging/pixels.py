@@ -43,6 +43,11 @@ def as_pixels(array: ArrayLike, *, volume: bool = False, keep_channels: bool = F
     return _narrowest(pixels)
 
 
+def check_finite(pixels: np.ndarray) -> None:
+    if pixels.dtype.kind == "f" and not holds(lambda part: np.abs(part) <= np.finfo(np.float32).max, pixels):
+        raise InputError("The image holds NaN or infinite values. Replace them with its background value.")
+
+
 def digest(array: np.ndarray) -> str:
     """A hash of an array's type, shape and values, whatever its layout in memory."""
     state = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
@@ -108,8 +113,7 @@ def _narrowest(pixels: np.ndarray) -> np.ndarray:
         return pixels
     if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
         return _narrowest_16_bit(pixels.astype(np.uint16, copy=False))
-    if pixels.dtype.kind == "f" and not holds(lambda part: np.abs(part) <= np.finfo(np.float32).max, pixels):
-        raise InputError("The image holds NaN or infinite values. Replace them with its background value.")
+    check_finite(pixels)
     for dtype in (np.uint8, np.uint16):
         whole = _as_fractions(pixels, np.dtype(dtype))
         if whole is not None:

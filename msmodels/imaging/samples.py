@@ -12,6 +12,7 @@ from msmodels.batches import batched
 from msmodels.imaging.copies.thumbnails import Views, thumbnails
 from msmodels.imaging.groups import group_numbers, is_missing
 from msmodels.imaging.input_spec import ImageSummary, InputSpec
+from msmodels.imaging.own_scale import on_own_scale
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import digest
 from msmodels.imaging.tiling import equal_tiles
@@ -51,6 +52,7 @@ class Sample(Generic[Kept]):
 
     @staticmethod
     def of(picture: Picture, name: str, **known: Any) -> "Sample[np.ndarray]":
+        picture = on_own_scale(picture) if picture.relative else picture
         pixels = picture.pixels
         return Sample(
             name=name,

@@ -25,11 +25,12 @@ _LETTERS = (
     re.compile(r"(?<![a-z0-9])(red|green|blue|yellow)$"),
     re.compile(r"(?<![a-z0-9])(405|488|555|561|568|594|633|640|647)$"),
 )
+CHANNEL_PATTERNS = (_NAMED, *_LETTERS)
 
 
 def with_channel_groups(entries: Listing) -> Listing:
     """Put images without a group into one if only a channel's name, as in ``a_ch1``, tells them apart."""
-    free = [entry for entry in entries if entry.group is None and entry.index is None]
+    free = [entry for entry in entries if entry.group is None and entry.index is None and not entry.part]
     stems = {entry: splitext(entry.name)[0].casefold() for entry in free}  # noqa: PTH122
     names = {entry: _NAMED.sub("/", stem) for entry, stem in stems.items()}
     named = {entry: name for entry, name in names.items() if name != stems[entry]}
@@ -42,7 +43,7 @@ def with_channel_groups(entries: Listing) -> Listing:
     note = (
         f"Files such as {some([entry.name for entry in fields[0]], 3)} are taken for channels of one field, "
         f"so {len(groups):,} files form {len(fields):,} groups. Each is learned as an image of its own: to "
-        "learn the channels together, save each field as one file. --groups sets other groups."
+        "learn the channels together, pass --join channels. --groups sets other groups."
     )
     regrouped = [replace(entry, group=groups[entry]) if entry in groups else entry for entry in entries]
     return Listing(regrouped, [*entries.notes, note])

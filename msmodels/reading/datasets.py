@@ -15,7 +15,7 @@ from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.pixels import mapped
 from msmodels.imaging.samples import Kept, Sample, check_agreement
 from msmodels.reading.dataset_notes import dataset_notes
-from msmodels.reading.images import TURNED, Picture, read_entry
+from msmodels.reading.images import TURNED, Picture, as_in_training, read_entry
 from msmodels.reading.listing import Entry, Listing, file_size
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import MaskCache, RawMask, fitted_to, value_counts
@@ -196,7 +196,7 @@ class _Reader:
         with collecting(problems):
             picture = self._picture(entry)
         with collecting(problems):
-            mask = self.masks.read(entry.mask) if entry.mask else None
+            mask = self.masks.read(entry.mask, entry.mask_part) if entry.mask else None
             if not problems:
                 return self._labelled(entry, picture, mask)
         return _Outcome(problems=problems)
@@ -206,8 +206,8 @@ class _Reader:
             return read_entry(entry, self.reading)
         if isinstance(self.reading, LabelReading) and self.reading.tile:
             expected = replace(expected, labelled="tiles")
-        picture = read_entry(entry, self.reading, expected.pages)
-        with naming(entry.path if entry.index is None else entry.name):
+        picture = read_entry(entry, as_in_training(self.reading, expected), expected.pages)
+        with naming(entry.title if entry.index is None else entry.name):
             return expected.conform(picture)
 
     def _labelled(self, entry: Entry, picture: Picture, mask: RawMask | None) -> _Outcome:

@@ -19,8 +19,14 @@ _SIGNATURES = {
     "WEBP": rb"RIFF....WEBP",
     "PPM": rb"P[1-6f]\s+[#\d]",
     "NPY": rb"\x93NUMPY",
+    "HDF5": rb"\x89HDF\r\n\x1a\n",
+    "CZI": rb"ZISRAWFILE",
+    "ND2": rb"\xda\xce\xbe\x0a",
+    "LIF": rb"\x70\0\0\0....\x2a....<\0",
 }
-READABLE = "PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy"
+# Their first bytes say only that they are compressed, or are those of another format.
+_KNOWN_BY_ENDING = {".nii": "NIFTI", ".nii.gz": "NIFTI", ".nd2": "ND2"}
+READABLE = "PNG, JPEG, TIFF, BMP, GIF, WebP, PNM, .npy, OME-Zarr, Aperio, NIfTI, HDF5, CZI, ND2 or LIF"
 
 _TRANSIENT_ERRORS = {
     errno.EAGAIN,
@@ -38,6 +44,8 @@ _READABLE_ENDINGS = {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".btf", ".bmp", ".gif", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".npy"),
 }
+# Whether such a file can be read shows only once its library has opened it.
+_LABORATORY_ENDINGS = {".zarr", ".svs", ".nii", ".nii.gz", ".h5", ".hdf5", ".czi", ".nd2", ".lif"}
 
 
 def _by_ending(formats: dict[str, str]) -> dict[str, str]:
@@ -55,13 +63,12 @@ _WITH_PREVIEW = _by_ending(
 # Formats that we cannot read are listed as images, so that they are refused by name.
 _UNSUPPORTED = _WITH_PREVIEW | _by_ending(
     {
-        "an HDF5 file": "h5 hdf5 hdf he5",
-        "a Zarr store": "zarr",
+        "an HDF file of another kind": "hdf he5",
         "an N5 store": "n5",
         "a DICOM file": "dcm dicom ima",
-        "a medical volume": "nii nii.gz nrrd nhdr mha mhd mgh mgz mnc hdr img",
-        "a slide scanner's file": "svs ndpi scn bif qptiff vms vmu svslide isyntax ets",
-        "a microscope's own file": "czi lsm zvi nd2 lif lof oir oib oif ims ics ids dv r3d stk vws sld flex",
+        "a medical volume": "nrrd nhdr mha mhd mgh mgz mnc hdr img",
+        "a slide scanner's file": "ndpi scn bif qptiff vms vmu svslide isyntax ets",
+        "a microscope's own file": "lsm zvi lof oir oib oif ims ics ids dv r3d stk vws sld flex",
         "an electron microscope's own file": "dm3 dm4 mrc mrcs emd ser",
         "a FITS file": "fits fts",
         "a NetCDF file": "nc",
@@ -84,17 +91,16 @@ _CONTAINERS = _by_ending(
     }
 )
 _UNSUPPORTED_SIGNATURES = {
-    "an HDF5 file": rb"\x89HDF\r\n\x1a\n",
     "a DICOM file": rb".{128}DICM",
     "a JPEG 2000 image": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
     "a HEIF or AVIF image": rb"....ftyp(hei[cx]|mif1|avif)",
     "a FITS file": rb"SIMPLE  =",
-    "a microscope's own file": rb"ZISRAWFILE",
     "a medical volume": rb"NRRD000|.{344}n\+1\0",
 }
 # Projects and models that are HDF5 files, but not images.
 _NOT_IMAGES = {".ilp", ".h5ad", ".keras"}
-_IMAGE_ENDINGS = _READABLE_ENDINGS | _UNSUPPORTED.keys()
+_IMAGE_ENDINGS = _READABLE_ENDINGS | _LABORATORY_ENDINGS | _UNSUPPORTED.keys()
+_ZARR = "a Zarr store"
 _ZARR_FILES = (".zgroup", ".zarray", "zarr.json")
 _HEADER_BYTES = 348
 
@@ -130,16 +136,25 @@ def may_be_image(path: Path) -> bool:
 
 def image_format(path: Path) -> str | None:
     """The readable format that a file's first bytes identify, even under another format's ending."""
-    start = _first_bytes(path)
-    return None if _ending(path.name) in _WITH_PREVIEW else _matching_format(start, _SIGNATURES)
+    start, ending = _first_bytes(path), _ending(path.name)
+    if not start:
+        return "ZARR" if path.is_dir() and store_format(path) == _ZARR else None
+    kind = _KNOWN_BY_ENDING.get(ending) or _matching_format(start, _SIGNATURES)
+    # Imaris, MATLAB and others keep images in HDF5 files, each in a layout of its own.
+    is_other_layout = kind == "HDF5" and ending in _UNSUPPORTED | _CONTAINERS
+    return None if ending in _WITH_PREVIEW or is_other_layout else kind
 
 
 def store_format(folder: Path) -> str | None:
     """The format of a folder that is one image, stored as many chunks."""
-    if (ending := _ending(folder.name)) in (".zarr", ".n5"):
+    if (ending := _ending(folder.name)) == ".n5":
         return _UNSUPPORTED[ending]
-    marked = any(os.path.lexists(folder / name) for name in _ZARR_FILES)
-    return _UNSUPPORTED[".zarr"] if marked else None
+    return _ZARR if ending == ".zarr" or any(os.path.lexists(folder / name) for name in _ZARR_FILES) else None
+
+
+def members(path: Path) -> list[Path]:
+    """The files of a Zarr store. Anything else has none."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() and store_format(path) else []
 
 
 def why_unreadable(path: Path) -> str:
@@ -150,7 +165,7 @@ def why_unreadable(path: Path) -> str:
         named = (_UNSUPPORTED | _CONTAINERS).get(_ending(path.name))
         kind = named or _matching_format(_first_bytes(path), _UNSUPPORTED_SIGNATURES)
     if kind:
-        return f"This is {kind}, which cannot be read. Save its images as {READABLE}."
+        return f"This is {kind}, which cannot be read. Save its images as OME-TIFF or PNG."
     if path.stat().st_size == 0:
         return "The file is empty."
     return f"The file is not an image that can be read ({READABLE})."
@@ -159,6 +174,18 @@ def why_unreadable(path: Path) -> str:
 def printable(name: str | Path) -> str:
     """A file's name as text that can be written as UTF-8. A byte that is not UTF-8 becomes ``\\xe9``."""
     return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def stem(name: str) -> str:
+    """The last part of a path, without an ending such as ``.png``, ``.nii.gz`` or ``.ome.tif``."""
+    last = name.rpartition("/")[2]
+    return re.sub(r"(?<=.)(\.nii\.gz|\.ome\.(zarr|tiff?|btf)|\.[^.]+)$", "", last, flags=re.IGNORECASE)
+
+
+def renamed(name: str, new_stem: str) -> str:
+    """A path with another `stem`."""
+    folder, slash, last = name.rpartition("/")
+    return f"{folder}{slash}{new_stem}{last[len(stem(last)) :]}"
 
 
 def _ending(name: str) -> str:
@@ -184,14 +211,20 @@ def _matching_format(start: bytes, signatures: dict[str, bytes]) -> str | None:
 @contextmanager
 def naming_file(path: Path) -> Iterator[None]:
     """Like `naming`, but any failure to read ``path`` becomes an `InputError`, unless it is transient."""
-    with naming(printable(path)):
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # Decoders raise every kind of exception on damaged files.
-            raise_if_transient(error, path)
-            raise InputError(_why_reading_failed(path, error)) from error
+    with naming(printable(path)), explaining_failure(path):
+        yield
+
+
+@contextmanager
+def explaining_failure(path: Path) -> Iterator[None]:
+    """`naming_file` without the name, for a caller that adds it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Decoders raise every kind of exception on damaged files.
+        raise_if_transient(error, path)
+        raise InputError(_why_reading_failed(path, error)) from error
 
 
 def _why_reading_failed(path: Path, error: Exception) -> str:

@@ -26,6 +26,7 @@ from msmodels.reading.formats import (
     why_unreadable,
 )
 from msmodels.reading.idx import idx_shape, is_idx_images
+from msmodels.reading.part import Part
 from msmodels.reading.tables import TABLE_ENDINGS
 
 _CLUTTER = {
@@ -33,6 +34,7 @@ _CLUTTER = {
     *("thumbs.db", "desktop.ini"),
 }
 _ENDINGS_NAMED = 20
+_STORE_MEMBER = re.compile(r"(?<=\.zarr)/.*")
 _DOCUMENT = re.compile(
     r"(read[-_ ]?me[^.]*|licen[cs]e|copying|notice|citation|authors|changelog)(\.(txt|md|rst|pdf|html|cff))?",
     re.IGNORECASE,
@@ -49,6 +51,19 @@ class Entry:
     group: str | None = None
     mask: Path | None = None
     index: int | None = None
+    part: Part | None = None
+    """Which of its file's images it is, or which files are joined to make it."""
+    suffix: str = ""
+    """What tells it from its file's other images, such as ``_t3``."""
+    mask_part: Part | None = None
+    is_large: bool = False
+    """Whether its header promises so many pixels that it is read by region."""
+
+    @property
+    def title(self) -> str:
+        """Its path as tables give it, followed by which of the file's images it is."""
+        which = self.suffix[1:] if self.index is None else self.index
+        return printable(f"{self.path}#{which}" if which != "" else self.path)
 
 
 class Listing(list[Entry]):
@@ -110,12 +125,17 @@ def list_inputs(paths: Sequence[Path]) -> Listing:
 
 def list_images(path: Path, exclude: Sequence[Path] = (), *, training: bool = False) -> Listing:
     """One file, or every image below a folder, named by its path from there."""
-    if path.is_file() or (path.is_dir() and store_format(path)):
+    if is_one_file(path):
         return Listing([Entry(path, display_name(path.name))])
     contents = folder_contents(path, exclude)
     if entries := (contents.for_training() if training else contents).listing():
         return entries
     raise InputError(f"{path} holds no images ({READABLE}).", *entries.notes)
+
+
+def is_one_file(path: Path) -> bool:
+    """A Zarr store counts as one."""
+    return path.is_file() or (path.is_dir() and bool(store_format(path)))
 
 
 def find_images(folder: Path, exclude: Sequence[Path] = ()) -> Listing:
@@ -151,7 +171,7 @@ def files_note(sentence: str, entries: Sequence[Entry]) -> list[str]:
 
 
 def refusals(entries: Sequence[Entry]) -> dict[Entry, str]:
-    """Why each of the entries that has no readable format is refused. Usual endings are not checked."""
+    """Why each of the entries that cannot be opened is refused. Usual endings are not checked."""
     found = {}
     for entry in entries:
         if not has_readable_ending(entry.path.name):
@@ -159,6 +179,10 @@ def refusals(entries: Sequence[Entry]) -> dict[Entry, str]:
                 with naming_file(entry.path):
                     if image_format(entry.path) is None:
                         raise InputError(why_unreadable(entry.path))
+                    if entry.part is None:
+                        from msmodels.reading.images.decoding import series_in
+
+                        series_in(entry.path)
             except InputError as error:
                 found[entry] = str(error)
     return found
@@ -234,7 +258,7 @@ def _walk(
     with os.scandir(folder) as scan:
         children = [child for child in scan if not is_clutter(child.name) or _is_hidden_image(child.name)]
     if written := output_owners(folder):
-        outputs |= {prefix + name for name in written}
+        outputs |= {prefix + _STORE_MEMBER.sub("", name) for name in written}
     # A MIRAX slide keeps its tiles in a folder of the same name.
     slides = {child.name[:-5] for child in children if child.name.lower().endswith(".mrxs")}
     for child in children:

@@ -14,14 +14,16 @@ from msmodels.reading.listing import (
     Listing,
     ListingError,
     files_note,
+    is_one_file,
     list_images,
     refusals,
     with_groups,
 )
+from msmodels.reading.parts import mask_parts, with_parts
 from msmodels.reading.settings import MaskReading
 
 _MASK_WORD = re.compile(r"masks?|labels?|lbl|gt|ground|truth|groundtruth|seg|segmentations?|annotations?")
-_IMAGE_WORD = re.compile(r"images?|imgs?|raw|png|jpe?g|tiff?|bmp|ome")
+_IMAGE_WORD = re.compile(r"images?|imgs?|raw|png|jpe?g|tiff?|bmp|ome|nii")
 
 _Tokens = tuple[str | int, ...]
 _Key = Callable[[Entry], Hashable]
@@ -31,9 +33,11 @@ def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> 
     """Each image with its mask. Give two files, two folders, or twice the folder that holds both."""
     images, masks = Path(images), Path(masks)
     pictures, candidates, notes = _both_sides(images, masks)
+    pictures = with_parts(pictures, reading)
+    candidates = mask_parts(candidates, pictures, reading)
     refused = refusals([*pictures, *candidates])
-    if images.is_file() and masks.is_file():
-        pairs = {pictures[0]: candidates[0]}
+    if is_one_file(images) and is_one_file(masks) and len(pictures) == len(candidates):
+        pairs = dict(zip(pictures, candidates, strict=True))
     else:
         pairs = _pair_readable_first(pictures, candidates, refused)
 
@@ -43,13 +47,13 @@ def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> 
     problems = [] if reading.skip_unreadable else unreadable
     notes += [f"Skipped: {problem}" for problem in unreadable]
     problems += [
-        f"{mask.path} is the mask of no image: no name in {images} matches it, or several do."
+        f"{mask.title} is the mask of no image: no name in {images} matches it, or several do."
         for mask in candidates
         if mask not in paired and mask not in refused
     ]
     unmasked = [image for image in pictures if image not in pairs and image not in refused]
     if reading.missing_masks == "refuse" and unmasked:
-        problems += [f"{image.path} has no mask in {masks}." for image in unmasked]
+        problems += [f"{image.title} has no mask in {masks}." for image in unmasked]
         problems.append(
             "If images without a mask show only background, as good parts do, pass "
             "--missing-masks background. To leave them out, pass --missing-masks skip."
@@ -57,7 +61,7 @@ def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> 
     elif reading.missing_masks == "skip":
         notes += files_note("These images have no mask, and are left out", unmasked)
     entries = [
-        replace(image, mask=pairs[image].path) if image in pairs else image
+        replace(image, mask=pairs[image].path, mask_part=pairs[image].part) if image in pairs else image
         for image in pictures
         if image in pairs or (reading.missing_masks == "background" and image not in refused)
     ]

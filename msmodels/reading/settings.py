@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from msmodels.imaging.lengths import parse_pixel_size
+from msmodels.imaging.lengths import parse_pixel_size, parse_resolution
 from msmodels.reading.masks.values import Value, parse_classes, parse_values
 from msmodels.settings import Options
 
@@ -25,6 +25,21 @@ class ImageReading(Options):
     channel_names: tuple[str, ...] = ()
     """The name of each channel in order, where the files do not say or are wrong."""
 
+    channels: tuple[str, ...] = ()
+    """The channels to use, by name or by number from 1, such as DAPI,GFP or 1,3. A model remembers them."""
+
+    resolution: str | None = None
+    """Work at a lower resolution than the files': a pixel size such as 2um, or a fraction such as 1/4. A
+    model remembers it."""
+
+    join: tuple[Literal["channels", "slices"], ...] = ()
+    """Make one image of the files whose names differ only in a channel (a_ch1, a_DAPI) or in a slice's
+    number (a_z01)."""
+
+    brightness: Literal["absolute", "relative"] | None = None
+    """Whether values mean the same in every training image, or each is scaled by its own. By default only
+    NIfTI scans without negative values, such as MRI, are relative."""
+
     bit_depth: int | None = Field(None, ge=8, le=16)
     """How many bits the camera gives, such as 12, if 16-bit files differ in that. 16 takes dark images as
     they are."""
@@ -41,7 +56,14 @@ class ImageReading(Options):
         parse_pixel_size(text)
         return text
 
-    @field_validator("channel_names", mode="before")
+    @field_validator("resolution", mode="before")
+    @classmethod
+    def _check_resolution(cls, value: Any) -> str | None:
+        text = "" if value is None else str(value).strip()
+        parse_resolution(text or "1")
+        return text or None
+
+    @field_validator("channel_names", "channels", "join", mode="before")
     @classmethod
     def _split_names(cls, value: Any) -> tuple[str, ...]:
         items = value if isinstance(value, list | tuple) else [value or ""]

@@ -13,7 +13,8 @@ from pathlib import Path
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
 from msmodels.home import home
-from msmodels.output_marker import file_digest
+from msmodels.output_marker import file_digest, size_and_time
+from msmodels.reading.formats import members
 from msmodels.reading.listing import Entry, is_clutter
 from msmodels.reading.tables import TABLE_ENDINGS
 
@@ -85,11 +86,12 @@ def _unsettled(paths: Iterable[Path], settle: float) -> int:
 def _is_settled(path: Path, settle: float) -> bool:
     """Whether the file still exists, and has not changed in the last ``settle`` seconds."""
     try:
-        status = path.stat()
+        statuses = [file.stat() for file in (path, *members(path))]
     except FileNotFoundError:
         return False
     # A copy may keep the original's time, which may even lie in the future, but not its time of change.
-    return all(abs(time.time() - moment) >= settle for moment in (status.st_mtime, status.st_ctime))
+    moments = (moment for status in statuses for moment in (status.st_mtime, status.st_ctime))
+    return all(abs(time.time() - moment) >= settle for moment in moments)
 
 
 def content_digests(paths: Iterable[Path]) -> dict[Path, str]:
@@ -125,6 +127,9 @@ def _digests_in(folder: Path, paths: list[Path]) -> dict[Path, str]:
     known, current, digests = read_texts(index), {}, {}
     for path in paths:
         try:
+            if stamps := list(map(size_and_time, members(path))):
+                digests[path] = short_digest(stamps)
+                continue
             status = path.stat()
             # Programs can restore a file's time of modification, but not its time of change.
             key = f"{path.name}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"

@@ -18,8 +18,8 @@ from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHisto
 from msmodels.tasks.outputs.csv_writing import csv_bytes
 from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
 from msmodels.tasks.outputs.run_folder import DRIFT_SAMPLE
-from msmodels.tasks.prediction.predict import OK, Request, commit
-from msmodels.tasks.prediction.task import predict_all, stored_model
+from msmodels.tasks.prediction.predict import OK, Request, commit, images_in
+from msmodels.tasks.prediction.task import loaded_model, predict_all, stored_model
 from msmodels.tasks.reports.artifacts import publish_sentences
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
@@ -30,7 +30,14 @@ _MODEL_DIGEST_LENGTH = 12
 
 def score_batch(arrived: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
     """Images that cannot be used are recorded too, and so are not tried again until something changes."""
-    entries, model, number = list(arrived.ready), stored_model(model_file), history.next_batch()
+    model, number = stored_model(model_file), history.next_batch()
+    # Each file gets its rows in the history, or it would count as new for ever.
+    images = [
+        (entry, digest)
+        for file, digest in arrived.ready.items()
+        for entry in images_in([file], loaded_model(model), request)
+    ]
+    entries = [entry for entry, _ in images]
     out = OutputFolder(history.batch_folder(number), request.out.command)
     request = replace(request, out=out, drift_sample=DRIFT_SAMPLE)
     with out.staging():
@@ -44,7 +51,7 @@ def score_batch(arrived: Arrivals, model_file: Path, request: Request, history: 
     usable = predicted.rows["status"] == OK
     stamps = [
         history.stamp(entry, digest, failed=not ok)
-        for (entry, digest), ok in zip(arrived.ready.items(), usable, strict=True)
+        for (entry, digest), ok in zip(images, usable, strict=True)
     ]
     rows = predicted.rows.assign(stamp=stamps, drift=drifted)
     _add_to_history(rows, model, ModelRegistry.holding(model_file), out.path, history)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, display_name, file_size
 
 BATCH_BYTES = 2**24
@@ -26,8 +25,7 @@ class Input:
 
     @property
     def path(self) -> str:
-        row = "" if self.entry.index is None else f"#{self.entry.index}"
-        return printable(f"{self.entry.path}{row}")
+        return self.entry.title
 
 
 def named_inputs(entries: Sequence[Entry], sample_size: int) -> list[Input]:
@@ -39,10 +37,7 @@ def named_inputs(entries: Sequence[Entry], sample_size: int) -> list[Input]:
 
 def _output_names(entries: Sequence[Entry]) -> list[str]:
     """Each file's stem. Those that would collide on some file system gain their folders and endings."""
-    stems = [
-        PurePosixPath(entry.name).stem + ("" if entry.index is None else f"-{entry.index}")
-        for entry in entries
-    ]
+    stems = [_stem(entry.name) + ("" if entry.index is None else f"-{entry.index}") for entry in entries]
     uses = Counter(_folded(stem) for stem in stems)
     taken = {stem for stem, count in uses.items() if count == 1}
     names = []
@@ -60,6 +55,12 @@ def _output_names(entries: Sequence[Entry]) -> list[str]:
     return names
 
 
+def _stem(name: str) -> str:
+    return re.sub(
+        r"(?<=.)(\.nii\.gz|\.ome\.zarr|\.[^.]+)$", "", PurePosixPath(name).name, flags=re.IGNORECASE
+    )
+
+
 def _folded(name: str) -> str:
     return display_name(name).casefold()
 
@@ -69,7 +70,7 @@ def batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
     batch: list[Input] = []
     total = 0
     for each in inputs:
-        size = file_size(each.entry)
+        size = BATCH_BYTES + 1 if each.entry.is_large else file_size(each.entry)
         if batch and (total + size > BATCH_BYTES or len(batch) == BATCH_FILES):
             yield batch
             batch, total = [], 0

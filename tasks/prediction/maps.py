@@ -12,12 +12,9 @@ from msmodels.dissimilarity.maps.mapping import map_tiles
 from msmodels.dissimilarity.maps.tile_map import TileMap
 from msmodels.imaging.banded import BandedPicture, conformed
 from msmodels.imaging.picture import Picture
-from msmodels.reading.images.bands import read_banded
-from msmodels.reading.listing import Entry
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.writing import mask_suffix, write_mask
 from msmodels.reading.outlines.writing import outline_files, write_outlines
-from msmodels.reading.settings import ImageReading
 from msmodels.stacking.objects import in_one_unit
 from msmodels.tasks.prediction.classifier import ClassifierModel
 from msmodels.tasks.prediction.classifier_overlays import map_colours, map_overlay, overlay_file, save
@@ -31,11 +28,7 @@ class MapModel(ClassifierModel):
     """Writes a mask and an overlay for each image, and lists its tiles and the areas of its classes."""
 
     batched = False
-
-    def read(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
-        if entry.index is not None:
-            return super().read(entry, reading, options)
-        return read_banded(entry.path, reading, self.input_spec(options).pages)
+    reads_by_region = True
 
     def conform(self, picture: Picture, options: PredictOptions) -> Picture:
         return conformed(picture, self.input_spec(options))

@@ -14,7 +14,7 @@ from msmodels.dissimilarity.parameters import Tiling
 from msmodels.errors import InputError
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
-from msmodels.reading.images import read_entry
+from msmodels.reading.images import as_in_training, open_entry, read_entry
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.settings import ImageReading
 
@@ -70,6 +70,8 @@ class ImageModel(ABC):
     """The optional outputs that it offers."""
     batched: ClassVar[bool] = False
     """Whether `predict` gets many images at once. Otherwise each thread calls it with one."""
+    reads_by_region: ClassVar[bool] = False
+    """Whether `predict` takes a large image's pixels as a `LazyArray`."""
     needs_masks: ClassVar[bool] = False
     """Whether its test images are labelled by masks."""
 
@@ -87,7 +89,9 @@ class ImageModel(ABC):
         """What an image must be like."""
 
     def read(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
-        return read_entry(entry, reading, default_pages=self.input_spec(options).pages)
+        spec = self.input_spec(options)
+        read = open_entry if self.reads_by_region else read_entry
+        return read(entry, as_in_training(reading, spec), spec.pages)
 
     def conform(self, picture: Picture, options: PredictOptions) -> Picture:
         """Convert an image for `predict`, or raise an `InputError` that says why it does not suit."""

@@ -16,7 +16,8 @@ from msmodels.errors import InputError, naming, some
 from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.imaging.picture import Picture
 from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry
+from msmodels.reading.listing import Entry, Listing
+from msmodels.reading.parts import with_parts
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.outputs.csv_writing import write_csv
 from msmodels.tasks.outputs.output_folder import OutputFolder
@@ -69,6 +70,11 @@ class _Result(NamedTuple):
 
     row: dict[str, Any]
     tables: Tables
+
+
+def images_in(files: Sequence[Entry], model: ImageModel, request: Request) -> Listing:
+    """An entry for each image that the files hold."""
+    return with_parts(files, request.reading, model.input_spec(request.options).pages)
 
 
 def plan(entries: Sequence[Entry], model: ImageModel, request: Request) -> list[list[Input]]:

@@ -20,7 +20,7 @@ def stored_model(path: Path) -> Ref:
     """A copy of a model file, which every worker sees, and which no retraining replaces during the run."""
     try:
         stored = put_file(".msm", partial(shutil.copyfile, path))
-        _loaded(stored)
+        loaded_model(stored)
     except (InputError, OSError):
         load_image_model(path)  # If the file is at fault, this error names it rather than the copy.
         raise
@@ -28,14 +28,14 @@ def stored_model(path: Path) -> Ref:
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: Ref) -> ImageModel:
+def loaded_model(model: Ref) -> ImageModel:
     """Opening a large classifier takes as long as predicting a batch."""
     return load_image_model(model.path)
 
 
 def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predicted:
     """A row for each entry, in their order."""
-    loaded = _loaded(model)
+    loaded = loaded_model(model)
     parts = predict_files.map(plan(entries, loaded, request), model, request)
     predicted = merge(
         [{file: ref.table() for file, ref in part.items()} for part in parts], loaded, request.options
@@ -47,4 +47,6 @@ def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predi
 @task("predict", cached=False)
 def predict_files(batch: Sequence[Input], model: Ref, request: Request) -> dict[str, Ref]:
     """Predict a batch of the user's files."""
-    return {file: put_table(table) for file, table in predict_batch(batch, _loaded(model), request).items()}
+    return {
+        file: put_table(table) for file, table in predict_batch(batch, loaded_model(model), request).items()
+    }

@@ -8,10 +8,11 @@ from skimage import data
 
 from msmodels import DissimilarityClassifier, InputError, Picture, load
 from msmodels.dissimilarity.maps import mapping
-from msmodels.imaging.banded import BandedPicture, conformed
+from msmodels.imaging import lazy
+from msmodels.imaging.banded import conformed
 from msmodels.imaging.channels import Channels
 from msmodels.imaging.pixels import full_scale
-from msmodels.reading.images import bands, read_image
+from msmodels.reading.images import open_image, read_image, regions
 
 BRICK, GRASS = data.brick(), data.grass()
 MOSAIC = np.hstack([BRICK[60:210, 170:298], GRASS[60:210, 170:271]])
@@ -132,11 +133,11 @@ COLOUR[250:] //= 255  # The last band alone would be read differently.
     ],
 )
 def test_a_tiff_that_is_read_in_bands_equals_the_whole(fitted, values, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(bands, "MOST_PIXELS_READ_WHOLE", 0)
-    monkeypatch.setattr(bands, "OVERVIEW_SIDE", 100)
+    monkeypatch.setattr(regions, "MOST_PIXELS_READ_WHOLE", 0)
+    monkeypatch.setattr(lazy, "OVERVIEW_SIDE", 100)
     tifffile.imwrite(path := tmp_path / "large.tif", values, **options)
-    whole, banded = read_image(path), bands.read_banded(path)
-    assert isinstance(banded, BandedPicture)
+    whole, banded = read_image(path), open_image(path)
+    assert lazy.is_lazy(banded.pixels)
     spec = replace(fitted.input_, channels=Channels.of(whole))
     whole, banded = conformed(whole, spec), conformed(banded, spec)
     valid = np.ones(whole.shape, bool) if whole.nodata is None else ~whole.nodata

@@ -12,7 +12,7 @@ from msmodels.errors import InputError
 from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.lengths import parse_pixel_size
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.images import with_overrides
+from msmodels.reading.images import with_overrides, with_pixel_size
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.settings import ImageReading, LabelReading
 from tests.model_file.specimens import RELEASED
@@ -212,8 +212,8 @@ def test_a_pixel_size_needs_a_number_and_a_unit(text):
 
 def test_a_pixel_size_keeps_a_volumes_depth():
     volume, reading = np.zeros((3, 4, 4, 1), np.uint8), ImageReading(pixel_size="500nm")
-    assert with_overrides(Picture(volume, (2, 1, 1), "µm"), reading).spacing == (2000, 500, 500)
-    assert math.isnan(with_overrides(Picture(volume), reading).spacing[0])
+    assert with_pixel_size(Picture(volume, (2, 1, 1), "µm"), reading.pixel_size).spacing == (2000, 500, 500)
+    assert math.isnan(with_pixel_size(Picture(volume), reading.pixel_size).spacing[0])
 
 
 def test_a_mosaic_is_refused_unless_the_classifier_cuts_tiles(tmp_path):

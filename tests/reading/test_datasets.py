@@ -106,7 +106,7 @@ def test_a_transient_disk_error_is_raised_rather_than_reported_or_skipped(read, 
     def fail(*arguments):
         raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr("msmodels.reading.images.decode", fail)
+    monkeypatch.setattr("msmodels.reading.images.open_raster", fail)
     with pytest.raises(OSError, match=r"a/1\.png"):
         read({"a/1.png": grey}, skip_unreadable=True)
 

@@ -90,7 +90,7 @@ def test_training_refuses_an_archive_among_images_and_lists_one_beside_their_fol
 def test_an_unsupported_file_is_never_a_class(save, tmp_path):
     for name in ["cat1.png", "cat2.png", "dog1.png", "dog2.png", "all.h5"]:
         save(name, "data")
-    with pytest.raises(InputError, match=r"all.h5: This is an HDF5 file"):
+    with pytest.raises(InputError, match=r"all.h5: The file is not an image"):
         list_labelled(tmp_path, LabelReading())
     entries = list_labelled(tmp_path, LabelReading(skip_unreadable=True))
     assert {entry.label for entry in entries} == {"cat", "dog"}
@@ -101,7 +101,7 @@ def test_pairing_refuses_or_lists_all_that_it_leaves_out(save, tmp_path):
     for name in ["i/a.tif", "i/a.h5", "i/b.tif", "m/a.png", "m/classes.txt"]:
         save(name, "data")
     folders = tmp_path / "i", tmp_path / "m"
-    with pytest.raises(InputError, match=r"a.h5: This is an HDF5 file"):
+    with pytest.raises(InputError, match=r"a.h5: The file is not an image"):
         list_masked(*folders, MaskReading(missing_masks="skip"))
     entries = list_masked(*folders, MaskReading(missing_masks="skip", skip_unreadable=True))
     assert names(entries) == ["a.tif"]

@@ -3,6 +3,7 @@
 import logging
 import struct
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,11 +23,18 @@ from PIL import (
 
 from msmodels.errors import InputError
 from msmodels.imaging.limits import check_size
-from msmodels.reading.formats import image_format, why_unreadable
+from msmodels.reading.formats import image_format, naming_file, why_unreadable
+from msmodels.reading.images import tiff_series
 from msmodels.reading.images.calibration import UNCALIBRATED, PixelSize, density_calibration
+from msmodels.reading.images.containers import CONTAINERS, opener
+from msmodels.reading.images.containers.rasters import container_raster
+from msmodels.reading.images.joining import joined_channels, joined_slices
 from msmodels.reading.images.palettes import is_tint
-from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
-from msmodels.reading.images.tiff import decode_tiff
+from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster
+from msmodels.reading.images.regions import OpenFile
+from msmodels.reading.images.series import Series, bare_roles, in_order, only_part
+from msmodels.reading.images.tiff import tiff_raster
+from msmodels.reading.part import Part
 
 # `Image.open` would apply Pillow's own, much lower, limit on pixels, which can only be raised for everyone.
 _PILLOW_FILES: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
@@ -47,15 +55,28 @@ for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
+def decode(path: Path, pages: Pages, default_pages: Pages = None, part: Part | None = None) -> Raster:
     """Call it inside `naming_file`: its errors do not name the file, and a decoder's may be of any kind."""
+    raster = open_raster(path, pages, default_pages, part)
+    check_size(raster.values.shape[:-1], raster.values.shape[-1])
+    return replace(raster, values=np.asarray(raster.values), coarser={})
+
+
+def open_raster(path: Path, pages: Pages, default_pages: Pages = None, part: Part | None = None) -> Raster:
+    """`decode`, but where the format allows it, values are decoded only when they are asked for."""
+    if part and part.files:
+        return _joined(part, pages)
     match image_format(path):
         case None:
             raise InputError(why_unreadable(path))
         case "TIFF":
-            return decode_tiff(path, pages, default_pages)
+            return tiff_raster(path, part, pages, default_pages)
         case "NPY":
             return _decode_npy(path, pages or default_pages)
+        case str(kind) if kind in CONTAINERS:
+            file = OpenFile(opener(kind), path)
+            part = part or only_part(path, file.series, pages or default_pages)
+            return container_raster(file, part, pages, default_pages)
         case kind:
             try:
                 return _decode_picture(path, kind)
@@ -63,6 +84,30 @@ def decode(path: Path, pages: Pages, default_pages: Pages = None) -> Raster:
                 if "12-bit" not in str(error):
                     raise
                 return _decode_12_bit_jpeg(path.read_bytes())
+
+
+def series_in(path: Path) -> list[Series]:
+    """The series of a TIFF or a container, which is closed again. Other formats have none."""
+    kind = image_format(path)
+    if kind is None or kind not in ("TIFF", *CONTAINERS):
+        return []
+    with (tiff_series.open_series if kind == "TIFF" else opener(kind))(path) as found:
+        return found
+
+
+def _joined(part: Part, pages: Pages) -> Raster:
+    def one(path: Path) -> Raster:
+        with naming_file(path):
+            return open_raster(path, pages)
+
+    def one_slice(files: tuple[Path, ...]) -> Raster:
+        return joined_channels(list(map(one, files)), part.channel_names) if len(files) > 1 else one(*files)
+
+    slices = [one_slice(part.files[0])]
+    *grid, channels = slices[0].values.shape
+    check_size((len(part.files), *grid), channels, by_region=len(part.files) == 1)
+    slices += map(one_slice, part.files[1:])
+    return joined_slices(slices) if len(slices) > 1 else slices[0]
 
 
 def _decode_picture(path: Path, kind: str) -> Raster:
@@ -161,11 +206,9 @@ def _decode_npy(path: Path, pages: Pages) -> Raster:
         shape = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)[0]
     check_size(sorted(shape)[-2:])
     values = np.load(path, mmap_mode="r")
-    while values.ndim > 2 and len(values) == 1:
-        values = values[0]
-    if values.ndim not in (2, 3, 4) or values.dtype.kind not in "buif":
+    if values.dtype.kind not in "buif":
         raise InputError(f"An array of {values.dtype} with the shape {values.shape} is not an image.")
-    values = _channels_last(values, pages)
+    values = in_order(values, bare_roles(values.shape, pages))
     channels = values.shape[-1]
     check_size(values.shape[:-1], channels)
     return Raster(
@@ -173,24 +216,3 @@ def _decode_npy(path: Path, pages: Pages) -> Raster:
         np.asarray(values) if values.nbytes > _MAPPED_BYTES else np.array(values),
         channel_names=None if channels in (1, 3) else ("",) * channels,
     )
-
-
-def _channels_last(values: np.ndarray, pages: Pages) -> np.ndarray:
-    if values.ndim == 2 or values.shape[-1] <= 4:
-        return np.atleast_3d(values)
-    if values.ndim == 4:
-        return np.moveaxis(values, 0, -1) if pages == "channels-first" else values
-    if pages is None:
-        raise InputError(
-            f"An array of the shape {values.shape} could be a volume or have many channels. "
-            "Pass --pages depth or --pages channels."
-        )
-    if pages == "depth":
-        return values[..., None]
-    end = channel_end(values.shape, pages)
-    if end is None:
-        raise InputError(
-            f"An array of the shape {values.shape} could have {len(values)} or {values.shape[-1]} channels. "
-            "Pass --pages channels-first or --pages channels-last."
-        )
-    return np.moveaxis(values, 0, -1) if end == "first" else values

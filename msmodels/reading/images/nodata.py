@@ -1,11 +1,13 @@
 """Pixels that a file declares to be missing."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
 from msmodels.imaging.pixels import mapped
+from msmodels.scale_space.boxes import Box, grow
 
 _TEXT_PRECISION = 2e-6
 # The side of a block and of its margin, by the number of axes.
@@ -56,6 +58,15 @@ def fill(values: np.ndarray, missing: np.ndarray) -> None:
         nearest = np.moveaxis(_nearest_valid(empty), 0, -1)
         for index in map(tuple, np.argwhere(empty)):
             values[block(index)] = values[tuple(nearest[index] * side)]
+
+
+def read_for_filling(region: Box, grid: Sequence[int]) -> Box:
+    """The part of an image on which `fill` gives ``region`` the values that it has in the whole image.
+
+    Only pixels that lie more than a block's margin from any valid one may differ.
+    """
+    side, margin = _BLOCKS[len(grid)]
+    return grow(region, (side + margin,) * len(grid), tuple(grid), (side,) * len(grid))
 
 
 def _nearest_valid(missing: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """What a file stores, before it is understood as a picture or as a mask."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from msmodels.imaging.limits import MAX_CHANNELS
+from msmodels.imaging.origin import Origin
 
 Pages = Literal["depth", "channels", "channels-first", "channels-last"] | None
 ORIENTATION_TAG = 274
@@ -16,6 +18,7 @@ class Raster:
     """Stored values, (rows, cols, samples) or (planes, rows, cols, samples), and how to interpret them."""
 
     values: np.ndarray
+    """From `open_raster`, they may be a `LazyArray`."""
     white: int | None = None
     """The highest value that the file can hold, if lower than its type's, as with 12 bits in 16."""
     palette: np.ndarray | None = None
@@ -35,6 +38,9 @@ class Raster:
     channel_names: tuple[str, ...] | None = None
     """As in `Picture`: set where the samples are separate measurements, or a lone one is named."""
     geo_tags: tuple[tuple[Any, ...], ...] = ()
+    coarser: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """The other levels of a pyramid, by how many rows and columns each of their pixels covers."""
+    origin: Origin | None = None
 
     @property
     def is_turned(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 import operator
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,12 +13,21 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from msmodels.errors import InputError
 from msmodels.imaging.limits import check_size
+from msmodels.imaging.origin import SlideOrigin
 from msmodels.imaging.pixels import is_grey_as_rgb
-from msmodels.reading.images import tiff_metadata
+from msmodels.reading.images import regions, tiff_metadata
 from msmodels.reading.images.palettes import is_tint
 from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
-from msmodels.reading.images.tiff_rows import read_rows
-from msmodels.reading.images.tiff_series import check_rest_are_previews, image_series
+from msmodels.reading.images.regions import OpenFile
+from msmodels.reading.images.series import Series, image_shape, in_order, only_part
+from msmodels.reading.images.tiff_series import (
+    as_series,
+    check_rest_are_previews,
+    image_series,
+    open_series,
+    unmarked_series,
+)
+from msmodels.reading.part import Part
 from msmodels.threads import thread_count
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -27,29 +37,31 @@ _COLOURS = (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED
 _READ_AHEAD_BYTES = 1 << 24
 
 
-def decode_tiff(path: Path, pages: Pages, default_pages: Pages, rows: slice | None = None) -> Raster:
-    """``rows`` reads only those, of a file for which `rows_at_once` is not None."""
+def tiff_raster(path: Path, part: Part | None, pages: Pages, default_pages: Pages) -> Raster:
+    """Its values are lazy if they are many, or only some of the file's."""
     with tifffile.TiffFile(path) as tiff:
-        parts = image_series(tiff)
+        images = image_series(tiff)
+        found = list(map(as_series, images))
+        part = part or only_part(path, found, pages or default_pages)
+        parts, series = images[part.series], found[part.series]
         page = parts[0].keyframe
         _check_colours(page)
-        shape = (len(parts), *parts[0].shape)
-        axes = "I" + _axes(tiff, parts[0], pages or default_pages)
-        roles = _roles(axes, shape, pages, default_pages)
-        lengths = {
-            role: math.prod(n for n, r in zip(shape, roles, strict=True) if r == role) for role in "ZYXC"
-        }
-        grid = [lengths[role] for role in ("ZYX" if lengths["Z"] > 1 else "YX")]
-        check_size(grid, lengths["C"])
+        axes = _axes(tiff, series, pages or default_pages)
+        roles = replace(series, axes=axes).roles(part.position, pages, default_pages)
+        *grid, channels = image_shape(series.shape, roles)
+        orientation = page.tags.valueof(ORIENTATION_TAG, 1)
+        is_large = math.prod(grid) > regions.MOST_PIXELS_READ_WHOLE
+        is_pyramid = len(series.levels) > 1 and not unmarked_series(tiff, parts)
+        is_plain = orientation not in range(2, 9) and not unmarked_series(tiff, parts)
+        check_size(grid, channels, by_region=is_plain)
         _check_complete(tiff, parts)
-
-        values = _read_whole(tiff, parts) if rows is None else read_rows(parts, rows)
-        if rows is not None:
-            grid[-2] = len(range(grid[-2])[rows])
-        order = sorted(range(len(roles)), key=lambda axis: "ZYXC".index(roles[axis]))
+        if part.position or (is_plain and (is_large or is_pyramid)):
+            levels = OpenFile(open_series, path).levels(part.series, roles, part.position)
+        else:
+            levels = {1: in_order(_read_whole(tiff, parts), roles)}
+        values = levels.pop(1) if is_plain else np.asarray(levels[1])
         spacing, unit = tiff_metadata.pixel_size(tiff, parts[0], len(grid))
-        narrow = values.dtype.kind == "u" and page.bitspersample < 8 * values.itemsize
-        channels = lengths["C"]
+        narrow = values.dtype.kind == "u" and page.bitspersample < 8 * values.dtype.itemsize
         names = tiff_metadata.channel_names(tiff, parts[0], channels)
         interleaved = channels == page.samplesperpixel and "CY" not in axes
         told = pages or (default_pages if tiff.is_shaped else None)
@@ -57,7 +69,7 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages, rows: slice | No
         separate = channels > 1 and (not interleaved or (page.photometric in _GREYS and not alpha))
         palette = _palette(tiff, page)
         return Raster(
-            values.transpose(order).reshape(*grid, channels),
+            values,
             white=2**page.bitspersample - 1 if narrow else None,
             palette=palette,
             is_lut=palette is not None and _is_lut(tiff, palette, separate=separate),
@@ -65,12 +77,16 @@ def decode_tiff(path: Path, pages: Pages, default_pages: Pages, rows: slice | No
             ink=None if tiff.is_imagej and page.photometric in _GREYS else _INKS.get(page.photometric),
             alpha=alpha,
             lossy=page.compression in _JPEG,
-            orientation=page.tags.valueof(ORIENTATION_TAG, 1),
+            orientation=orientation,
             spacing=spacing,
             unit=unit,
             nodata=tiff_metadata.nodata_value(page),
             channel_names=names if separate or (channels == 1 and names[0]) else None,
             geo_tags=tiff_metadata.geo_tags(page),
+            coarser=levels if is_plain else {},
+            origin=SlideOrigin()
+            if is_plain and ((is_pyramid and (page.is_tiled or tiff.is_ome)) or page.is_svs)
+            else None,
         )
 
 
@@ -82,14 +98,14 @@ def _read_whole(tiff: tifffile.TiffFile, parts: list[Any]) -> np.ndarray:
     return values
 
 
-def _axes(tiff: tifffile.TiffFile, series: Any, pages: Pages) -> str:
+def _axes(tiff: tifffile.TiffFile, series: Series, pages: Pages) -> str:
     """The axes of a series. Where tifffile stored a bare array, they are its guess, and ``pages`` decides."""
     if tiff.is_shaped and pages:
         # It stores three or four planes as colours.
-        if series.axes == "SYX":
-            return "ZYX" if pages == "depth" else "CYX"
-        if series.axes == "QYX" and pages != "depth" and channel_end(series.shape, pages) == "last":
-            return "YXS"
+        if series.axes == "ISYX":
+            return "IZYX" if pages == "depth" else "ICYX"
+        if series.axes == "IQYX" and pages != "depth" and channel_end(series.shape[1:], pages) == "last":
+            return "IYXS"
     return series.axes
 
 
@@ -113,6 +129,10 @@ def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
     planes = sum(
         math.prod(part.shape) // (part.keyframe.imagelength * part.keyframe.imagewidth) for part in parts
     )
+    if tiff.is_ome and any(page is None for page in parts[0].pages):
+        raise InputError(
+            "Some planes are missing: the file is truncated, or others of its set are not beside it."
+        )
     promised_planes = (tiff.imagej_metadata or {}).get("images", 0)
     if (
         not chain_ends
@@ -126,26 +146,6 @@ def _is_stored(page: Any) -> bool:
     if page is None or len(page.dataoffsets) < math.prod(page.keyframe.chunked):
         return False
     return max(map(operator.add, page.dataoffsets, page.databytecounts)) <= page.parent.filehandle.size
-
-
-def _roles(axes: str, shape: tuple[int, ...], pages: Pages, default_pages: Pages) -> str:
-    """Z, Y, X or C for each axis. The setting decides a lone axis of pages, since metadata can be wrong."""
-    paged = [axis for axis, length in zip(axes, shape, strict=True) if length > 1 and axis not in "YXS"]
-    unknown = [axis for axis in paged if axis not in "ZC"]
-    if len(unknown) > 1 or (unknown and "Z" in paged):
-        raise InputError(
-            f"The file has the axes {axes[1:]} of lengths {shape[1:]}: more than depth and channels. "
-            "Save one file for each time point, with ImageJ or OME metadata."
-        )
-    if unknown and not (pages or default_pages):
-        raise InputError(
-            f"The file has {shape[axes.rindex(unknown[0])]} pages and does not say whether they are depth or "
-            "channels. Pass --pages depth or --pages channels."
-        )
-    roles = {"Z": "Z", "Y": "Y", "X": "X"}
-    for axis in paged if pages and len(paged) == 1 else unknown:
-        roles[axis] = "Z" if (pages or default_pages) == "depth" else "C"
-    return "".join(roles.get(axis, "C") for axis in axes)
 
 
 def _palette(tiff: tifffile.TiffFile, page: Any) -> np.ndarray | None:

@@ -8,8 +8,10 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 from tifffile import RESUNIT
+from tifffile.tifffile import svs_description_metadata
 
 from msmodels.imaging.lengths import unit_named
+from msmodels.reading.channel_names import meaningful
 from msmodels.reading.images.calibration import (
     UNCALIBRATED,
     PixelSize,
@@ -26,16 +28,12 @@ _RESOLUTION_UNITS: dict[int, str] = {
 }
 # Pixel scale, tie points, transformation, the three parts of the key directory, and the sensor model.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
-# Longer numbers are wavelengths, which do identify a channel.
-_GENERIC_NAME = re.compile(
-    r"(channel|chan|ch|c|band|default|unnamed|untitled)?([\W_]*\d\d?\b)*", re.IGNORECASE
-)
 _PLAIN_LABEL = re.compile(r"(?:[^\W_]|[ +-]){1,20}")
 _CHANNEL_IN_FILE_NAME = re.compile(r"^c\d-|(\d|\b)(c|ch|w)\d+$", re.IGNORECASE)
 
 
 def pixel_size(tiff: tifffile.TiffFile, series: Any, axes: int) -> PixelSize:
-    """From OME or ImageJ metadata, or else from the resolution tags."""
+    """From OME, Aperio or ImageJ metadata, or else from the resolution tags."""
     pixels = _ome_pixels(tiff, series)
     if pixels is not None and "PhysicalSizeX" in pixels.attrib:
         names = [f"PhysicalSize{axis}" for axis in ("ZYX" if "PhysicalSizeY" in pixels.attrib else "ZXX")]
@@ -44,6 +42,8 @@ def pixel_size(tiff: tifffile.TiffFile, series: Any, axes: int) -> PixelSize:
             [pixels.get(f"{name}Unit", "µm") for name in names[-axes:]],
         )
     page = series.keyframe
+    if page.is_svs and (size := _number(svs_description_metadata(page.description).get("MPP"))):
+        return calibration([0, size, size][-axes:], ["µm"] * axes)
     across, down = (_density(page, tag) for tag in ("XResolution", "YResolution"))
     stated = tiff.imagej_metadata or {}
     # Given ImageJ's fields but not asked for an ImageJ file, tifffile keeps them and calls the unit inches.
@@ -69,9 +69,7 @@ def channel_names(tiff: tifffile.TiffFile, series: Any, channels: int) -> tuple[
         names = _slice_labels(tiff, channels)
     else:
         names = [channel.get("Name", "").strip() for channel in pixels.findall("{*}Channel")]
-    if len(names) != channels:
-        return ("",) * channels
-    return tuple("" if _GENERIC_NAME.fullmatch(name) else name for name in names)
+    return meaningful(names, channels)
 
 
 def nodata_value(page: Any) -> float | None:
@@ -95,6 +93,8 @@ def _ome_pixels(tiff: tifffile.TiffFile, series: Any) -> ElementTree.Element | N
         return None
     size = (series.keyframe.imagelength, series.keyframe.imagewidth)
     images = ElementTree.fromstring(tiff.ome_metadata or "").findall(".//{*}Image")
+    if len(images) == len(tiff.series):
+        images = [images[[each is series for each in tiff.series].index(True)]]
     for image in sorted(images, key=lambda image: image.get("Name") != series.name):
         for pixels in image.findall("{*}Pixels"):
             if (_number(pixels.get("SizeY")), _number(pixels.get("SizeX"))) == size:

@@ -27,6 +27,7 @@ from msmodels.reading.listing import (
     search_names,
     with_groups,
 )
+from msmodels.reading.parts import with_parts
 from msmodels.reading.settings import LabelReading
 from msmodels.reading.tables import TABLE_ENDINGS
 
@@ -47,7 +48,7 @@ def list_labelled(data: str | Path, reading: LabelReading) -> Listing:
         raise InputError(f"{data} is one image. Give the folder that holds all classes, or a table of them.")
     else:
         found = _list_named_table(data, reading) if data.is_file() else _list_folder(data, reading)
-        entries = with_channel_groups(with_one_spelling(found))
+        entries = with_channel_groups(with_parts(with_one_spelling(found), reading))
     if (count := len({entry.label for entry in entries})) > MAX_CLASSES:
         raise InputError(f"{data} has {count:,} classes, and the limit is {MAX_CLASSES:,}.")
     return entries

@@ -187,7 +187,7 @@ def _with_regions(
     entries: Sequence[Entry], coding: MaskCoding, blank: Value, masks: MaskCache
 ) -> Iterator[tuple[Entry, np.ndarray]]:
     """Each entry's mask as `regions`: its labels as positive numbers, with 0 where it is blank."""
-    for entry, mask in ((entry, masks.read(entry.mask)) for entry in entries if entry.mask):
+    for entry, mask in ((entry, masks.read(entry.mask, entry.mask_part)) for entry in entries if entry.mask):
         values = coding.translate(mask.inventory)
         labels = np.array([0 if value == blank else coding.label(value) + 1 for value in values])
         dtype = np.min_scalar_type(labels.max())

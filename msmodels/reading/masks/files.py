@@ -18,6 +18,7 @@ from msmodels.reading.images.raster import Raster
 from msmodels.reading.masks.label_names import read_label_names
 from msmodels.reading.masks.soft_edges import DIMMEST, harden, rounded_colour
 from msmodels.reading.masks.values import Value, colour_value, value_colour
+from msmodels.reading.part import Part
 
 THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 
@@ -54,11 +55,11 @@ class RawMask:
     notes: tuple[str, ...] = ()
 
 
-def read_mask(path: str | Path) -> RawMask:
+def read_mask(path: str | Path, part: Part | None = None) -> RawMask:
     """A mask file's stored values, however a viewer would show them, upright. Its pages are always depth."""
     path = Path(path)
     with naming_file(path):
-        raster = decode(path, "depth")
+        raster = decode(path, "depth", part=part)
         values, nodata = raster.upright()[0], raster.nodata
         if values.dtype.kind == "f" and (nodata is not None or not holds(np.isfinite, values)):
             values, nodata = _without_nan(values, nodata)
@@ -243,10 +244,10 @@ class MaskCache:
 
     def __init__(self, count: int) -> None:
         self._largest = _CACHED_BYTES // max(count, 1)
-        self._kept: dict[Path, RawMask] = {}
+        self._kept: dict[tuple[Path, Part | None], RawMask] = {}
 
-    def read(self, path: Path) -> RawMask:
-        mask = self._kept.get(path) or read_mask(path)
+    def read(self, path: Path, part: Part | None = None) -> RawMask:
+        mask = self._kept.get((path, part)) or read_mask(path, part)
         if mask.positions.nbytes <= self._largest:
-            self._kept[path] = mask
+            self._kept[path, part] = mask
         return mask

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from msmodels.errors import InputError, collecting
 from msmodels.imaging.limits import MAX_MASK_CLASSES
@@ -55,12 +54,12 @@ def _which_background(values: Sequence[Value]) -> InputError:
 def _inventories(entries: Sequence[Entry], masks: MaskCache, *, required: bool) -> dict[Entry, Inventory]:
     problems: list[str] = []
 
-    def inventory(path: Path | None) -> Inventory | None:
+    def inventory(entry: Entry) -> Inventory | None:
         with collecting(problems):
-            return masks.read(path).inventory if path else None
+            return masks.read(entry.mask, entry.mask_part).inventory if entry.mask else None
         return None
 
-    found = zip(entries, thread_imap(inventory, [entry.mask for entry in entries]), strict=True)
+    found = zip(entries, thread_imap(inventory, entries), strict=True)
     inventories = {entry: each for entry, each in found if each}
     if required and not inventories:
         raise InputError(*sorted(problems) or ["No image has a mask."])

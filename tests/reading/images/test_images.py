@@ -269,7 +269,7 @@ def test_a_header_past_the_limit_is_refused_before_memory_is_allocated(save, gre
     paths.append(save("a.tif", grey, metadata=None))
     with tifffile.TiffFile(paths[-1], mode="r+") as tiff:
         for tag in ("ImageWidth", "ImageLength"):
-            tiff.pages.first.tags[tag].overwrite(side)
+            tiff.pages.first.tags[tag].overwrite(10 * side)
     paths.append(save("a.npy", b""))
     with paths[-1].open("wb") as file:
         np.lib.format.write_array_header_1_0(
@@ -278,6 +278,8 @@ def test_a_header_past_the_limit_is_refused_before_memory_is_allocated(save, gre
 
     command = [sys.executable, "-c", UNDER_A_MEMORY_CAP, *paths]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    whole = "3,600,000,000 pixels, and the limit is 1,000,000,000"
+    by_region = "360,000,000,000 pixels, and the limit is 100,000,000,000"
     assert lines == [
-        f"{path}: The image has 3,600,000,000 pixels, and the limit is 1,000,000,000." for path in paths
+        f"{path}: The image has {by_region if path.suffix == '.tif' else whole}." for path in paths
     ]

@@ -300,7 +300,7 @@ def test_geo_tags_can_be_written_again(save, grey):
 def test_a_stack_beside_a_larger_overview_is_refused_by_name(save_series, stains):
     stack = stains, {"metadata": {"axes": "ZYX", "Name": "stack"}}
     overview = stains[0].repeat(4, 0).repeat(4, 1), {"metadata": {"Name": "overview"}}
-    with pytest.raises(InputError, match=r"2 separate images.*overview 96×144, stack 4×24×36"):
+    with pytest.raises(InputError, match=r"2 separate images.*stack, overview"):
         read_image(save_series(stack, overview, ome=True))
 
 
