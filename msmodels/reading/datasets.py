@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, cast
 
 import numpy as np
 
@@ -17,11 +17,14 @@ from msmodels.imaging.samples import Kept, Sample, check_agreement
 from msmodels.reading.dataset_notes import dataset_notes
 from msmodels.reading.images import TURNED, Picture, as_in_training, read_entry
 from msmodels.reading.listing import Entry, Listing, file_size
+from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.files import MaskCache, RawMask, fitted_to, value_counts
+from msmodels.reading.masks.files import RawMask, fitted_to, value_counts
 from msmodels.reading.masks.inference import background_value, infer_mask_coding
 from msmodels.reading.masks.numbered import object_numbers
 from msmodels.reading.masks.values import Value, in_order, spell
+from msmodels.reading.outlines.classes import drawn_mask, named
+from msmodels.reading.outlines.outline import Drawing
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.threads import thread_imap
 
@@ -196,7 +199,7 @@ class _Reader:
         with collecting(problems):
             picture = self._picture(entry)
         with collecting(problems):
-            mask = self.masks.read(entry.mask, entry.mask_part) if entry.mask else None
+            mask = self.masks.read(entry) if entry.mask else None
             if not problems:
                 return self._labelled(entry, picture, mask)
         return _Outcome(problems=problems)
@@ -210,14 +213,20 @@ class _Reader:
         with naming(entry.title if entry.index is None else entry.name):
             return expected.conform(picture)
 
-    def _labelled(self, entry: Entry, picture: Picture, mask: RawMask | None) -> _Outcome:
+    def _labelled(self, entry: Entry, picture: Picture, mask: RawMask | Drawing | None) -> _Outcome:
         coding, grid = self.coding, picture.pixels.shape[:-1]
         sample = Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
-        if mask and (fitted := fitted_to(mask.positions, grid)) is None:
+        if isinstance(mask, RawMask) and (fitted := fitted_to(mask.positions, grid)) is None:
             raise InputError(_mismatch(entry, picture, mask.positions.shape))
         if coding is None:
             return _Outcome(list(sample.tiles(getattr(self.reading, "tile", None))))
-        if mask and fitted is not None:
+        values: Sequence[Value]
+        if isinstance(mask, Drawing):
+            with naming(entry.mask):
+                drawing = named(mask, cast(MaskReading, self.reading))
+                drawn, values = drawn_mask(drawing, coding, grid, picture.downsample)
+            positions, notes = np.asarray(drawn), mask.notes
+        elif mask and fitted is not None:
             positions, values = fitted, coding.translate(mask.inventory)
             notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
         else:

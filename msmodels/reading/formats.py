@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -127,11 +128,31 @@ def is_container(name: str) -> bool:
 def may_be_image(path: Path) -> bool:
     """Whether a file's ending or first bytes suggest images, in a format that we read or not."""
     if has_image_ending(path.name) or is_container(path.name):
-        return True
+        return not is_roi_set(path)
     start = _first_bytes(path)
     return _ending(path.name) not in _NOT_IMAGES and any(
         _matching_format(start, signatures) for signatures in (_SIGNATURES, _UNSUPPORTED_SIGNATURES)
     )
+
+
+def is_roi_set(path: Path) -> bool:
+    """Whether a file is an archive of ImageJ ROIs."""
+    if _ending(path.name) != ".zip" or not _first_bytes(path):
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(roi_members(archive)) or not archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def roi_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """macOS adds a ``._name`` for each file that it archives."""
+    return [
+        own
+        for own in archive.infolist()
+        if re.search(r"(^|/)(?!\._)[^/]*\.roi$", own.filename, re.IGNORECASE)
+    ]
 
 
 def image_format(path: Path) -> str | None:

@@ -26,6 +26,7 @@ from msmodels.reading.formats import (
     why_unreadable,
 )
 from msmodels.reading.idx import idx_shape, is_idx_images
+from msmodels.reading.label_file import LabelFile
 from msmodels.reading.part import Part
 from msmodels.reading.tables import TABLE_ENDINGS
 
@@ -56,6 +57,8 @@ class Entry:
     suffix: str = ""
     """What tells it from its file's other images, such as ``_t3``."""
     mask_part: Part | None = None
+    label_files: tuple[LabelFile, ...] = ()
+    """Set where ``mask`` is not simply one mask image."""
     is_large: bool = False
     """Whether its header promises so many pixels that it is read by region."""
 

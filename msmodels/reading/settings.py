@@ -112,6 +112,17 @@ class MaskReading(TrainingReading):
     """Names for mask values or colours, such as flower=1 background=2,3,4 or road=#804080. 'rest' stands for
     all other values, as in background=0 cell=rest. Values left out are not labelled."""
 
+    outside: Literal["background", "unlabelled"] | None = None
+    """What lies outside drawn outlines: 'background' if everything of interest is outlined, or 'unlabelled'
+    if the outlines are only examples."""
+
+    rename: tuple[str, ...] = ()
+    """New names for the classes of outlines, such as Tumor=tumour or 'cell*=cell'. A class may become
+    'background' or 'unlabelled'."""
+
+    label_image: str | None = None
+    """Which of an OME-Zarr's label images to use, if it has several."""
+
     instances: bool = False
     """The masks give each object its own number or colour, and 0 to the background. The model then separates
     objects that touch."""
@@ -129,12 +140,30 @@ class MaskReading(TrainingReading):
             return tuple(map(str, value))
         return () if value is None else (str(value),)
 
+    @field_validator("outside", mode="before")
+    @classmethod
+    def _either_spelling(cls, value: Any) -> Any:
+        return "unlabelled" if value == "unlabeled" else value
+
+    @field_validator("rename", mode="before")
+    @classmethod
+    def _check_renames(cls, value: Any) -> tuple[str, ...]:
+        items = cls._as_texts(value)
+        for item in items:
+            if not all(part.strip() for part in item.rpartition("=")):
+                raise ValueError(f"{item!r} is not of the form old=new, such as Stroma=background")
+        return items
+
     @model_validator(mode="after")
     def _check_values(self) -> "MaskReading":
         named = {value for values in parse_classes(self.classes).values() for value in values}
         if both := named & set(self.ignored_values):
             raise ValueError(f"the mask value {both.pop()} is both ignored and given to a class")
         return self
+
+    @property
+    def renames(self) -> dict[str, str]:
+        return {old.strip(): new.strip() for old, _, new in (item.rpartition("=") for item in self.rename)}
 
     @property
     def ignores_nothing(self) -> bool:

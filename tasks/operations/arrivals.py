@@ -44,7 +44,12 @@ class Arrivals:
 
 def arrivals(entries: Iterable[Entry], settle: float) -> Arrivals:
     """An entry is ready once its image and its mask have been left alone for ``settle`` seconds."""
-    files = {entry: [path for path in (entry.path, entry.mask) if path] for entry in entries}
+    files = {
+        entry: [
+            path for path in (entry.path, entry.mask, *(own.path for own in entry.label_files[1:])) if path
+        ]
+        for entry in entries
+    }
     paths = {path for own in files.values() for path in own}
     digests = content_digests(path for path in paths if _is_settled(path, settle))
     ready = {

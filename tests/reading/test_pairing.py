@@ -79,3 +79,9 @@ def test_two_files_are_a_pair_whatever_their_names(save):
 def test_both_wrong_paths_are_named(pair):
     with pytest.raises(InputError, match=r"i does not exist.\n.*m does not exist"):
         pair([], [])
+
+
+def test_one_side_may_begin_with_more_folders(pair):
+    images = ["train/good/000.png", "test/good/000.png", "test/crack/000.png", "test/hole/000.png"]
+    pairs = pair(images, ["crack/000_mask.png", "hole/000_mask.png"], missing_masks="background")
+    assert pairs == dict(zip(images, [None, None, "crack/000_mask.png", "hole/000_mask.png"], strict=True))

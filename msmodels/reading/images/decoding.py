@@ -203,7 +203,14 @@ def _decode_12_bit_jpeg(content: bytes) -> Raster:
 def _decode_npy(path: Path, pages: Pages) -> Raster:
     with path.open("rb") as file:
         first_version = npy.read_magic(file) == (1, 0)
-        shape = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)[0]
+        shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        is_cellpose = path.name.endswith("_seg.npy")
+        raise InputError(
+            f"This is {'a Cellpose file, which is ' * is_cellpose}a pickle. It is not opened, since a pickle "
+            "can run any code. "
+            + ("In Cellpose, save the masks as PNG or TIFF." if is_cellpose else "Save an array of numbers.")
+        )
     check_size(sorted(shape)[-2:])
     values = np.load(path, mmap_mode="r")
     if values.dtype.kind not in "buif":

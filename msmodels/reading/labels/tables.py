@@ -26,6 +26,9 @@ _PATH_HEADERS = "path filepath imagepath imgpath filename file imagefile imagena
 _LABEL_HEADERS = "label class classname labelname classlabel category target labels classid"
 _GROUP_HEADERS = "group groups groupid"
 
+_MARKS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_ABSOLUTE = re.compile(r"([A-Za-z]:|file:|~)?/")
+
 _UNUSED = "These tables are not used"
 _TO_USE = "To take the labels from one, give its path as the data."
 _BY_LAYOUT = "To take the classes from the folders or the names, pass --class-from folder or name."
@@ -52,6 +55,7 @@ def list_table(table: Path, reading: LabelReading, images: Callable[[], Sequence
 
     locate = _locator(table.parent, images)
     entries, problems, rows_of_images = [], [], 0
+    full_paths: dict[Path, str] = {}
     for number, row in rows.items():
         cells: dict[int | None, str] = dict(enumerate(row))
         name = cells.get(path_at, "").replace("\\", "/").removeprefix("./")
@@ -63,6 +67,8 @@ def list_table(table: Path, reading: LabelReading, images: Callable[[], Sequence
             problems.append(f"{place} has more cells than the header. Put quotes around cells with commas.")
         elif not name or not label or SPREADSHEET_ERROR.fullmatch(label):
             problems.append(f"{place} has no {'label' if name else 'path'}: {some([c for c in row if c])}.")
+        elif len(paths) == 1 and _ABSOLUTE.match(name) and full_paths.setdefault(paths[0], name) != name:
+            problems.append(f"{place}: {name} and {full_paths[paths[0]]} would both be {paths[0]}.")
         elif len(paths) == 1:
             entries.append(Entry(paths[0], name, label, group or None))
         elif paths:
@@ -78,7 +84,9 @@ def list_table(table: Path, reading: LabelReading, images: Callable[[], Sequence
         raise ListingError(*problems, entries=entries)
     entries = sorted(dict.fromkeys(entries), key=lambda entry: (display_name(entry.name), entry.label))
     entries = with_groups(with_unique_names(entries), reading.groups if group_at is None else None)
-    return Listing(entries, cells_by_row.notes)
+    moved = [f"{name} is {printable(path)}" for path, name in full_paths.items() if Path(name) != path]
+    notes = [f"The table's paths do not exist here, and are matched by their ends: {some(moved, 2)}."]
+    return Listing(entries, [*cells_by_row.notes, *notes * bool(moved)])
 
 
 def _plain(header: str) -> str:
@@ -108,9 +116,47 @@ def _split_header(table: Path, rows: Rows, reading: LabelReading) -> tuple[list[
             return header, {
                 number: cells for number, cells in rows.items() if number > start and cells != row
             }
+        if not reading.class_from and (converted := _from_class_columns(table, rows, start)):
+            return converted
         if any(map(has_image_ending, row)):
             return _header_by_content(table, rows, start, reading)
     raise NoLabelColumnsError(_no_columns(table, next(iter(rows.values())), reading))
+
+
+def _from_class_columns(table: Path, rows: Rows, start: int) -> tuple[list[str], Rows] | None:
+    """A table with a column of ones and zeros for each class, as one of path, label and group."""
+    names = rows[start]
+    header = list(map(_plain, names))
+    path_at, group_at = _column(header, _PATH_HEADERS), _column(header, _GROUP_HEADERS)
+    if path_at is None:
+        return None
+    body = {number: dict(enumerate(row)) for number, row in rows.items() if number > start and row != names}
+    columns = [
+        at
+        for at, name in enumerate(names)
+        if name
+        and at not in (path_at, group_at)
+        and all(cells.get(at, "").strip().lower() in _MARKS for cells in body.values())
+    ]
+    marked = {
+        number: [names[at] for at in columns if _MARKS[cells.get(at, "").strip().lower()]]
+        for number, cells in body.items()
+    }
+    unclear = {number: found for number, found in marked.items() if len(found) != 1}
+    if len({found[0] for found in marked.values() if found}) < 2 or 2 * len(unclear) >= len(body):
+        return None
+    if unclear:
+        raise ListingError(
+            *(
+                f"{table}, row {number} marks {some(found) or 'no class'}, but an image has one class."
+                for number, found in unclear.items()
+            )
+        )
+    kept = {"path": path_at} | ({} if group_at is None else {header[group_at]: group_at})
+    return ["label", *kept], {
+        number: [*marked[number], *(cells.get(at, "") for at in kept.values())]
+        for number, cells in body.items()
+    }
 
 
 def _header_by_content(table: Path, rows: Rows, start: int, reading: LabelReading) -> tuple[list[str], Rows]:
@@ -139,7 +185,10 @@ def _no_columns(table: Path, row: list[str], reading: LabelReading) -> str:
 
 
 def _locator(folder: Path, images: Callable[[], Sequence[Entry]]) -> Callable[[str], list[Path]]:
-    """The files that a cell can mean. Tables often leave out the images' folder or the file's ending."""
+    """The files that a cell can mean. Tables often leave out the images' folder or the file's ending.
+
+    A full path that does not exist is from another machine, and is matched by the longest end that does.
+    """
 
     @cache
     def by_tail() -> dict[str, list[Path]]:
@@ -156,7 +205,9 @@ def _locator(folder: Path, images: Callable[[], Sequence[Entry]]) -> Callable[[s
             exact = (folder / spelling for spelling in (name, display_name(name)))
             if path := next(filter(Path.is_file, exact), None):
                 return [path]
-            return by_tail().get(display_name(name).casefold(), [])
+            parts = display_name(name).casefold().split("/")
+            tails = ("/".join(parts[start:]) for start in range(len(parts) if _ABSOLUTE.match(name) else 1))
+            return next(filter(None, map(by_tail().get, tails)), [])
         except OSError as error:
             raise_if_transient(error)
             return []

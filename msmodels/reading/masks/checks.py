@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from msmodels.errors import InputError, some
 from msmodels.imaging.pixels import mapped
 from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
+from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
-from msmodels.reading.masks.files import Inventory, MaskCache, fitted_to
+from msmodels.reading.masks.files import Inventory, RawMask, fitted_to
 from msmodels.reading.masks.label_names import BACKGROUND, LIST_NAME, conflicting
 from msmodels.reading.masks.regions import look_like_objects, look_like_strokes
 from msmodels.reading.masks.values import Value, in_order, parse_classes, spell, value_colour
@@ -187,7 +189,8 @@ def _with_regions(
     entries: Sequence[Entry], coding: MaskCoding, blank: Value, masks: MaskCache
 ) -> Iterator[tuple[Entry, np.ndarray]]:
     """Each entry's mask as `regions`: its labels as positive numbers, with 0 where it is blank."""
-    for entry, mask in ((entry, masks.read(entry.mask, entry.mask_part)) for entry in entries if entry.mask):
+    for entry in entries:
+        mask = cast(RawMask, masks.read(entry))
         values = coding.translate(mask.inventory)
         labels = np.array([0 if value == blank else coding.label(value) + 1 for value in values])
         dtype = np.min_scalar_type(labels.max())

@@ -15,6 +15,8 @@ from msmodels.reading.masks.files import Inventory
 from msmodels.reading.masks.values import REST, Value, parse_values, value_colour
 
 UNLABELLED = -1
+BLANK = "none"
+"""The value of pixels that outlines leave unlabelled. No mask holds it."""
 TWO_LEVELS = ("background", "foreground")
 """The classes of masks that hold 0 and one other value."""
 WHITES = frozenset({1, 255, 65535})
@@ -68,10 +70,10 @@ class MaskCoding:
         return MaskCoding(self.classes, values, rest=rest)
 
     def knows(self, value: Value) -> bool:
-        return value in self._labels or self.rest is not None
+        return value in self._labels or self.rest is not None or value == BLANK
 
     def label(self, value: Value) -> int:
-        return self._labels.get(value, UNLABELLED if self.rest is None else self.rest)
+        return self._labels.get(value, UNLABELLED if self.rest is None or value == BLANK else self.rest)
 
     def translate(self, inventory: Inventory) -> tuple[Value, ...]:
         """A mask's values as this coding spells them.

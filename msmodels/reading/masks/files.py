@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.limits import MAX_MASK_CLASSES
+from msmodels.imaging.limits import MAX_MASK_CLASSES, check_size
 from msmodels.imaging.pixels import holds, is_grey_as_rgb, is_opaque, mapped, slabs
 from msmodels.reading.formats import naming_file
-from msmodels.reading.images.decoding import decode
+from msmodels.reading.images.decoding import decode, open_raster
 from msmodels.reading.images.raster import Raster
 from msmodels.reading.masks.label_names import read_label_names
 from msmodels.reading.masks.soft_edges import DIMMEST, harden, rounded_colour
@@ -22,7 +22,6 @@ from msmodels.reading.part import Part
 
 THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 
-_CACHED_BYTES = 2**25
 _MOST_VALUES = 1 << 16
 _PROPORTION_TOLERANCE = 0.01
 _SPECK = 3
@@ -55,11 +54,14 @@ class RawMask:
     notes: tuple[str, ...] = ()
 
 
-def read_mask(path: str | Path, part: Part | None = None) -> RawMask:
-    """A mask file's stored values, however a viewer would show them, upright. Its pages are always depth."""
+def read_mask(path: str | Path, part: Part | None = None, shape: tuple[int, ...] | None = None) -> RawMask:
+    """A mask file's stored values, however a viewer would show them, upright. Its pages are always depth.
+
+    Of a pyramid, it reads the level that has the rows and columns of ``shape``, or else the finest.
+    """
     path = Path(path)
     with naming_file(path):
-        raster = decode(path, "depth", part=part)
+        raster = decode(path, "depth", part=part) if shape is None else _level(path, part, shape)
         values, nodata = raster.upright()[0], raster.nodata
         if values.dtype.kind == "f" and (nodata is not None or not holds(np.isfinite, values)):
             values, nodata = _without_nan(values, nodata)
@@ -67,6 +69,13 @@ def read_mask(path: str | Path, part: Part | None = None) -> RawMask:
         declared = next((value for value in mask.inventory.values if value == nodata), None)
         names = read_label_names(path, mask.inventory.values)
         return replace(mask, inventory=replace(mask.inventory, nodata=declared, names=names))
+
+
+def _level(path: Path, part: Part | None, shape: tuple[int, ...]) -> Raster:
+    raster = open_raster(path, "depth", part=part)
+    values = next((own for own in raster.coarser.values() if own.shape[-3:-1] == shape), raster.values)
+    check_size(values.shape[:-1], values.shape[-1])
+    return replace(raster, values=np.asarray(values), coarser={})
 
 
 def _without_nan(values: np.ndarray, nodata: float | None) -> tuple[np.ndarray, float | None]:
@@ -179,7 +188,7 @@ def fitted_to(mask: np.ndarray, grid: tuple[int, ...]) -> np.ndarray | None:
     """A mask on an image's grid, by nearest neighbour; None if their proportions differ."""
     if mask.shape == grid:
         return mask
-    if mask.shape[:-2] != grid[:-2] or not _same_proportions(mask.shape[-2:], grid[-2:]):
+    if mask.shape[:-2] != grid[:-2] or not same_proportions(mask.shape[-2:], grid[-2:]):
         return None
     rows, cols = (
         (2 * np.arange(new) + 1) * old // (2 * new)
@@ -188,7 +197,7 @@ def fitted_to(mask: np.ndarray, grid: tuple[int, ...]) -> np.ndarray | None:
     return mask.take(rows, axis=-2).take(cols, axis=-1)
 
 
-def _same_proportions(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+def same_proportions(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
     """Whether one grid is the other scaled, give or take the rounding of each side to whole pixels."""
     if one[0] == other[0] or one[1] == other[1]:
         return False
@@ -237,17 +246,3 @@ def _two_levels(values: np.ndarray) -> RawMask:
         )
     colour = colour_value(*np.broadcast_to(rounded_colour(level), 3).tolist())
     return _thresholded(on.reshape(values.shape[:-1]), {0: 0, 255: colour})
-
-
-class MaskCache:
-    """Masks are read twice, for their values and for their labels. Small ones stay decoded in between."""
-
-    def __init__(self, count: int) -> None:
-        self._largest = _CACHED_BYTES // max(count, 1)
-        self._kept: dict[tuple[Path, Part | None], RawMask] = {}
-
-    def read(self, path: Path, part: Part | None = None) -> RawMask:
-        mask = self._kept.get((path, part)) or read_mask(path, part)
-        if mask.positions.nbytes <= self._largest:
-            self._kept[path, part] = mask
-        return mask

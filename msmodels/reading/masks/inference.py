@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from msmodels.errors import InputError, collecting
 from msmodels.imaging.limits import MAX_MASK_CLASSES
 from msmodels.reading.listing import Entry
+from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks, refuse_if_ambiguous
 from msmodels.reading.masks.coding import TWO_LEVELS, WHITES, MaskCoding
-from msmodels.reading.masks.files import Inventory, MaskCache
+from msmodels.reading.masks.files import Inventory, RawMask
 from msmodels.reading.masks.label_names import number_names
 from msmodels.reading.masks.numbered import object_classes
 from msmodels.reading.masks.values import REST, Value, in_order, parse_classes, spell
+from msmodels.reading.outlines.classes import ClassNames, class_names, drawn_coding, named
 from msmodels.reading.settings import MaskReading
 from msmodels.threads import thread_imap
 
@@ -24,8 +26,22 @@ def infer_mask_coding(
 
     Test masks are checked against the ``known`` coding of a model instead.
     """
-    inventories = _inventories(entries, masks, required=known is None)
-    if known:
+    found = _contents(entries, reading, masks, required=known is None)
+    inventories = {entry: each for entry, each in found.items() if isinstance(each, Inventory)}
+    drawn = {entry: each for entry, each in found.items() if not isinstance(each, Inventory)}
+    if drawn and inventories:
+        raise InputError(
+            f"{next(iter(drawn)).mask} has a channel for each class, but {next(iter(inventories)).mask} does "
+            "not. Save all the masks alike."
+        )
+    if drawn:
+        coding = drawn_coding(drawn, reading, known)
+    elif not known and (reading.outside or reading.rename):
+        raise InputError(
+            "--outside and --rename are for outlines, and these labels are mask images. For those, use "
+            "--ignore and --classes."
+        )
+    elif known:
         coding = coding_for_test_masks(known, inventories.values(), reading)
     else:
         coding = _training_coding(inventories, reading, masks)
@@ -51,19 +67,23 @@ def _which_background(values: Sequence[Value]) -> InputError:
     )
 
 
-def _inventories(entries: Sequence[Entry], masks: MaskCache, *, required: bool) -> dict[Entry, Inventory]:
+def _contents(
+    entries: Sequence[Entry], reading: MaskReading, masks: MaskCache, *, required: bool
+) -> dict[Entry, Inventory | ClassNames]:
     problems: list[str] = []
 
-    def inventory(entry: Entry) -> Inventory | None:
+    def content(entry: Entry) -> Inventory | ClassNames | None:
         with collecting(problems):
-            return masks.read(entry.mask, entry.mask_part).inventory if entry.mask else None
+            if labels := entry.mask and masks.read(entry):
+                return (
+                    labels.inventory if isinstance(labels, RawMask) else class_names(named(labels, reading))
+                )
         return None
 
-    found = zip(entries, thread_imap(inventory, entries), strict=True)
-    inventories = {entry: each for entry, each in found if each}
-    if required and not inventories:
+    found = {entry: each for entry, each in zip(entries, thread_imap(content, entries), strict=True) if each}
+    if required and not found:
         raise InputError(*sorted(problems) or ["No image has a mask."])
-    return inventories
+    return found
 
 
 def _training_coding(

@@ -1,8 +1,9 @@
-"""The list of class names that LabelMe writes beside each mask. It numbers them anew in each export."""
+"""Names for a mask's numbers: in an OME-Zarr, or in the list that LabelMe numbers anew for each mask."""
 
 from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from msmodels.errors import InputError
 from msmodels.reading.masks.values import Value, in_order, spell
@@ -17,6 +18,8 @@ Naming = tuple[Value, str]
 
 def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
     """The name of each number. It is empty for a mask that has no list, or that holds colours."""
+    if mask.is_dir():
+        return _zarr_classes(mask, values)
     path = mask.with_name(LIST_NAME)
     if not path.is_file() or any(isinstance(value, str) for value in values):
         return {}
@@ -30,6 +33,16 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
     if unnamed := [value for value in values if value not in names and value not in _UNLABELLED]:
         raise InputError(f"The mask holds {spell(unnamed)}, which the {LIST_NAME} beside it does not name.")
     return names
+
+
+def _zarr_classes(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
+    """The classes in a label image's properties, if each of its numbers has one."""
+    import zarr
+
+    attributes: Any = zarr.open(mask, mode="r").attrs
+    properties = attributes.get("ome", attributes).get("image-label", {}).get("properties", [])
+    names = {own.get("label-value"): str(own["class"]) for own in properties if "class" in own}
+    return {0: BACKGROUND} | names if names and set(values) <= {0, *names} else {}
 
 
 def conflicting(namings: Collection[Naming]) -> set[Naming]:

@@ -252,3 +252,34 @@ def test_listing_imports_no_decoder_or_table_library():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert not {"pandas", "pyarrow", "PIL", "cv2", "scipy", "tifffile"} & set(modules.split())
+
+
+def test_full_paths_from_another_machine_are_matched_by_their_longest_ends(listed, save):
+    rows = ["path,label", r"C:\lab\day1\a.png,cat", "/home/ann/day2/a.png,dog", r"\\server\raw\b.png,dog"]
+    save("labels.csv", "\n".join(rows))
+    paths = listed("day1/a.png", "day2/a.png", "other/b.png", data="labels.csv", field="path")
+    found = {name: "/".join(path.parts[-2:]) for name, path in paths.items()}
+    assert found == {
+        "C:/lab/day1/a.png": "day1/a.png",
+        "/home/ann/day2/a.png": "day2/a.png",
+        "//server/raw/b.png": "other/b.png",
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "problem"),
+    [("C:/x/a.png,cat", "could be"), ("C:/x/b.png,cat\nC:/y/b.png,dog", "would both be")],
+)
+def test_a_full_path_whose_end_is_ambiguous_is_refused(listed, save, rows, problem):
+    save("labels.csv", f"path,label\n{rows}")
+    with pytest.raises(InputError, match=problem):
+        listed("day1/a.png", "day2/a.png", "b.png", data="labels.csv")
+
+
+def test_a_table_may_have_a_column_for_each_class(listed, save):
+    table = "filename, Hair line, sound, age\na.png, 1, 0, 3\nb.png, 0, 1.0, 1\nc.png, 0, 1, 0\n"
+    save("labels.csv", table)
+    assert listed("a.png", "b.png", "c.png") == {"a.png": "Hair line", "b.png": "sound", "c.png": "sound"}
+    save("labels.csv", table + "d.png, 1, 1, 0")
+    with pytest.raises(InputError, match="row 5 marks Hair line, sound"):
+        listed("d.png", data="labels.csv")
