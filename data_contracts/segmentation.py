@@ -83,3 +83,15 @@ PIXEL_COUNTS = Contract(
         between(expect, "least", 0, None, "no count is negative"),
     ],
 )
+
+OBJECT_COUNTS = Contract(
+    "object counts",
+    schema(image="string", true="int64", predicted="int64", found="int64"),
+    key=("image",),
+    expectations=lambda expect: [
+        expect.ExpectColumnPairValuesAToBeGreaterThanB(
+            column_A=side, column_B="found", or_equal=True, description=f"no {side} object is matched twice"
+        )
+        for side in ("true", "predicted")
+    ],
+)

@@ -102,7 +102,13 @@ class Extras(Options):
     """Draw each mask, or the evidence for a classifier's label, over its image, in overlays/NAME.png."""
 
     objects: bool = False
-    """List each connected object in objects.csv, and count them."""
+    """Measure each object in objects.csv, number them in objects/NAME.tif, and count them."""
+
+    split: bool = False
+    """As --objects, but separate objects that touch, and leave out specks."""
+
+    crops: bool = False
+    """As --objects, and write a picture of each to crops/, to be sorted into folders for a classifier."""
 
     outlines: bool = False
     """Write the outlines of classes, or with --objects of objects, to outlines/NAME.geojson for QuPath and
@@ -113,8 +119,11 @@ class Extras(Options):
 
 
 class PredictionSettings(ModelSettings):
-    min_pixels: int = Field(1, ge=1)
-    """With --objects, leave out objects of fewer pixels."""
+    min_pixels: int | None = Field(None, ge=1)
+    """With --objects, leave out objects of fewer pixels. --split otherwise chooses a size for each image."""
+
+    classify: AbsolutePath | None = None
+    """As --objects, and label each object with this classifier, which was trained on --crops."""
 
     extras: Extras = Extras()
     tiling: Tiling = Tiling()
@@ -171,7 +180,7 @@ class ScoreSettings(PredictionSettings):
 
     def history(self) -> ScoreHistory:
         settings = self.model_dump_json(
-            include={"reading", "shift", "backbone", "extras", "tiling"},
+            include={"reading", "shift", "backbone", "extras", "tiling", "classify"},
             exclude={"reading": {"skip_unreadable"}},
         )
         model = content_digests([self.model_file]).get(self.model_file, "")

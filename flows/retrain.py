@@ -5,6 +5,7 @@ Most scheduled runs are idle, so each flow imports the learners, which takes sec
 
 from typing import TYPE_CHECKING
 
+from msmodels.errors import InputError
 from msmodels.flows.retrain_settings import RetrainClassifierSettings, RetrainSegmenterSettings
 from msmodels.flows.runtime.pipeline import pipeline
 
@@ -34,7 +35,7 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
 def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     """Retrain a segmenter if its images or masks have changed, and put it in use unless it is worse."""
     from msmodels.flows import promotion, segmenter
-    from msmodels.tasks.operations.holdout_scores import SegmenterResults
+    from msmodels.tasks.operations.holdout_scores import ObjectResults, Results, SegmenterResults
 
     data = promotion.read_settled_files(settings)
     coding = data.inputs[0].coding
@@ -42,9 +43,14 @@ def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
     model = segmenter.fit(data.split.train, unfitted, coding)
 
-    def score(version: "Ref", images: "StoredImages") -> SegmenterResults:
+    def score(version: "Ref", images: "StoredImages") -> Results:
         fitted = version.value()
-        scores = segmenter.score(version, images.conformed(fitted.input_))
-        return SegmenterResults(images, fitted, coding, scores.confusions())
+        if type(fitted) is not type(unfitted):
+            raise InputError("Only one of the two was trained with --instances.")
+        conformed = images.conformed(fitted.input_)
+        if settings.reading.instances:
+            return ObjectResults.of(images, segmenter.score_objects(version, conformed))
+        return SegmenterResults(images, fitted, coding, segmenter.score(version, conformed).confusions())
 
-    return promotion.compare_with_current(model, "overlap", score, data, settings)
+    metric = "object_f1" if settings.reading.instances else "overlap"
+    return promotion.compare_with_current(model, metric, score, data, settings)

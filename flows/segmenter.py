@@ -2,11 +2,15 @@
 
 from typing import Any, cast
 
+import numpy as np
 from sklearn.base import clone
 
+from msmodels.errors import InputError
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.reading.masks.coding import MaskCoding
+from msmodels.stacking.objects import training as object_training
+from msmodels.stacking.objects.segmenter import InstanceSegmenter
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.training import pipeline as training
 from msmodels.stacking.training.steps import present_classes
@@ -20,8 +24,10 @@ from msmodels.tasks.hold_out import (
 )
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.outputs.run_folder import RunSummary
+from msmodels.tasks.reports.objects import ObjectEvaluation, report_objects
 from msmodels.tasks.reports.segmenter import SegmenterEvaluation, report
 from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.segmenter.instances import INSTANCE_TASKS, object_shift_test, score_objects
 from msmodels.tasks.segmenter.segment import Scores, segment
 from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
 from msmodels.tasks.segmenter.training import AS_TASKS
@@ -36,6 +42,10 @@ def train_segmenter(settings: SegmenterSettings) -> RunSummary:
 
 def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
     """The flow's body, for any unfitted segmenter, such as one with pixel features of your own."""
+    if (numbered := isinstance(segmenter, InstanceSegmenter)) != settings.reading.instances:
+        raise InputError(
+            "An InstanceSegmenter needs the setting `instances`, which no other segmenter takes."
+        )
     inputs = [ingest_masked(settings.images, settings.masks, settings.reading)]
     images, coding = inputs[0].images, inputs[0].coding
     segmenter = with_positive(segmenter, settings, coding)
@@ -46,17 +56,20 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images.with_labels(), settings.holdout, settings.seed, segmenter.positive)
+    evaluate, publish = cast(Any, (try_on_objects, report_objects) if numbered else (try_on, report))
     evaluations = [
-        try_on(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
+        evaluate(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
         for split in splits
         if split.test
     ]
     final = evaluations[0].model if settings.test else fit(images, segmenter, coding)
-    return report(final, splits, evaluations, inputs, settings.output, settings.as_json())
+    return cast(RunSummary, publish(final, splits, evaluations, inputs, settings.output, settings.as_json()))
 
 
 def fit(images: StoredImages, segmenter: MSSLSegmenter, coding: MaskCoding | None = None) -> Ref:
-    """`MSSLSegmenter.fit`, with a task for each step. With ``coding`` it writes masks as it read them."""
+    """The segmenter's ``fit``, with a task for each step. With ``coding`` it writes masks as it read them."""
+    if isinstance(segmenter, InstanceSegmenter):
+        return cast(Ref, object_training.train(segmenter, images, INSTANCE_TASKS, coding))
     return cast(Ref, training.train(segmenter, images, AS_TASKS, coding))
 
 
@@ -64,12 +77,21 @@ def try_on(model: Ref, images: StoredImages, *, at_other_sizes: bool = True) -> 
     """Score the first classifier, and the cascade without and with its shift, then again at other sizes."""
     first = score(model, images, shift=0, n_stages=1)
     unshifted, shifted = score(model, images, shift=0), score(model, images)
+    sizes = at_sizes(shift_test, model, images) if at_other_sizes else ()
+    return SegmenterEvaluation(model, first, unshifted, shifted, sizes)
+
+
+def try_on_objects(model: Ref, images: StoredImages, *, at_other_sizes: bool = True) -> ObjectEvaluation:
+    """Score an instance segmenter by its objects, then again at other sizes."""
+    sizes = at_sizes(object_shift_test, model, images) if at_other_sizes else ()
+    return ObjectEvaluation(model, score_objects(model, images), sizes)
+
+
+def at_sizes(test: Any, model: Ref, images: StoredImages) -> tuple[np.ndarray, ...]:
+    """The result of a shift test at each of the `SIZES`, if the images are flat."""
     flat = images.table["depth"].isna().all()
     quick = model.value().model_.probe is None  # A backbone would have to run again at every size.
-    sizes = (
-        shift_test.map(SIZES, shift_test_images(images), model) if at_other_sizes and flat and quick else []
-    )
-    return SegmenterEvaluation(model, first, unshifted, shifted, tuple(sizes))
+    return tuple(test.map(SIZES, shift_test_images(images), model)) if flat and quick else ()
 
 
 def score(model: Ref, images: StoredImages, shift: Any = None, n_stages: int | None = None) -> Scores:
@@ -82,7 +104,8 @@ def score(model: Ref, images: StoredImages, shift: Any = None, n_stages: int | N
 
 def segmenter_from(settings: SegmenterSettings) -> MSSLSegmenter:
     """All but the positive class, whose number `with_positive` finds once the masks are read."""
-    make: Any = MSSLSegmenter.paper if settings.model.method == "paper" else MSSLSegmenter
+    kind = InstanceSegmenter if settings.reading.instances else MSSLSegmenter
+    make: Any = kind.paper if settings.model.method == "paper" else kind
     return make(**settings.model.parameters() | {"positive": None}, random_state=settings.seed)
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, FlowSettings, check_backbone
+from msmodels.reading.masks.numbered import object_classes
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
@@ -50,6 +51,10 @@ class SegmenterSettings(FlowSettings):
     def check(self) -> None:
         super().check()
         check_backbone(self.model.backbone)
+        if self.reading.instances:
+            object_classes(self.reading.classes)
+            if self.model.method == "paper" or self.model.positive:
+                raise InputError("--instances takes neither --method paper nor --positive.")
         self.check_data()
 
     def check_data(self) -> None:

@@ -14,6 +14,7 @@ _ESTIMATOR_MODULES = (
     "msmodels.boosting.stump_classifier",
     "msmodels.dissimilarity.classifier",
     "msmodels.dissimilarity.combiner",
+    "msmodels.stacking.objects.segmenter",
     "msmodels.stacking.segmenter",
 )
 

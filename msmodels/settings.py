@@ -126,9 +126,9 @@ def estimator_parameters(*, kw_only: bool = False) -> Callable[[Class], Class]:
 
 
 def document_parameters(estimator: Class) -> Class:
-    """Put the parameters of the estimator's first base class in its docstring, before the attributes."""
+    """Put the parameters that the estimator's base class declares in its docstring, before the attributes."""
     lines = ["Parameters", "-" * len("Parameters")]
-    for each in _parameters(estimator.__bases__[0]):
+    for each in _parameters(next(base for base in estimator.__mro__[1:] if not hasattr(base, "fit"))):
         lines.append(f"{each.name} : {each.type_text}, default={each.default!r}")
         lines.append(textwrap.indent(textwrap.fill(each.description, 100), "    "))
     summary, heading, attributes = inspect.cleandoc(estimator.__doc__ or "").partition("\nAttributes\n")

@@ -24,7 +24,7 @@ def predict(settings: PredictSettings) -> str:
 
 
 def request_from(settings: PredictionSettings) -> Request:
-    extras = tuple(name for name, wanted in settings.extras if wanted)
+    extras = tuple(name for name, wanted in (*settings.extras, ("classify", settings.classify)) if wanted)
     options = PredictOptions(
         settings.shift,
         extras,
@@ -32,5 +32,6 @@ def request_from(settings: PredictionSettings) -> Request:
         settings.misses.miss_rate,
         settings.misses.positive,
         settings.tiling,
+        settings.classify,
     )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)

@@ -40,6 +40,17 @@ def overlap_interval(confusions: np.ndarray, positive: int | None) -> Interval:
     return _student(float(overlap(total, positive)), (count - 1) * without_each.var(), count)
 
 
+def f1_interval(found: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> Interval:
+    """The interval of object F1, from each group's counts. A lone group's objects count as independent."""
+    # F1 is 2J / (1 + J), where J is to objects what the IoU is to pixels.
+    confusions = np.stack([0 * found, predicted - found, true - found, found], axis=-1).reshape(-1, 2, 2)
+    if len(found) == 1 and confusions.any():
+        low, high = wilson_interval(found[0] / confusions.sum(), confusions.sum())
+    else:
+        low, high = overlap_interval(confusions, 1)
+    return 2 * low / (1 + low), 2 * high / (1 + high)
+
+
 def _student(score: float, variance: float, count: int) -> Interval:
     reach = stdtrit(count - 1, 0.975) * np.sqrt(variance)
     return max(0.0, score - reach), min(1.0, score + reach)

@@ -40,3 +40,7 @@ class Picture:
     """The numbers by which the channels were chosen among the file's, if they have no names."""
     relative: bool = False
     """Whether the values have no fixed scale, as in MRI, so that each image is scaled by its own."""
+    white: int | None = None
+    """The file's own value for white, if its values were stretched from fewer bits."""
+    as_read: "Picture | None" = None
+    """All the file's channels in the file's own type, before any conversion: what is measured."""

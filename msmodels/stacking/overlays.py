@@ -33,8 +33,17 @@ def overlay(rgb: np.ndarray, numbers: np.ndarray, n_classes: int, clear: int | N
     """8-bit RGB with each class tinted and outlined, apart from unlabelled pixels and the ``clear`` class."""
     drawn = (numbers >= 0) & (numbers != clear)
     outline = find_boundaries(numbers.astype(np.int16) + 2, mode="inner")
-    opacity = (drawn * np.where(outline, np.float32(1), np.float32(_TINT)))[..., None]
-    return np.rint(rgb * (1 - opacity) + class_colours(n_classes, clear)[numbers] * opacity).astype(np.uint8)
+    return _drawn(rgb, drawn, outline, class_colours(n_classes, clear)[numbers])
+
+
+def outlined(rgb: np.ndarray, objects: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """8-bit RGB with each numbered object tinted and outlined in its own row of ``colours``."""
+    return _drawn(rgb, objects > 0, find_boundaries(objects, mode="inner"), colours[objects])
+
+
+def _drawn(rgb: np.ndarray, inside: np.ndarray, outline: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    opacity = (inside * np.where(outline, np.float32(1), np.float32(_TINT)))[..., None]
+    return np.rint(rgb * (1 - opacity) + colours * opacity).astype(np.uint8)
 
 
 def preview_index(shape: tuple[int, ...], longest_side: int) -> tuple[int | slice, ...]:

@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 
 from msmodels.evaluation.class_matching import match_mask_classes
+from msmodels.evaluation.objects import COUNTS, f1_scores
 from msmodels.evaluation.promotion import overall
 from msmodels.imaging.pixels import digest, mapped
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
+from msmodels.reading.masks.numbered import OBJECT
 from msmodels.tasks.prediction.segmenter import coding_of
+from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.segmenter.instances import scored_images
 from msmodels.tasks.stored_images import StoredImages
+
+_OBJECTS = "objects"
 
 
 class Results(ABC):
@@ -140,3 +146,33 @@ class SegmenterResults(Results):
     def _numbers_today(self) -> dict[str, int]:
         names, matching = coding_of(self.model).classes, self._matching()
         return {names[own]: matching.get(own, UNLABELLED) for own in self.model.classes_.tolist()}
+
+
+@dataclass(frozen=True)
+class ObjectResults(Results):
+    """``counts`` is (images, `COUNTS`). All objects are of one class, whose score is their F1."""
+
+    images: StoredImages
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, images: StoredImages, batches: list[Ref]) -> Self:
+        return cls(images, np.array([image.counts for image in scored_images(batches)]))
+
+    def matches(self, new: Self) -> dict[str, str | None]:
+        return {_OBJECTS: _OBJECTS}
+
+    def scores(self, rows: np.ndarray, classes_of: Self, labels: pd.Series | None = None) -> pd.DataFrame:
+        total = self.counts[rows].sum(axis=0)
+        table = pd.DataFrame({"size": total[COUNTS.index("true")], "score": f1_scores(total)[0]}, [_OBJECTS])
+        return table[table["size"] > 0]
+
+    def established(self, holdout: pd.DataFrame) -> tuple[np.ndarray, pd.Series | None]:
+        """The rows whose masks are unchanged, however their objects are numbered."""
+        now, then = (
+            pd.MultiIndex.from_frame(own[["digest", "mask_digest"]]) for own in (self.images.table, holdout)
+        )
+        return now.isin(then), None
+
+    def classes_in(self, holdout: pd.DataFrame) -> set[str]:
+        return {_OBJECTS} if any(pixels[OBJECT] for pixels in holdout["class_pixels"]) else set()

@@ -7,11 +7,13 @@ from msmodels.dissimilarity.maps.mapping import tile_shape
 from msmodels.errors import InputError
 from msmodels.loading import load
 from msmodels.tasks.prediction.classifier import ClassifierModel
+from msmodels.tasks.prediction.instances import InstanceModel
 from msmodels.tasks.prediction.maps import MapModel
 from msmodels.tasks.prediction.model import ImageModel, PredictOptions
+from msmodels.tasks.prediction.object_crops import object_classifier
 from msmodels.tasks.prediction.segmenter import SegmenterModel
 
-KINDS: tuple[type[ImageModel], ...] = (ClassifierModel, SegmenterModel)
+KINDS: tuple[type[ImageModel], ...] = (ClassifierModel, InstanceModel, SegmenterModel)
 
 
 def image_model(estimator: Any, source: object = "The model file") -> ImageModel:
@@ -29,6 +31,8 @@ def load_image_model(path: Path) -> ImageModel:
 def as_asked(model: ImageModel, options: PredictOptions) -> ImageModel:
     """The model that gives what the options ask for, or an `InputError` if this one cannot."""
     _check_extras(model, options.extras)
+    if options.classifier:
+        object_classifier(options.classifier)
     model = model.with_miss_rate(options.miss_rate, options.positive)
     if "map" not in options.extras:
         if "outlines" in options.extras and "map" in model.extras:
@@ -41,5 +45,5 @@ def as_asked(model: ImageModel, options: PredictOptions) -> ImageModel:
 def _check_extras(model: ImageModel, extras: tuple[str, ...]) -> None:
     for extra in extras:
         if extra not in model.extras:
-            others = " or ".join(other.kind for other in KINDS if extra in other.extras)
+            others = " or ".join(dict.fromkeys(other.kind for other in KINDS if extra in other.extras))
             raise InputError(f"--{extra} is for {others}, and this model is {model.kind}.")

@@ -15,7 +15,7 @@ from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.writing import mask_suffix, write_mask
 from msmodels.reading.outlines.writing import outline_files, write_outlines
-from msmodels.stacking.objects import in_one_unit
+from msmodels.stacking.objects.measurements import in_one_unit
 from msmodels.tasks.prediction.classifier import ClassifierModel
 from msmodels.tasks.prediction.classifier_overlays import map_colours, map_overlay, overlay_file, save
 from msmodels.tasks.prediction.model import Prediction, PredictOptions

@@ -32,10 +32,11 @@ class PredictOptions:
 
     shift: Any = None
     extras: tuple[str, ...] = ()
-    min_pixels: int = 1
+    min_pixels: int | None = None
     miss_rate: float | None = None
     positive: str | None = None
     tiling: Tiling = field(default_factory=Tiling)
+    classifier: Path | None = None
 
 
 @dataclass(frozen=True)

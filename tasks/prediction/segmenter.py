@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +16,6 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.imaging.input_spec import InputSpec
-from msmodels.imaging.lengths import UNCALIBRATED
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
@@ -25,12 +23,15 @@ from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
 from msmodels.reading.outlines.writing import outline_files, write_outlines
 from msmodels.reading.settings import ImageReading, MaskReading
-from msmodels.stacking.objects import in_one_unit, measure_objects
+from msmodels.stacking.objects.measurements import in_one_unit
+from msmodels.stacking.objects.splitting import objects_of
 from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
 from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.storage import allocate, release
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
+from msmodels.tasks.prediction.object_crops import object_classifier
+from msmodels.tasks.prediction.objects import OBJECTS, SUMMARY, FoundObjects, background_of, numbers_file
 
 if TYPE_CHECKING:
     from msmodels.tasks.ingest import Ingested
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
     from msmodels.tasks.stored_images import StoredImages
 
 LONGEST_OVERLAY = 4096
-OBJECTS = "objects.csv"
 
 _ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
 
@@ -52,7 +52,7 @@ class SegmenterModel(ImageModel):
     estimator: MSSLSegmenter
     estimator_type = MSSLSegmenter
     kind = "a segmenter"
-    extras = (*_ENDINGS, "objects", "outlines")
+    extras = (*_ENDINGS, "objects", "outlines", "split", "crops", "classify")
     needs_masks = True
 
     def __init__(self, estimator: MSSLSegmenter) -> None:
@@ -64,22 +64,32 @@ class SegmenterModel(ImageModel):
     def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
         (picture,) = pictures
         segmentation = self.estimator.segment_conformed(picture, options.shift)
-        segmented = SegmentedImage(picture, self.estimator, segmentation)
+        segmented = self.segmented(picture, segmentation)
         row = {"shift": " ".join(f"{shift:g}" for shift in segmentation.shifts)}
-        write = partial(segmented.write, extras=options.extras)
-        if "objects" not in options.extras:
-            return [Prediction(row, write=write)]
-        objects, counts = segmented.objects(options.min_pixels)
-        return [Prediction(row | counts, {OBJECTS: objects}, write)]
+        if not self.lists_objects(options):
+            return [Prediction(row, write=partial(segmented.write, extras=options.extras))]
+        objects = segmented.objects(options)
+        if options.classifier:
+            objects = objects.classified(object_classifier(options.classifier))
+        tables = {OBJECTS: objects.table.copy(), SUMMARY: objects.summary()}
+        write = partial(segmented.write, extras=options.extras, objects=objects)
+        return [Prediction(row | objects.counts(), tables, write)]
+
+    def segmented(self, picture: Picture, segmentation: Any) -> SegmentedImage:
+        return SegmentedImage(picture, self.estimator, segmentation)
+
+    def lists_objects(self, options: PredictOptions) -> bool:
+        return not {"objects", "split", "crops", "classify"}.isdisjoint(options.extras)
 
     def image_files(self, name: str, options: PredictOptions) -> list[str]:
         # The mask's format is known only once the image has been read.
         maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in options.extras if extra in _ENDINGS]
         outlines = outline_files(name) if "outlines" in options.extras else []
-        return [f"masks/{name}.png", f"masks/{name}.tif", *maps, *outlines]
+        numbered = [numbers_file(name)] if self.lists_objects(options) else []
+        return [f"masks/{name}.png", f"masks/{name}.tif", *maps, *outlines, *numbered]
 
     def table_files(self, options: PredictOptions) -> list[str]:
-        return [OBJECTS] if "objects" in options.extras else []
+        return [OBJECTS, SUMMARY] if self.lists_objects(options) else []
 
     def finish_table(self, file: str, table: pd.DataFrame) -> pd.DataFrame:
         return in_one_unit(table)
@@ -151,11 +161,14 @@ class SegmentedImage:
         numbers[self.picture.nodata] = UNLABELLED if coding.ignored else coding.background
         return numbers
 
-    def write(self, folder: Path, name: str, extras: Sequence[str]) -> dict[str, str]:
-        """Write the mask and the ``extras``, and return the column with the mask's path in ``folder``."""
-        coding, picture = self.coding, self.picture
-        mask = f"masks/{name}{mask_suffix(coding, self.segmentation.shape, picture.geo_tags)}"
-        write_mask(folder / mask, self.numbers, coding, picture)
+    def write(
+        self, folder: Path, name: str, extras: Sequence[str], objects: FoundObjects | None = None
+    ) -> dict[str, str]:
+        """Write the mask and the ``extras``, and return the columns with paths in ``folder``.
+
+        Overlays and outlines show the ``objects`` if there are any, and else the classes.
+        """
+        coding, columns = self.coding, {"mask": self.write_mask(folder, name, objects)}
         paths = {extra: folder / extra / f"{name}{ending}" for extra, ending in _ENDINGS.items()}
         if "probabilities" in extras:
             self._write_maps(paths["probabilities"], shares, len(coding.classes))
@@ -163,7 +176,9 @@ class SegmentedImage:
             self._write_maps(paths["uncertainty"], lambda maps: uncertainty_of(shares(maps))[None], 1)
         if "overlays" in extras:
             with replacing(paths["overlays"]) as temporary:
-                Image.fromarray(self.overlay(LONGEST_OVERLAY)).save(temporary, compress_level=3)
+                Image.fromarray(self.overlay(LONGEST_OVERLAY, objects)).save(temporary, compress_level=3)
+        if objects:
+            return columns | objects.write(folder, name, extras)
         if "outlines" in extras:
             names = {
                 number: each for number, each in enumerate(coding.classes) if number != coding.background
@@ -172,25 +187,34 @@ class SegmentedImage:
             write_outlines(
                 folder, name, self.numbers, names, colours=dict(zip(coding.classes, colours, strict=True))
             )
-        return {"mask": mask}
+        return columns
 
-    def overlay(self, longest_side: int) -> np.ndarray:
+    def write_mask(self, folder: Path, name: str, objects: FoundObjects | None) -> str:
+        mask = f"masks/{name}{mask_suffix(self.coding, self.segmentation.shape, self.picture.geo_tags)}"
+        write_mask(folder / mask, self.numbers, self.coding, self.picture)
+        return mask
+
+    def overlay(self, longest_side: int, objects: FoundObjects | None = None) -> np.ndarray:
         coding, normalization = self.coding, self.model.model_.normalization
         part = preview_index(self.segmentation.shape, longest_side)
         rgb = visible(self.picture.pixels[part], normalization)
+        if objects:
+            return objects.overlay(rgb, part)
         return overlay(rgb, self.numbers[part], len(coding.classes), coding.background)
 
-    def objects(self, min_pixels: int) -> tuple[pd.DataFrame, dict[str, int]]:
-        """The objects of at least that size, outside the background, and how many each class has."""
-        coding, picture = self.coding, self.picture
-        names = {number: name for number, name in enumerate(coding.classes) if number != coding.background}
-        calibrated = picture.unit and picture.spacing and math.isfinite(picture.spacing[0])
-        objects = measure_objects(
-            self.segmentation, names, picture.spacing if calibrated else None, picture.nodata
+    def objects(self, options: PredictOptions) -> FoundObjects:
+        """The objects of every class but the background, measured."""
+        background = background_of(self.coding, self.segmentation.numbers)
+        names = {number: name for number, name in enumerate(self.coding.classes) if number != background}
+        numbers = objects_of(
+            self.segmentation,
+            list(names),
+            split="split" in options.extras,
+            min_pixels=options.min_pixels,
+            nodata=self.picture.nodata,
+            depth_spacing=self.model.model_.geometry.depth_spacing_of(self.picture.spacing),
         )
-        objects = objects[objects["pixels"] >= min_pixels]
-        objects.insert(3, "unit", picture.unit if calibrated else UNCALIBRATED)
-        return objects, {f"n({name})": int((objects["class"] == name).sum()) for name in names.values()}
+        return FoundObjects.measured(self.picture, numbers, self.segmentation, names)
 
     def _write_maps(self, path: Path, derive: Callable[[np.ndarray], np.ndarray], channels: int) -> None:
         maps, picture = self.segmentation.maps, self.picture

@@ -44,7 +44,7 @@ class ScoreBasis:
 
 def metric_title(metric: str) -> str:
     """What reports call a metric. Stored tables call intersection over union "overlap"."""
-    return "IoU" if metric == "overlap" else metric.replace("_", " ")
+    return "IoU" if metric == "overlap" else metric.replace("_", " ").replace("f1", "F1")
 
 
 def interval_rows(metric: str, interval: Interval) -> list[dict[str, Any]]:

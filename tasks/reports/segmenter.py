@@ -20,7 +20,13 @@ from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
 from msmodels.tasks.prediction.segmenter import coding_of
 from msmodels.tasks.reports.page import Gallery, Page, Section, Table, cell
-from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
+from msmodels.tasks.reports.score_basis import (
+    ScoreBasis,
+    interval_rows,
+    interval_text,
+    metric_title,
+    turn_findings,
+)
 from msmodels.tasks.reports.segmenter_pictures import (
     comparison,
     doubtful_spot,
@@ -78,13 +84,21 @@ def report(
     settings: dict[str, Any],
 ) -> RunSummary:
     """Write the run folder. ``final`` is the model to keep, and ``evaluations`` has one for each split."""
-    segmenter, count = final.value(), len(inputs[0].images)
     if not evaluations:
-        findings = Findings(
-            Page(TITLE, "Nothing was held out, so the model has no score."), metrics_table([])
-        )
-    else:
-        findings = _holdout_findings(segmenter, evaluations, splits, inputs[0].images)
+        return write_training_run(unscored(TITLE), final, inputs, out, settings)
+    findings = _holdout_findings(final.value(), evaluations, splits, inputs[0].images)
+    return write_training_run(findings, final, inputs, out, settings)
+
+
+def unscored(title: str) -> Findings:
+    return Findings(Page(title, "Nothing was held out, so the model has no score."), metrics_table([]))
+
+
+def write_training_run(
+    findings: Findings, final: Ref, inputs: list[Ingested], out: OutputFolder, settings: dict[str, Any]
+) -> RunSummary:
+    """Write the findings on held-out images, with the ``final`` model and what it is like."""
+    segmenter, count = final.value(), len(inputs[0].images)
     stages = _stages_table(segmenter)
     page = replace(
         findings.page,
@@ -293,26 +307,15 @@ def _holdout_findings(
     )
     scores, *others = findings.page.sections
     blocks: list[Any] = [
-        *_caveats(splits[0]),
+        *caveats(splits[0]),
         *scores.blocks,
         Table(table, "Each method, pooled over labelled pixels."),
     ]
     sections = [replace(scores, blocks=blocks), *others]
     if evaluation.sizes:
-        curves = overlap(np.array(evaluation.sizes), positive).T
-        ways = {
-            "no shift": "mssl",
-            "automatic shift": "mssl-auto",
-            "the shift that undoes the resizing": "mssl-shift",
-        }
-        sections.append(
-            Section("Objects of another size", [size_plot(SIZES, dict(zip(ways, curves, strict=True)))])
-        )
-        rows += [
-            {"method": method, "metric": "overlap", "value": value, "split": f"size {size:.2g}"}
-            for method, curve in zip(ways.values(), curves, strict=True)
-            for size, value in zip(SIZES, curve, strict=True)
-        ]
+        section, by_size = size_findings("overlap", overlap(np.array(evaluation.sizes), positive).T)
+        sections.append(section)
+        rows += by_size
     more = metrics_table(basis.columns | row for row in rows)
     metrics = pd.concat([findings.metrics, more], ignore_index=True)
     headline, unshifted = findings.page.headline, compared["mssl"]["overlap"]
@@ -321,7 +324,23 @@ def _holdout_findings(
     return Findings(replace(findings.page, headline=headline, sections=sections), metrics, findings.tables)
 
 
-def _caveats(split: Split) -> Iterator[str]:
+def size_findings(metric: str, curves: np.ndarray) -> tuple[Section, list[dict[str, Any]]]:
+    """A section and rows of metrics for the shift test's scores: (ways to shift, `SIZES`)."""
+    ways = {
+        "no shift": "mssl",
+        "automatic shift": "mssl-auto",
+        "the shift that undoes the resizing": "mssl-shift",
+    }
+    rows = [
+        {"method": method, "metric": metric, "value": value, "split": f"size {size:.2g}"}
+        for method, curve in zip(ways.values(), curves, strict=True)
+        for size, value in zip(SIZES, curve, strict=True)
+    ]
+    plot = size_plot(SIZES, dict(zip(ways, curves, strict=True)), metric_title(metric))
+    return Section("Objects of another size", [plot]), rows
+
+
+def caveats(split: Split) -> Iterator[str]:
     yield from split.notes
     if split.within_image:
         yield "No whole image could be held out, so buffered blocks were. New images may score lower."

@@ -63,13 +63,13 @@ def legend(coding: MaskCoding) -> Gallery:
     return Gallery([swatches[start : start + 12] for start in range(0, len(swatches), 12)])
 
 
-def size_plot(sizes: Sequence[float], curves: dict[str, np.ndarray]) -> Plot:
-    plot = Plot("IoU on some held-out images, resized so that everything in them has another size.")
+def size_plot(sizes: Sequence[float], curves: dict[str, np.ndarray], measure: str) -> Plot:
+    plot = Plot(f"The {measure} on some held-out images, resized so that all in them has another size.")
     with plot.drawing() as figure:
         axes = figure.subplots()
         for (name, ious), style in zip(curves.items(), ("o-", "s-", "^:"), strict=True):
             axes.plot(sizes, ious, style, label=name)
-        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel="IoU", ylim=(0, 1))
+        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel=measure, ylim=(0, 1))
         axes.set_xticks(sizes, [f"{size:.2g}×" for size in sizes])
         axes.minorticks_off()
         axes.legend()

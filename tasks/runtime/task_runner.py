@@ -14,6 +14,10 @@ class TaskRunner(Runner):
     def __init__(self, *tasks: CachedTask[..., Any]) -> None:
         self._tasks = {task.function.__name__: task for task in tasks}
 
+    def extended(self, *tasks: CachedTask[..., Any]) -> "TaskRunner":
+        """A runner that also has these tasks."""
+        return TaskRunner(*self._tasks.values(), *tasks)
+
     def __call__(self, step: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         return self._tasks[step.__name__](*args, **kwargs)
 

@@ -38,7 +38,7 @@ def shift_test(size: float, images: StoredImages, model: Ref) -> np.ndarray:
     true_shift = nearest_shift(segmenter.scales, size, segmenter.shift_scales)
 
     def scored(row: int) -> tuple[list[np.ndarray], int]:
-        pixels, mask = _resized(*_cropped(images.images[row], images.masks[row]), size)
+        pixels, mask = resized_example(images, row, size)
         found = (
             segmenter.segment_conformed(Picture(pixels), shift).labels for shift in (0, "auto", true_shift)
         )
@@ -50,6 +50,11 @@ def shift_test(size: float, images: StoredImages, model: Ref) -> np.ndarray:
         pd.DataFrame({"image": table["name"], "labelled": labelled, "counted": counted, "least": least})
     )
     return confusions.sum(axis=0)
+
+
+def resized_example(images: StoredImages, row: int, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """A flat image and its mask, or a part of large ones, with everything ``size`` times as large."""
+    return _resized(*_cropped(images.images[row], images.masks[row]), size)
 
 
 def _cropped(pixels: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

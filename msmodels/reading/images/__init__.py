@@ -126,12 +126,20 @@ def _picture(
             and not is_scan
             and reading.brightness != "relative"
         ):
-            return with_overrides(picture, reading)
-        picture = with_overrides(canonical(loaded(picture)), reading)
+            return with_overrides(_with_original(picture, picture.pixels, reading), reading)
+        original = loaded(picture)
+        picture = canonical(original)
+        own = original.pixels[..., : picture.pixels.shape[-1]]
+        picture = with_overrides(_with_original(picture, own, reading), reading)
         by_default = not reading.brightness and is_scan and has_no_fixed_scale(picture.pixels)
         if by_default or reading.brightness == "relative":
             return replace(picture, relative=True, notes=(*picture.notes, RELATIVE))
         return picture
+
+
+def _with_original(picture: Picture, pixels: np.ndarray, reading: ImageReading) -> Picture:
+    names = reading.channel_names or picture.channel_names
+    return replace(picture, as_read=replace(picture, pixels=pixels, channel_names=names))
 
 
 def _at_resolution(raster: Raster, reading: ImageReading) -> Picture:
@@ -227,6 +235,7 @@ def shown(raster: Raster) -> Picture:
         tuple(notes),
         channel_names=names,
         full_range=bool(white),
+        white=white,
         nodata=missing,
         # The tags place the pixels as they are stored.
         geo_tags=() if raster.is_turned else raster.geo_tags,

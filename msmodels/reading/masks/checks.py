@@ -73,7 +73,8 @@ def _check_scored(coding: MaskCoding, pixels: Counter[Value], reading: MaskReadi
             f"The test masks hold {spell(new)}, which the model does not know. {advice} To leave those "
             f"pixels out of the score, pass --ignore {','.join(map(str, new[:_VALUES_NAMED]))}."
         )
-    if len(scored) == 1 and len(pixels) > 1 and not pixels.keys() <= set(coding.values[min(scored)]):
+    merges = len(scored) == 1 and len(pixels) > 1 and not pixels.keys() <= set(coding.values[min(scored)])
+    if merges and not reading.instances:
         raise InputError(
             f"The test masks hold {spell(pixels)}, in which the model finds only the class "
             f"{coding.classes[min(scored)]}, so a score would mislead. {advice} If the other values are "

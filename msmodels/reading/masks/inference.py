@@ -137,8 +137,9 @@ class _MaskTotals:
                 f"not labelled, pass --ignore {both}. If it is a class, pass --ignore none."
             )
         nodata -= data
-        names_zero = reading.instances or any(0 in own for own in parse_classes(reading.classes).values())
-        if reading.missing_masks == "background" and (len(pixels) == 1 or names_zero):
+        names_zero = any(0 in values for values in parse_classes(reading.classes).values())
+        # Grains and confluent cells leave no background.
+        if reading.instances or (reading.missing_masks == "background" and (len(pixels) == 1 or names_zero)):
             pixels[0] += 0
         nonzero = pixels.keys() - {0} - nodata
         two_level = (

@@ -55,6 +55,13 @@ def write_mask(path: Path, labels: np.ndarray, coding: MaskCoding, like: Picture
     )
 
 
+def write_numbers(path: Path, objects: np.ndarray, count: int, like: Picture) -> None:
+    """Write an image of objects numbered up to ``count`` as a TIFF, in 16 bits if those can hold it."""
+    dtype = np.dtype(np.uint16 if count < 2**16 else np.uint32)
+    axes = dict(zip("ZYX"[-objects.ndim :], objects.shape, strict=True))
+    _write_tiff(path, lambda index: objects[index].astype(dtype), axes, dtype, like, photometric="minisblack")
+
+
 def write_maps(
     path: Path,
     rows: Callable[[int, int, slice], np.ndarray],

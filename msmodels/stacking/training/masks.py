@@ -109,8 +109,8 @@ def class_numbers(mask: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def class_sizes(masks: Sequence[np.ndarray], n_classes: int) -> np.ndarray:
-    """How many pixels each class has in masks of class numbers."""
-    parts = (mask[slab].ravel() + 1 for mask in masks for slab in slabs(mask))
+    """How many pixels each class has in masks of class numbers. Numbered objects are all of the last."""
+    parts = (np.minimum(mask[slab], n_classes - 1).ravel() + 1 for mask in masks for slab in slabs(mask))
     return np.sum([np.bincount(part, minlength=n_classes + 1)[1:] for part in parts], axis=0)
 
 
