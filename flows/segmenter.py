@@ -90,7 +90,8 @@ def try_on_objects(model: Ref, images: StoredImages, *, at_other_sizes: bool = T
 def at_sizes(test: Any, model: Ref, images: StoredImages) -> tuple[np.ndarray, ...]:
     """The result of a shift test at each of the `SIZES`, if the images are flat."""
     flat = images.table["depth"].isna().all()
-    quick = model.value().model_.probe is None  # A backbone would have to run again at every size.
+    segmenter = model.value()
+    quick = not (segmenter.backbone or segmenter.network)  # Those would have to run again at every size.
     return tuple(test.map(SIZES, shift_test_images(images), model)) if flat and quick else ()
 
 

@@ -55,6 +55,10 @@ class SegmenterSettings(FlowSettings):
             object_classes(self.reading.classes)
             if self.model.method == "paper" or self.model.positive:
                 raise InputError("--instances takes neither --method paper nor --positive.")
+        if self.model.network:
+            from msmodels.pretrained.encoder import check_encoder
+
+            check_encoder(self.model.encoder)
         self.check_data()
 
     def check_data(self) -> None:

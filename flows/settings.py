@@ -116,6 +116,6 @@ class DemoSettings(FlowSettings):
 def check_backbone(source: str | None) -> None:
     if source:
         # NumPy comes with this import, and a command without a backbone need not wait for it.
-        from msmodels.pretrained.backbone import check_source
+        from msmodels.pretrained.backbone import BACKBONE_FILES
 
-        check_source(source)
+        BACKBONE_FILES.check(source)

@@ -49,6 +49,12 @@ class Runner:
         """Run the step on each item, with the other arguments the same."""
         return [self(step, item, *args) for item in items]
 
+    def chain(self, step: Callable[..., Result], items: Iterable[Any], result: Result, *args: Any) -> Result:
+        """Run the step on each item in turn, with the ``result`` of the one before."""
+        for item in items:
+            result = self(step, item, result, *args)
+        return result
+
     def batches(self, images: ImageSet, pixels: float) -> list[ImageSet]:
         """The images, in batches of about so many ``pixels`` if this runner spreads its work over tasks."""
         return [images]

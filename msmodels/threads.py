@@ -19,7 +19,25 @@ Result = TypeVar("Result")
 
 
 _worker, _cores = threading.local(), threading.Semaphore(joblib.cpu_count())
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+class SharedContext:
+    """A context that the first thread to arrive enters, and the last to leave exits."""
+
+    def __init__(self, context: Callable[[], AbstractContextManager[object]]) -> None:
+        self._context, self._lock, self._entered, self._users = context, threading.Lock(), ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._entered.enter_context(self._context())
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._entered.close()
 
 
 @cache
@@ -38,25 +56,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+_blas_limit = SharedContext(lambda: _blas().limit(limits=1))
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS to one thread while any thread is inside this block.
 
     Its own threads would compete with ours, and its rounding depends on how many it has.
     """
-    global _blas_users
     _keep_freed_memory()
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_blas().limit(limits=1))
-        _blas_users += 1
-    try:
+    with _blas_limit:
         yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()
 
 
 @contextmanager

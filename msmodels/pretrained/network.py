@@ -15,7 +15,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from msmodels.errors import InputError
-from msmodels.pretrained.backbone import CONFIG, PREPROCESSING, WEIGHTS, Backbone
+from msmodels.pretrained.backbone import CONFIG, PREPROCESSING, Backbone
+from msmodels.pretrained.colours import as_rgb
+from msmodels.pretrained.hub import WEIGHTS
+from msmodels.pretrained.torch_threads import one_thread
 
 # Only classes that Transformers itself holds are built, so no code comes with the weights.
 ARCHITECTURES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
@@ -42,9 +45,6 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
-_USERS_THREADS = torch.get_num_threads()
-_threads_lock = threading.Lock()
-_threads_inside: set[int] = set()
 
 
 class _DeepEnough(Exception):
@@ -85,7 +85,7 @@ class Network:
         pixels = torch.from_numpy((as_rgb(picture) - self._mean) / self._deviation).permute(2, 0, 1)[None]
         outputs: list[torch.Tensor] = []
         self._pass.outputs, self._pass.depth = outputs, max(blocks)
-        with _one_thread(), torch.inference_mode():
+        with one_thread():
             with suppress(_DeepEnough):
                 self._model(pixels, **self._options)
             del self._pass.outputs
@@ -104,15 +104,6 @@ class Network:
         else:
             summary, tokens = output[0], output[-grid[0] * grid[1] :].reshape(*grid, -1)
         return _standardised(summary), _standardised(tokens)
-
-
-def as_rgb(picture: np.ndarray) -> np.ndarray:
-    """Three channels from 0 to 1. Grey is repeated, two gain their mean, and more are averaged in thirds."""
-    channels = picture.shape[-1]
-    if channels == 3:
-        return picture.clip(0, 1)
-    thirds = np.array_split(range(channels), 3) if channels > 3 else ([0], [-1], [0, -1])
-    return np.stack([picture[..., third].mean(axis=-1) for third in thirds], axis=-1).clip(0, 1)
 
 
 def _standardised(tokens: torch.Tensor) -> np.ndarray:
@@ -142,21 +133,6 @@ def _built(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> tuple[An
     if missing := sorted(key for key in report["missing_keys"] if "num_batches_tracked" not in key):
         raise ValueError(f"it lacks {len(missing)} of its weights, such as {missing[0]}.")
     return model.eval(), running
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Torch's setting is partly global, so it is restored only when no other thread is inside this block."""
-    with _threads_lock:
-        _threads_inside.add(threading.get_ident())
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        with _threads_lock:
-            _threads_inside.discard(threading.get_ident())
-            if not _threads_inside:
-                torch.set_num_threads(_USERS_THREADS)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
-from msmodels.scale_space.boxes import Box, extent, intersection, strips, whole
+from msmodels.scale_space.boxes import Box, extent, intersection, strips, whole, within
 from msmodels.stacking.context.colours import ColourModel, colour_layer
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import Context, as_map
@@ -18,10 +18,13 @@ from msmodels.stacking.learners import Learner
 from msmodels.stacking.score_sources import Stage, score_planes
 from msmodels.stacking.storage import allocate, release
 from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.unet.scores import probabilities
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**14
 
+Described = tuple[tuple[np.ndarray, ...], Box]
+"""What `TiledImage.planes` gives."""
 
 SpatialView = Literal["isotropic", "centred", "upright", "framed"]
 """What a cascade knows of a pixel's place.
@@ -33,18 +36,24 @@ That is nothing, how near it lies to the middle of the frame, which way is up, o
 @record("segmenter.cascade")
 @dataclass(frozen=True)
 class Cascade:
-    """The classifiers of the ``stages``, and how each gets its features."""
+    """The classifiers of the ``stages``, and how each gets its features.
+
+    With a ``vote``, an image's last features are a network's, which has that share in the final likelihoods.
+    """
 
     learner: Learner
     context: Context
     n_classes: int
     view: SpatialView = "upright"
     stages: tuple[Stage, ...] = ()
+    vote: float = 0.0
 
     def __post_init__(self) -> None:
         outputs = 1 if self.n_classes == 2 else self.n_classes
         if any(trees.n_outputs != outputs for trees in self.stages):
             raise ValueError("a cascade's trees do not fit its classes")
+        if not 0 <= self.vote <= 1:
+            raise ValueError("a network's vote is out of range")
 
     @property
     def upright(self) -> bool:
@@ -59,10 +68,13 @@ class Cascade:
     ) -> np.ndarray:
         """The maps after ``n_stages``, or after all."""
         stages, maps = self.stages[:n_stages], None
-        image = image.with_planes(lambda selection: len(stages) > 1 and selection.serves(1, self.upright))
+        image = image.with_planes(
+            lambda selection: len(stages) > 1 and (selection.serves(1, self.upright) or selection.stages == 0)
+        )
         for stage, trees in enumerate(stages):
             result = allocate((self.n_classes, *image.shape), np.uint16)
-            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs)
+            vote = self.vote if stage == len(self.stages) - 1 else 0
+            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, vote)
             maps = result
         assert maps is not None
         return maps
@@ -75,24 +87,31 @@ class Cascade:
         regions: Sequence[tuple[Box, Stage]],
         result: np.ndarray,
         n_jobs: int | None,
+        vote: float = 0,
     ) -> None:
         """Fill ``result`` with the likelihoods that follow ``maps``, each region by its own classifier."""
         layers_in = self._reader(image, stage, maps, n_jobs)
 
         def classify_tile(tile: Box) -> None:
-            layers = layers_in(tile)
+            described, outer = features = image.planes(tile)
+            layers = layers_in(tile, features)
             jobs = []
             for region, trees in regions:
                 if box := intersection(region, tile):
                     used, compact = trees.compacted
                     lookup = Lookup(layers, used)
-                    jobs += [(strip, lookup, compact) for strip in strips(box, _STRIP_PIXELS)]
+                    jobs += [
+                        (strip, lookup, compact, described[-1][:, *within(strip, outer)])
+                        for strip in strips(box, _STRIP_PIXELS)
+                    ]
             thread_map(classify_strip, jobs, n_jobs)
             release(image.pixels, maps, result)
 
-        def classify_strip(job: tuple[Box, Lookup, Stage]) -> None:
-            strip, lookup, trees = job
+        def classify_strip(job: tuple[Box, Lookup, Stage, np.ndarray]) -> None:
+            strip, lookup, trees, network = job
             likelihoods = self.learner.likelihoods(trees.margins(lookup.table(strip)))
+            if vote:
+                likelihoods += np.float32(vote) * (probabilities(network) - likelihoods)
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
         thread_map(classify_tile, image.tiles(self.n_classes), n_jobs)
@@ -101,27 +120,12 @@ class Cascade:
         self, image: TiledImage, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
         """The features for one more stage after ``maps``, at flat ``positions``, (features, samples)."""
-        points = np.array(np.unravel_index(positions, image.shape))
         layers_in = self._reader(image, len(self.stages), maps, n_jobs)
-
-        def inside(tile: Box) -> np.ndarray:
-            lows, highs = np.transpose([(side.start, side.stop) for side in tile])[..., None]
-            return np.flatnonzero(((lows <= points) & (points < highs)).all(axis=0))
-
-        def read(job: tuple[Box, np.ndarray]) -> np.ndarray:
-            part = sample_table(layers_in(job[0]), points.take(job[1], axis=1))
-            release(image.pixels, maps)
-            return part
-
-        jobs = [(tile, found) for tile in image.tiles(self.n_classes) if len(found := inside(tile))]
-        parts = thread_map(read, jobs, n_jobs)
-        if len(parts) == 1:
-            return parts[0]
-        return np.hstack(parts).take(np.argsort(np.concatenate([found for _, found in jobs])), axis=1)
+        return table_at(image, layers_in, positions, n_jobs, self.n_classes, maps)
 
     def _reader(
         self, image: TiledImage, stage: int, maps: np.ndarray | None, n_jobs: int | None
-    ) -> Callable[[Box], list[Layer]]:
+    ) -> Callable[[Box, Described], list[Layer]]:
         """What a ``stage``, counted from 0, reads in a box. Statistics of the whole image are taken first."""
         context, upright, colour_model = self.context, self.upright, None
         if maps is not None and context.extended:
@@ -129,10 +133,10 @@ class Cascade:
         elif self.uses_frame:
             colour_model = ColourModel.of_centre(image, n_jobs)
 
-        def layers_in(box: Box) -> list[Layer]:
+        def layers_in(box: Box, features: Described) -> list[Layer]:
             # Class scores come first, where `TreesAndVotes` reads them.
             layers = [Layer(score_planes(own, image.shape, box), box) for own in image.class_scores]
-            layers += _feature_layers(image, stage, upright, box)
+            layers += _feature_layers(image, stage, upright, *features)
             if self.uses_frame:
                 layers.append(_positions(image, box) if upright else _distances_from_middle(image, box))
             if maps is None:
@@ -145,8 +149,36 @@ class Cascade:
         return layers_in
 
 
-def _feature_layers(image: TiledImage, stage: int, upright: bool, box: Box) -> Iterator[Layer]:
-    described, outer = image.planes(box)
+def table_at(
+    image: TiledImage,
+    layers_in: Callable[[Box, Described], list[Layer]],
+    positions: np.ndarray,
+    n_jobs: int | None,
+    n_classes: int = 0,
+    maps: np.ndarray | None = None,
+) -> np.ndarray:
+    """The layers' features at flat ``positions``, from only those tiles that hold any."""
+    points = np.array(np.unravel_index(positions, image.shape))
+
+    def inside(tile: Box) -> np.ndarray:
+        lows, highs = np.transpose([(side.start, side.stop) for side in tile])[..., None]
+        return np.flatnonzero(((lows <= points) & (points < highs)).all(axis=0))
+
+    def read(job: tuple[Box, np.ndarray]) -> np.ndarray:
+        part = sample_table(layers_in(job[0], image.planes(job[0])), points.take(job[1], axis=1))
+        release(image.pixels, maps)
+        return part
+
+    jobs = [(tile, found) for tile in image.tiles(n_classes) if len(found := inside(tile))]
+    parts = thread_map(read, jobs, n_jobs)
+    if len(parts) == 1:
+        return parts[0]
+    return np.hstack(parts).take(np.argsort(np.concatenate([found for _, found in jobs])), axis=1)
+
+
+def _feature_layers(
+    image: TiledImage, stage: int, upright: bool, described: tuple[np.ndarray, ...], outer: Box
+) -> Iterator[Layer]:
     for source, planes in zip(image.features, described, strict=True):
         selections = image.selections(source)
         if (farthest := max((selection.distance for selection in selections), default=0)) > source.reach:

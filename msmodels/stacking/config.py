@@ -1,5 +1,6 @@
 """A segmenter's parameters, checked and resolved into what training uses."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from msmodels.errors import InputError
 from msmodels.evaluation.splits import seed_of
 from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
+from msmodels.pretrained.encoder import check_encoder
 from msmodels.settings import Orientation, parameter_problems
 from msmodels.stacking.context.maps import Context
 from msmodels.stacking.features import Channels, PixelFeatures
@@ -33,6 +35,8 @@ class SegmenterConfig:
     backbone: Backbone | None
     orientation: Orientation
     network_steps: int | None
+    large_network: bool
+    encoder: str | None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "SegmenterConfig":
@@ -40,6 +44,8 @@ class SegmenterConfig:
         problems = list(parameter_problems(SegmenterParameters, parameters))
         if problems := problems or list(_other_problems(parameters)):
             raise InputError(*problems)
+        if parameters["network"]:
+            check_encoder(parameters["encoder"])
         extended, stages = parameters["method"] != "paper", parameters["n_stages"]
         steps = parameters["network_steps"]
         learner = BoostedTrees if extended else Stumps
@@ -62,6 +68,8 @@ class SegmenterConfig:
             backbone=None if parameters["backbone"] is None else Backbone.open(parameters["backbone"]),
             orientation=parameters["orientation"] if extended else "upright",
             network_steps=(steps if steps is None else int(steps)) if extended else 0,
+            large_network=bool(parameters["network"]),
+            encoder=None if parameters["encoder"] is None else os.fspath(parameters["encoder"]),
         )
 
 
@@ -72,8 +80,14 @@ def _other_problems(given: Mapping[str, Any]) -> Iterator[str]:
         isinstance(features, list | tuple) and all(isinstance(each, PixelFeatures) for each in features)
     ):
         yield f"features must be a list of PixelFeatures, but is {features!r}."
-    if given["method"] == "paper" and (given["orientation"] == "any" or given["network_steps"]):
-        yield "The paper's method is upright and has no network, so omit orientation and network_steps."
+    if given["method"] == "paper" and (
+        given["orientation"] == "any" or given["network"] or given["network_steps"]
+    ):
+        yield "The paper's method is upright and has no network, so omit the settings of those."
+    if given["network"] and given["network_steps"] == 0:
+        yield "network asks for a network, and network_steps=0 for none. Omit one of them."
+    if given["encoder"] is not None and not given["network"]:
+        yield f"encoder is {given['encoder']!r}, but only the larger network has one. Add network."
     if longer is not None and (
         given["method"] != "paper" or [s for s in longer if scales[0] <= s <= scales[-1]] != list(scales)
     ):

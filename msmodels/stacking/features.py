@@ -90,6 +90,12 @@ def compand(values: np.ndarray) -> np.ndarray:
     return result
 
 
+def expand(values: np.ndarray) -> np.ndarray:
+    """The real numbers that `compand` turns into these bytes."""
+    roots = np.clip((values - 128.0) / 127, -0.999, 0.999)
+    return roots * np.abs(roots) / (1 - roots**2)
+
+
 def shares_as_bytes(values: np.ndarray, whole: float = 1.0) -> np.ndarray:
     """Shares p of a ``whole`` as uint8, in order: 127.5 (1 + √p − √(1 − p)). It is finest at 0 and 1."""
     result = np.empty(values.shape, np.uint8)

@@ -46,6 +46,12 @@ class SegmenterParameters:
     backbone: Annotated[str | os.PathLike[str] | None, SkipValidation, Flag(type=BackboneName)] = None
     """A pretrained network to add: a folder, or a hub name such as facebook/dinov2-small."""
 
+    network: bool = False
+    """Also train a larger network on a pretrained encoder, which is downloaded on first use. Needs torch."""
+
+    encoder: Annotated[str | os.PathLike[str] | None, SkipValidation, Flag(type=BackboneName)] = None
+    """Its encoder, if not timm/resnet18.a1_in1k: the folder or hub name of a ResNet-18, or 'none'."""
+
     scales: Annotated[Scales, Flag(default=None)] = (1, 2, 4, 8, 16)
     """The rising σ of the context, in pixels."""
 
@@ -57,8 +63,8 @@ class SegmenterParameters:
     'auto' takes 'upright' only if held-out images clearly do worse upside down."""
 
     network_steps: Annotated[int | None, Field(ge=0)] = None
-    """Training steps of the small network whose scores join the features, or 0 for none. By default up to
-    600, by the size of the images, and none with a backbone."""
+    """The network's training steps, or 0 for no network. By default they follow the size of the images, up
+    to 600 for the small network and 400 for the larger one."""
 
     n_estimators: Annotated[Count | None, Flag("trees")] = None
     """Trees or stumps in each stage, if not the method's own number."""

@@ -369,11 +369,19 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
         text += f" {_ORIENTATIONS[cascade.upright]}"
     if cascade.uses_frame:
         text += f" {_FRAME}"
-    if any(isinstance(source, NetworkScores) for source in segmenter.model_.features):
-        text += (
-            " The trees also read a small network's scores. It has seen every training image, so the "
-            "out-of-fold IoU below is too high, and serves only to compare stages."
-        )
+    if isinstance(network := segmenter.model_.features[-1], NetworkScores):
+        text += f" {_network_text(network, cascade.vote)}"
     if segmenter.model_.exposure:
         text += " The training images differed in exposure, so each image is first brought to one brightness."
     return Section("How the saved model decides", [text, *([stages_plot(stages)] if len(stages) else [])])
+
+
+def _network_text(network: NetworkScores, vote: float) -> str:
+    kind = f"over the encoder {network.encoder.name}" if network.encoder else "that was trained from scratch"
+    text = f"A network {kind} has {vote:.0%} of the vote, and the trees have the rest."
+    if not network.stacked:
+        return f"{text} The out-of-fold IoU below is that of the trees alone."
+    return (
+        f"{text} They also read its scores. It has seen every training image, so the out-of-fold IoU "
+        "below is too high, and serves only to compare stages."
+    )

@@ -89,11 +89,7 @@ class CachedTask(Generic[Arguments, Result]):
 
     def map(self, items: Iterable[Any], *args: Any, **kwargs: Any) -> list[Result]:
         """Call the task on each item, with the other arguments the same, on the flow's task runner."""
-        items = list(items)
-        calls = [
-            Call(self, (item, *args), kwargs, self.name + f" {number} of {len(items)}" * (len(items) > 1))
-            for number, item in enumerate(items, 1)
-        ]
+        calls = [Call(self, (item, *args), kwargs, title) for item, title in self._titled(items)]
 
         def states(prefect_task: Task[..., str]) -> Iterator[State[str]]:
             for future in [prefect_task.submit(call) for call in calls]:
@@ -101,6 +97,25 @@ class CachedTask(Generic[Arguments, Result]):
                 yield future.state
 
         return self._gather(states, len(calls))
+
+    def chain(self, items: Iterable[Any], result: Result, *args: Any) -> Result:
+        """Call the task on each item in turn, with the ``result`` of the one before."""
+        titled = self._titled(items)
+
+        def states(prefect_task: Task[..., str]) -> Iterator[State[str]]:
+            latest = result
+            for item, title in titled:
+                yield (state := prefect_task(Call(self, (item, latest, *args), {}, title), return_state=True))
+                latest = Ref(state.result()).value().value
+
+        return [result, *self._gather(states, len(titled))][-1]
+
+    def _titled(self, items: Iterable[Any]) -> list[tuple[Any, str]]:
+        items = list(items)
+        return [
+            (item, self.name + f" {number} of {len(items)}" * (len(items) > 1))
+            for number, item in enumerate(items, 1)
+        ]
 
     def _gather(self, run: Callable[[Task[..., str]], Iterable[State[str]]], count: int) -> list[Result]:
         ensure_lease(flow_run.id)

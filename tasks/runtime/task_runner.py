@@ -24,6 +24,9 @@ class TaskRunner(Runner):
     def map(self, step: Callable[..., Result], items: Iterable[Any], *args: Any) -> list[Result]:
         return self._tasks[step.__name__].map(items, *args)
 
+    def chain(self, step: Callable[..., Result], items: Iterable[Any], result: Result, *args: Any) -> Result:
+        return self._tasks[step.__name__].chain(items, result, *args)
+
     def batches(self, images: ImageSet, pixels: float) -> list[ImageSet]:
         return list(images.batches(pixels))
 

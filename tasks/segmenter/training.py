@@ -17,6 +17,7 @@ from msmodels.data_contracts.segmentation import (
     TOKENS,
 )
 from msmodels.imaging.image_set import ImageSet
+from msmodels.pretrained.encoder import EncoderFile
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Lazy
 from msmodels.scale_space.boxes import extent, strips, whole
@@ -26,9 +27,9 @@ from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.storage import release
 from msmodels.stacking.tiled_image import TILE_PIXELS
-from msmodels.stacking.training import steps
+from msmodels.stacking.training import network, steps
+from msmodels.stacking.training.network import HeldOutFold, NetworkData, NetworkTraining, TrainedNetwork
 from msmodels.stacking.training.steps import Batch, Preparation, Sampled, TrainingState
-from msmodels.stacking.unet.fitting import NetworkPlan
 from msmodels.tasks.normalize import normalize
 from msmodels.tasks.runtime.image_cache import cached_by_image
 from msmodels.tasks.runtime.store import Ref, put_array, put_file, put_value
@@ -57,17 +58,32 @@ def choose_views(images: ImageSet, sampled: Sampled) -> TrainingState:
     return _stored(steps.choose_views(images, sampled))
 
 
+@task("network start")
+def start_network(data: NetworkData, encoder: EncoderFile | None) -> NetworkTraining:
+    """Make a random network, over any pretrained encoder."""
+    training = network.start_network(data, encoder)
+    return NetworkTraining(put_value(training.untrained.load()), put_value(training.descent.load()))
+
+
 @task("network")
-def train_network(images: ImageSet, preparation: Preparation, samples: Ref, plan: NetworkPlan) -> Ref:
-    """Train the small network."""
-    scores = steps.train_network(images, preparation, samples, plan).load()
-    layers = zip(scores.network.weights, scores.network.biases, strict=True)
+def train_network(
+    block: range, training: NetworkTraining, data: NetworkData, cycle: range, without: HeldOutFold | None
+) -> NetworkTraining:
+    """Train the network for a block of steps."""
+    descent = network.train_network(block, training, data, cycle, without).descent.load()
+    layers = zip(descent.network.weights, descent.network.biases, strict=True)
     rows = [
         (number, sum(np.count_nonzero(~np.isfinite(own)) for own in layer))
         for number, layer in enumerate(layers)
     ]
     NETWORK.check(pd.DataFrame(rows, columns=["layer", "broken"]))
-    return put_value(scores)
+    return replace(training, descent=put_value(descent))
+
+
+@task("network scores")
+def score_network(training: NetworkTraining, data: NetworkData, fold: int) -> Ref:
+    """Apply the network to the fold that it has not yet seen."""
+    return put_array(network.score_network(training, data, fold).load())
 
 
 @task("pixel features")
@@ -142,6 +158,12 @@ def score_stage(
     return _stored(steps.score_stage(fits, batches, sampled, state))
 
 
+@task("network vote")
+def add_vote(trained: TrainedNetwork, sampled: Sampled, state: TrainingState) -> TrainingState:
+    """Choose how much the network counts beside the trees."""
+    return _stored(network.add_vote(trained, sampled, state))
+
+
 @task("model")
 def assemble(
     segmenter: MSSLSegmenter,
@@ -161,13 +183,16 @@ AS_TASKS = TaskRunner(
     normalize,
     sample_pixels,
     choose_views,
+    start_network,
     train_network,
+    score_network,
     describe_pixels,
     run_backbone,
     probe_backbone,
     add_context,
     fit_classifiers,
     score_stage,
+    add_vote,
     assemble,
 )
 

@@ -18,7 +18,7 @@ from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training import pipeline, steps
-from msmodels.stacking.unet import fitting
+from msmodels.stacking.unet import descent
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.segmenter import segment
 from tests.toy_data import write_discs
@@ -166,9 +166,32 @@ def test_a_corrupted_hand_over_stops_the_run(root, monkeypatch, owner, name, spo
 
 
 def test_a_network_that_diverged_stops_the_run(root, monkeypatch):
-    monkeypatch.setattr(fitting, "train", lambda network, *_: network.weights[3].fill(np.nan))
+    monkeypatch.setattr(descent, "_whitened", lambda filters, size: filters * np.nan)
     with pytest.raises(ContractError, match="every weight is finite"):
         flow(lambda: fit(ingested(root / "train"), MSSLSegmenter(network_steps=1)), name="fit")()
+
+
+def test_an_interrupted_network_goes_on_where_it_stopped_and_equals_the_estimators(root, monkeypatch):
+    segmenter = MSSLSegmenter(network=True, encoder="none", network_steps=6, n_stages=1, n_estimators=4)
+    steps, moved = [], descent.Descent._moved
+
+    def interrupted_once(self, gradients, rate, count):
+        steps.append(count)
+        if steps == [1, 2, 3, 4, 5, 6]:
+            raise RuntimeError("interrupted")
+        return moved(self, gradients, rate, count)
+
+    monkeypatch.setattr(pipeline, "_LARGE_BLOCK", 2)
+    monkeypatch.setattr(descent.Descent, "_moved", interrupted_once)
+    training = flow(lambda: fit(ingested(root / "train"), segmenter), name="fit")
+    with pytest.raises(RuntimeError, match="interrupted"):
+        training()
+    flowed, arrays = training().value(), ([], [])
+    assert steps == [1, 2, 3, 4, 5, 6, 6]
+    assert flatten(flowed.model_, arrays[0]) == flatten(
+        segmenter.fit(*read(root / "train")).model_, arrays[1]
+    )
+    np.testing.assert_equal(*arrays)
 
 
 def test_an_unknown_positive_class_is_refused_before_any_work(root):

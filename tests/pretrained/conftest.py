@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from msmodels.pretrained import backbone
+from msmodels.pretrained import backbone, hub
 from msmodels.pretrained.recent import recent
 
 
@@ -32,7 +32,9 @@ class PatchValues:
 
 def write_files(folder, weights=b"weights"):
     folder.mkdir(parents=True)
-    for name, content in zip(backbone.FILES, (json.dumps({}).encode(), b"{}", weights), strict=True):
+    for name, content in zip(
+        backbone.BACKBONE_FILES.names, (json.dumps({}).encode(), b"{}", weights), strict=True
+    ):
         (folder / name).write_bytes(content)
     return folder
 
@@ -47,6 +49,6 @@ def nothing_remembered():
 def fake(tmp_path, monkeypatch):
     """A folder of made-up weights, found as real ones are, and the network that they stand for."""
     network = PatchValues()
-    monkeypatch.setattr(backbone, "find_spec", lambda name: True)
+    monkeypatch.setattr(hub, "find_spec", lambda name: True)
     monkeypatch.setattr(backbone, "_network", lambda own: own.folder() and network)
     return SimpleNamespace(folder=write_files(tmp_path / "net"), network=network, write=write_files)

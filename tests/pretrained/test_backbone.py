@@ -11,7 +11,7 @@ from msmodels import DissimilarityClassifier, InputError, MSSLSegmenter, load
 from msmodels.flows.classifier_settings import ClassifierMethod
 from msmodels.flows.model_settings import PredictSettings
 from msmodels.model_file.records import rebuild
-from msmodels.pretrained import backbone
+from msmodels.pretrained import backbone, hub
 from msmodels.pretrained.backbone import Backbone
 from msmodels.pretrained.embedding import embeddings
 from msmodels.pretrained.recent import recent
@@ -49,7 +49,7 @@ def test_other_weights_are_refused(saved, fake, tmp_path):
         load(saved, backbone=fake.write(tmp_path / "other", b"other weights"))
 
 
-@pytest.mark.parametrize("name", backbone.FILES)
+@pytest.mark.parametrize("name", backbone.BACKBONE_FILES.names)
 def test_files_that_changed_since_they_were_named_are_refused(saved, fake, name):
     model = load(saved, backbone=fake.folder)
     (fake.folder / name).write_bytes(b"changed")
@@ -60,12 +60,12 @@ def test_files_that_changed_since_they_were_named_are_refused(saved, fake, name)
 def test_a_stored_hub_name_is_looked_up_locally_and_never_downloaded(fake, monkeypatch):
     asked = []
 
-    def snapshot(name, *, download):
+    def snapshot(name, files, *, download):
         asked.append(download)
         return fake.folder
 
-    monkeypatch.setattr(backbone, "_snapshot", snapshot)
-    assert Backbone("some/net@abc", backbone._digest(fake.folder)).folder() == fake.folder
+    monkeypatch.setattr(hub, "snapshot", snapshot)
+    assert Backbone("some/net@abc", backbone.BACKBONE_FILES.digest(fake.folder)).folder() == fake.folder
     with pytest.raises(InputError, match="--backbone some/net@abc "):
         Backbone("some/net@abc", "0" * 64).folder()
     assert asked == [False, False]
@@ -95,7 +95,7 @@ def test_a_model_without_a_backbone_takes_none(fake, tmp_path):
 
 
 def test_without_the_extra_the_error_gives_the_command(monkeypatch):
-    monkeypatch.setattr(backbone, "find_spec", lambda name: name != "torch")
+    monkeypatch.setattr(hub, "find_spec", lambda name: name != "torch")
     with pytest.raises(InputError, match=r"pip install .*\[pretrained\]"):
         MSSLSegmenter(backbone="some/net").fit(IMAGES, [image > 0.2 for image in IMAGES])
 
@@ -116,10 +116,10 @@ def test_the_estimators_import_nothing_of_the_extra():
 
 @pytest.mark.parametrize("error", [httpx.RemoteProtocolError("peer closed"), RuntimeError("transfer failed")])
 def test_an_interrupted_download_says_to_try_again(fake, monkeypatch, error):
-    def snapshot(name, *, download):
+    def snapshot(name, files, *, download):
         raise error if download else FileNotFoundError
 
-    monkeypatch.setattr(backbone, "_snapshot", snapshot)
+    monkeypatch.setattr(hub, "snapshot", snapshot)
     with pytest.raises(InputError, match=r"(?s)cannot be downloaded.*run the same command again"):
         Backbone.open("some/net")
 

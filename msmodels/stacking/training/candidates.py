@@ -17,6 +17,7 @@ from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape, whole
 from msmodels.stacking.cascade import Cascade, SpatialView
 from msmodels.stacking.config import SegmenterConfig
+from msmodels.stacking.context.maps import as_map
 from msmodels.stacking.learners import Folds
 from msmodels.stacking.score_sources import Stage, with_votes
 from msmodels.stacking.tiled_image import TiledImage
@@ -105,11 +106,15 @@ class StageScore:
 @record("segmenter.candidate")
 @dataclass(frozen=True)
 class CandidateCascade:
-    """A cascade in training. ``without_fold`` holds its newest stage refitted without each fold."""
+    """A cascade in training. ``without_fold`` holds its newest stage refitted without each fold.
+
+    ``held_out`` holds what those make of the samples in their folds: likelihood maps, (classes, samples).
+    """
 
     cascade: Cascade
     without_fold: tuple[Stage, ...] = ()
     scores: tuple[StageScore, ...] = ()
+    held_out: np.ndarray | None = None
 
     @property
     def finished(self) -> Cascade:
@@ -213,7 +218,7 @@ def _with_stage(
 ) -> CandidateCascade:
     config = plan.config
     stages: Sequence[Stage] = fits
-    scores = candidate.scores
+    scores, held_out = candidate.scores, None
     if config.tuned:
         margins = np.empty((fits[0].n_outputs, table.shape[1]), np.float32)
         for fold, partial in enumerate(fits[1:]):
@@ -223,9 +228,13 @@ def _with_stage(
         bias, overlap = tune_bias(margins, samples.labels, samples.weights, plan.positive, plan.from_strokes)
         likelihoods = config.learner.likelihoods(margins + bias[:, None])
         scores += (StageScore(overlap, bias, _confidences(plan, likelihoods, samples)),)
+        held_out = as_map(likelihoods)
     trees, *without_fold = stages
     return CandidateCascade(
-        replace(candidate.cascade, stages=(*candidate.cascade.stages, trees)), tuple(without_fold), scores
+        replace(candidate.cascade, stages=(*candidate.cascade.stages, trees)),
+        tuple(without_fold),
+        scores,
+        held_out,
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.imaging.image_set import ImageSet
 from msmodels.imaging.steps import normalize
+from msmodels.pretrained.encoder import EncoderFile
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.runner import Lazy, Runner
 from msmodels.stacking.backbone.patches import Patches
@@ -18,6 +19,16 @@ from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.training import steps
 from msmodels.stacking.training.candidates import folds_to_fit
+from msmodels.stacking.training.network import (
+    HeldOutFold,
+    NetworkData,
+    NetworkTraining,
+    TrainedNetwork,
+    add_vote,
+    score_network,
+    start_network,
+    train_network,
+)
 from msmodels.stacking.training.steps import Batch, Sampled, TrainingState
 from msmodels.stacking.unet.fitting import NetworkPlan, steps_for
 
@@ -27,6 +38,7 @@ if TYPE_CHECKING:
 _BATCHES = 8
 _BATCH_PIXELS = 2**21, 2**24  # The least and the most.
 _FOLD_BLOCKS = 6  # The most tasks that share a stage's folds.
+_SMALL_BLOCK, _LARGE_BLOCK = 300, 50  # The steps in one task, which is all that an interruption can lose.
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,9 @@ def train_stages(
         steps.sample_pixels, images, config, segmenter.positive_number(steps.present_classes(images))
     )
     state = run(steps.choose_views, images, sampled)
-    sampled = _with_network(sampled, images, state.upright, run)
+    network = _network(sampled, images, state.upright, run)
+    if network and network.stacked:
+        sampled = replace(sampled, preparation=replace(sampled.preparation, network=network.scores))
     parts = pixel_batches(images, run)
     batches = Batch.consecutive(parts, run.map(steps.describe_pixels, parts, sampled.preparation))
     probe, batches = _with_backbone(batches, images, sampled, run)
@@ -65,6 +79,8 @@ def train_stages(
         blocks = run.blocks(folds, math.ceil(len(folds) / _FOLD_BLOCKS))
         fits = run.map(steps.fit_classifiers, blocks, batches, sampled, state.depth + 1)
         state = run(steps.score_stage, fits, batches, sampled, state)
+    if network:
+        state = run(add_vote, network, sampled, state)
     model = run(steps.assemble, segmenter, images, sampled, state, probe, coding)
     return Trained(model, batches, sampled, state)
 
@@ -83,16 +99,35 @@ def _labelled(images: ImageSet) -> ImageSet:
     return images.with_labels()
 
 
-def _with_network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> Sampled:
-    """With the small network among the features. By default a backbone takes its place."""
-    config, n_steps = sampled.plan.config, sampled.plan.config.network_steps
-    if n_steps is None:
-        n_steps = 0 if config.backbone else steps_for(int(images.sizes.sum()))
+def _network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> TrainedNetwork | None:
+    """Unless it is stacked, it trains without one fold for half of its steps, and is then scored on that."""
+    config, large = sampled.plan.config, sampled.plan.config.large_network
+    n_steps = (
+        steps_for(int(images.sizes.sum()), large) if config.network_steps is None else config.network_steps
+    )
     if not n_steps:
-        return sampled
-    plan = NetworkPlan(n_steps, sampled.plan.positive, upright, config.seed)
-    network = run(steps.train_network, images, sampled.preparation, sampled.samples, plan)
-    return replace(sampled, preparation=replace(sampled.preparation, network=network))
+        return None
+    stacked, longest_side = not (large or config.backbone), max(max(grid[-2:]) for grid in images.grids)
+    plan = NetworkPlan(large, stacked, sampled.plan.positive, upright, longest_side, config.seed)
+    data = NetworkData(plan, images, sampled.preparation, sampled.samples)
+    training = run(start_network, data, _encoder(config, images))
+
+    def trained(cycle: range, without: HeldOutFold | None) -> NetworkTraining:
+        blocks = run.blocks(cycle, _LARGE_BLOCK if large else _SMALL_BLOCK)
+        return run.chain(train_network, blocks, training, data, cycle, without)
+
+    if stacked or not (fold := HeldOutFold.of(sampled.plan, sampled.samples.load())):
+        return TrainedNetwork(trained(range(n_steps), None), stacked)
+    training = trained(range(n_steps // 2), fold)
+    held_out = run(score_network, training, data, fold.number)
+    return TrainedNetwork(trained(range(n_steps // 2, n_steps), None), stacked, fold.number, held_out)
+
+
+def _encoder(config: SegmenterConfig, images: ImageSet) -> EncoderFile | None:
+    """An encoder of photographs is for flat images with up to three channels."""
+    assert images.normalization is not None, "the images are normalised first"
+    suits = len(images.grids[0]) == 2 and images.normalization.channels <= 3
+    return EncoderFile.find(config.encoder) if config.large_network and suits else None
 
 
 def _with_backbone(

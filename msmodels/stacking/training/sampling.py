@@ -30,15 +30,16 @@ class Samples:
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Samples":
+        return Samples(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
     def of_image(self, image: int) -> "Samples":
-        own = slice(*np.searchsorted(self.images, [image, image + 1]))
-        return Samples(*(getattr(self, field.name)[own] for field in fields(self)))
+        return self[slice(*np.searchsorted(self.images, [image, image + 1]))]
 
     def thinned(self, count: int) -> "Samples":
         """At most ``count`` of them, evenly spaced, which stand for the same pixels."""
         step = max(1, -(-len(self.labels) // count))
-        kept = Samples(*(getattr(self, field.name)[::step] for field in fields(self)))
-        return replace(kept, weights=kept.weights * step)
+        return replace(self[::step], weights=self.weights[::step] * step)
 
 
 def place_matters(samples: Samples, shapes: Sequence[Shape]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,6 @@ from msmodels.stacking.training.candidates import (
 from msmodels.stacking.training.masks import class_numbers
 from msmodels.stacking.training.orientation import is_upright
 from msmodels.stacking.training.sampling import Samples, place_matters
-from msmodels.stacking.unet.fitting import NetworkPlan, fit_network
 from msmodels.stacking.unet.scores import NetworkScores
 from msmodels.threads import thread_map
 
@@ -48,7 +47,6 @@ if TYPE_CHECKING:
 _FEATURE_BYTES = 2**30
 _LEAST_LABELLED = 0.25
 _LEAST_FRAMES = 10  # In fewer images, things may lie in the same place by chance.
-_OPEN_IMAGES = 128
 
 Fits = list[list[Trees]]
 """For each candidate, a classifier without each of some folds."""
@@ -57,12 +55,13 @@ Fits = list[list[Trees]]
 @record("training-state")
 @dataclass(frozen=True)
 class TrainingState:
-    """Candidates of ``depth`` stages, and what `choose_views` found."""
+    """Candidates of ``depth`` stages, what `choose_views` found, and any ``network`` that votes."""
 
     candidates: Lazy[tuple[CandidateCascade, ...]]
     upright: bool
     framed_alike: bool
     depth: int = 0
+    network: Lazy[NetworkScores] | None = None
 
 
 @record("image-preparation")
@@ -174,23 +173,6 @@ def choose_views(images: ImageSet, sampled: Sampled, n_jobs: int | None = None) 
     return TrainingState(InMemory(first_candidates(plan, upright, framed)), upright, framed)
 
 
-def train_network(
-    images: ImageSet,
-    preparation: Preparation,
-    samples: Lazy[Samples],
-    plan: NetworkPlan,
-    n_jobs: int | None = None,
-) -> Lazy[NetworkScores]:
-    """Train the small network whose class scores join the pixel features."""
-
-    @lru_cache(_OPEN_IMAGES)
-    def example(row: int) -> tuple[TiledImage, np.ndarray]:
-        return preparation.plain_image(images, row), training_mask(images, row)
-
-    longest_side = max(max(grid[-2:]) for grid in images.grids)
-    return InMemory(fit_network(plan, example, samples.load(), longest_side, n_jobs))
-
-
 def describe_pixels(
     images: ImageSet, preparation: Preparation, n_jobs: int | None = None
 ) -> tuple[Lazy[TiledImage], ...]:
@@ -280,7 +262,7 @@ def assemble(
     plan, kept = sampled.plan, state.candidates.load()
     segmenter.model_ = Model(
         images.normalization,
-        sampled.preparation.all_features,
+        replace(sampled.preparation, network=state.network).all_features,
         sampled.preparation.geometry,
         tuple(each.finished for each in kept),
         tuple(tuple(score.overlap for score in each.scores) for each in kept),

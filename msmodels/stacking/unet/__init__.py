@@ -1,1 +1,1 @@
-"""A small U-Net that trains in seconds, in NumPy and numba, and whose class scores are pixel features."""
+"""A U-Net that trains in seconds, in NumPy and numba, and that votes beside the trees."""

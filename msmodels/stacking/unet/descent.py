@@ -4,56 +4,85 @@ Hidden filters move by Muon (Jordan et al., 2024), which steps equally far in ev
 momentum. It needs no normalising layers, and few steps. The last layer and the biases move by Adam.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from msmodels.model_file.records import record
+from msmodels.progress import counted
 from msmodels.stacking.unet.network import Activations, UNet
 from msmodels.threads import serial_blas, thread_map
 
-Batch = tuple[np.ndarray, np.ndarray]
-"""Images (images, rows, columns, channels), and their class numbers, in which −1 is unlabelled."""
+Batch = tuple[np.ndarray, Sequence[np.ndarray], np.ndarray]
+"""Images (images, rows, columns, channels), their given features, and class numbers with −1 for no label."""
 
 PARTS = 2
 """Each step takes this many batches, on as many threads as there are, so that the result is the same."""
 
 _RATE = 0.02
+_LAST_LAYER_RATE, _BIAS_RATE = 0.5, 0.25  # As shares of that.
 _WARMING, _COOLING = 0.05, 0.7  # The shares of the steps in which the rate rises and falls.
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _DICE_PIXELS = 20  # Added to a class's pixels, so that its Dice loss is defined where it is absent.
 
 
-def train(
-    network: UNet, batch: Callable[[int], Batch], n_steps: int, positive: int | None, n_jobs: int | None
-) -> None:
-    """Change the network in place. Dice loss is that of the ``positive`` class, or the mean over all.
+@record("segmenter.descent")
+@dataclass(frozen=True)
+class Descent:
+    """A ``network`` in training, with the running ``means`` and ``squares`` of each array's gradient."""
 
-    ``batch`` gives the batch of a number, whichever thread asks.
-    """
-    scored = np.full(network.n_classes, 1 / network.n_classes, np.float32)
-    if positive is not None:
-        scored = np.eye(network.n_classes, dtype=np.float32)[positive]
-    optimizers: list[_Muon | _Adam] = [_Muon(weights) for weights in network.weights[:-1]]
-    optimizers += [_Adam(network.weights[-1], 0.5), *(_Adam(biases, 0.25) for biases in network.biases)]
+    network: UNet
+    means: tuple[np.ndarray, ...]
+    squares: tuple[np.ndarray, ...]
 
-    def forward(number: int) -> tuple[Activations, np.ndarray, np.ndarray]:
-        images, labels = batch(number)
-        activations: Activations = []
-        return activations, network.scores(images, activations).reshape(network.n_classes, -1), labels.ravel()
+    @classmethod
+    def start(cls, network: UNet) -> "Descent":
+        zeros = (np.zeros((), np.float32),) * (2 * len(network.weights))
+        return cls(network, zeros, zeros)
 
-    def descend(step: int) -> None:
-        passes = thread_map(forward, range(step * PARTS, (step + 1) * PARTS), n_jobs)
-        activations, scores, labels = zip(*passes, strict=True)
-        of_scores = np.hsplit(loss_gradient(np.hstack(scores), np.hstack(labels), scored), PARTS)
-        parts = thread_map(lambda i: network.gradients(activations[i], of_scores[i]), range(PARTS), n_jobs)
-        rate = _RATE * min((step + 1) / n_steps / _WARMING, 1, (1 - step / n_steps) / _COOLING)
-        for optimizer, first, *others in zip(optimizers, *parts, strict=True):
-            optimizer.step(sum(others, first), rate)
+    def continued(
+        self,
+        batch: Callable[[int], Batch],
+        steps: range,
+        cycle: range,
+        positive: int | None,
+        n_jobs: int | None,
+    ) -> "Descent":
+        """After these ``steps`` of a ``cycle``, over which the learning rate rises and falls.
 
-    with serial_blas():
-        for step in range(n_steps):
-            descend(step)
+        ``batch`` gives the batch of a number, whichever thread asks. Dice loss is that of the ``positive``
+        class, or the mean over all.
+        """
+        scored = np.full(self.network.n_classes, 1 / self.network.n_classes, np.float32)
+        if positive is not None:
+            scored = np.eye(self.network.n_classes, dtype=np.float32)[positive]
+        descent = self
+        with serial_blas():
+            for step in counted(steps, "step"):
+                done = step - cycle.start
+                rate = _RATE * min((done + 1) / len(cycle) / _WARMING, 1, (1 - done / len(cycle)) / _COOLING)
+                numbers = range(step * PARTS, (step + 1) * PARTS)
+                descent = descent._moved(
+                    _gradients(descent.network, batch, numbers, scored, n_jobs), rate, step + 1
+                )
+        return descent
+
+    def _moved(self, gradients: Sequence[np.ndarray], rate: float, count: int) -> "Descent":
+        network, layers = self.network, len(self.network.weights)
+        arrays, means, squares = [*network.weights, *network.biases], list(self.means), list(self.squares)
+        for i, gradient in enumerate(gradients):
+            if i < layers - 1:
+                means[i] = _MOMENTUM * means[i] + gradient
+                change = _whitened(gradient + _MOMENTUM * means[i], rate)
+            else:
+                means[i] = _MOMENTUM * means[i] + (1 - _MOMENTUM) * gradient
+                squares[i] = _MEMORY * squares[i] + (1 - _MEMORY) * gradient**2
+                size = np.sqrt(squares[i] / (1 - _MEMORY**count)) + 1e-8
+                change = rate * (_LAST_LAYER_RATE if i < layers else _BIAS_RATE) * means[i] / size
+            arrays[i] = arrays[i] - change
+        network = replace(network, weights=tuple(arrays[:layers]), biases=tuple(arrays[layers:]))
+        return Descent(network, tuple(means), tuple(squares))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -74,34 +103,29 @@ def loss_gradient(scores: np.ndarray, labels: np.ndarray, scored: np.ndarray) ->
     return (found - truth) / max(1, int(labelled.sum())) + found * slopes
 
 
-@dataclass
-class _Muon:
-    values: np.ndarray
-    momentum: np.ndarray | float = 0.0
+def _gradients(
+    network: UNet, batch: Callable[[int], Batch], numbers: range, scored: np.ndarray, n_jobs: int | None
+) -> list[np.ndarray]:
+    """Of one loss over the batches of these numbers."""
 
-    def step(self, gradient: np.ndarray, rate: float) -> None:
-        self.momentum = _MOMENTUM * self.momentum + gradient
-        direction = (gradient + _MOMENTUM * self.momentum).reshape(-1, gradient.shape[-1])
-        direction /= np.linalg.norm(direction) + 1e-12
-        square = direction.T @ direction
-        whitening = identity = np.eye(len(square), dtype=np.float32)
-        for _ in range(4):  # Newton-Schulz steps, which bring every singular value near to 1.
-            factor = 3.4445 * identity + (2.0315 * square - 4.775 * identity) @ square
-            whitening, square = whitening @ factor, factor @ square @ factor
-        self.values -= (direction @ (rate * whitening)).reshape(gradient.shape)
+    def forward(number: int) -> tuple[Activations, np.ndarray, np.ndarray]:
+        images, features, labels = batch(number)
+        activations: Activations = []
+        scores = network.scores(images, activations, features)
+        return activations, scores.reshape(network.n_classes, -1), labels.ravel()
+
+    activations, scores, labels = zip(*thread_map(forward, numbers, n_jobs), strict=True)
+    of_scores = np.hsplit(loss_gradient(np.hstack(scores), np.hstack(labels), scored), PARTS)
+    parts = thread_map(lambda i: network.gradients(activations[i], of_scores[i]), range(PARTS), n_jobs)
+    return [sum(others, first) for first, *others in zip(*parts, strict=True)]
 
 
-@dataclass
-class _Adam:
-    values: np.ndarray
-    share_of_rate: float
-    mean: np.ndarray | float = 0.0
-    square: np.ndarray | float = 0.0
-    count: int = 0
-
-    def step(self, gradient: np.ndarray, rate: float) -> None:
-        self.count += 1
-        self.mean = _MOMENTUM * self.mean + (1 - _MOMENTUM) * gradient
-        self.square = _MEMORY * self.square + (1 - _MEMORY) * gradient**2
-        size = np.sqrt(self.square / (1 - _MEMORY**self.count)) + 1e-8
-        self.values -= rate * self.share_of_rate * self.mean / size
+def _whitened(filters: np.ndarray, size: float) -> np.ndarray:
+    """As a matrix with a column for each output, with every singular value brought near to ``size``."""
+    direction = filters.reshape(-1, filters.shape[-1]) / (np.linalg.norm(filters) + 1e-12)
+    square = direction.T @ direction
+    whitening = identity = np.eye(len(square), dtype=np.float32)
+    for _ in range(4):  # Newton-Schulz steps.
+        factor = 3.4445 * identity + (2.0315 * square - 4.775 * identity) @ square
+        whitening, square = whitening @ factor, factor @ square @ factor
+    return (direction @ (size * whitening)).reshape(filters.shape)

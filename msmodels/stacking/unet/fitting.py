@@ -1,75 +1,111 @@
-"""Fitting the network to varied crops of the training images.
-
-It is fitted once, and not again for each fold, so the trees read its scores on images that it has seen. Short
-training on varied crops, and the noise that the trees' images get, keep those near its scores on new images.
-"""
+"""Fitting the network to varied crops of the training images."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msmodels.model_file.records import record
+from msmodels.pretrained.encoder import WIDTHS as ENCODER_WIDTHS
+from msmodels.pretrained.encoder import Encoder
 from msmodels.stacking.filter_bank import opponent_colours
 from msmodels.stacking.storage import release
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.unet.crops import Crops, Examples
-from msmodels.stacking.unet.descent import PARTS, Batch, train
-from msmodels.stacking.unet.network import CELL, UNet
+from msmodels.stacking.unet.descent import PARTS, Batch, Descent
+from msmodels.stacking.unet.network import CELL, LARGE, SMALL, UNet
 from msmodels.stacking.unet.scores import NetworkScores, turned
 
-_MOST_STEPS = 600
-_LEAST_PIXELS = 80_000
+_SMALL_STEPS, _LARGE_STEPS = 600, 400
+_LEAST_STEPS = 200
 _PIXELS_PER_STEP = 400
 
-_CROP_SIDE = 96
-_BATCH_PIXELS = 4 * _CROP_SIDE**2
+_SMALL_CROP, _LARGE_CROP = 96, 128
+_CROPS = 4  # In each step. Smaller images give more, up to the most.
 _MOST_CROPS = 16
+_CALIBRATING_BATCHES = 8
 _LEAST_SPREAD, _LEAST_COLOUR_SPREAD = 0.002, 0.05
 
 
-@record("segmenter.network-plan")
 @dataclass(frozen=True)
 class NetworkPlan:
-    """The settings that the network depends on. Crops are mirrored, and unless ``upright`` also turned."""
+    """The settings that the network depends on. Crops are mirrored, and unless ``upright`` also turned.
 
-    n_steps: int
+    ``longest_side`` is that of the images, which crops need not exceed.
+    """
+
+    large: bool
+    stacked: bool
     positive: int | None
     upright: bool
+    longest_side: int
     seed: int
 
+    @property
+    def crop_shape(self) -> tuple[int, int, int]:
+        """The (crops, rows, columns) of a batch."""
+        usual = _LARGE_CROP if self.large else _SMALL_CROP
+        side = min(usual, math.ceil(self.longest_side / CELL) * CELL)
+        return min(_MOST_CROPS, _CROPS * usual**2 // side**2) // PARTS, side, side
 
-def steps_for(pixels: int) -> int:
-    """How long to train on images of so many pixels in all. A few thumbnails get no network."""
-    return min(_MOST_STEPS, pixels // _PIXELS_PER_STEP) if pixels >= _LEAST_PIXELS else 0
+
+def steps_for(pixels: int, large: bool) -> int:
+    """How long to train on images of so many pixels in all. A few thumbnails get no small network."""
+    steps = pixels // _PIXELS_PER_STEP
+    if large:
+        return min(max(steps, _LEAST_STEPS), _LARGE_STEPS)
+    return min(steps, _SMALL_STEPS) if steps >= _LEAST_STEPS else 0
 
 
-def fit_network(
-    plan: NetworkPlan, examples: Examples, samples: Samples, longest_side: int, n_jobs: int | None
+def untrained(
+    plan: NetworkPlan, examples: Examples, samples: Samples, encoder: Encoder | None
 ) -> NetworkScores:
-    """``longest_side`` is that of the images, which crops need not exceed."""
+    """A random network, whose inputs are standardised for these images."""
     means, spreads = _colour_statistics(examples, samples)
-    sizes = np.bincount(samples.labels, samples.weights)
+    sizes, rng = np.bincount(samples.labels, samples.weights), np.random.default_rng(plan.seed)
     channels = len(means) + 1 + 2 * (examples(0)[0].depth_spacing is not None)
-    network = UNet.untrained(channels, sizes / sizes.sum(), np.random.default_rng(plan.seed))
-    scores = NetworkScores(network, means, spreads, (0, 1) if plan.upright else (0, 7))
+    widths, given = LARGE if plan.large else SMALL, ENCODER_WIDTHS if encoder else ()
+    network = UNet.untrained(channels, sizes / sizes.sum(), rng, widths, given)
+    scores = NetworkScores(network, means, spreads, (0, 1) if plan.upright else (0, 7), encoder, plan.stacked)
+    if encoder is None:
+        return scores
     crops = Crops(examples, samples, float(spreads[0]))
-    side = min(_CROP_SIDE, math.ceil(longest_side / CELL) * CELL)
-    count = min(_MOST_CROPS, _BATCH_PIXELS // side**2) // PARTS
+    inputs = np.concatenate([_drawn(plan, scores, crops, n)[0] for n in range(_CALIBRATING_BATCHES)])
+    return replace(scores, encoder=encoder.scaled_for(inputs[..., channels:]))
+
+
+def train(
+    plan: NetworkPlan,
+    scores: NetworkScores,
+    descent: Descent,
+    examples: Examples,
+    samples: Samples,
+    steps: range,
+    cycle: range,
+    n_jobs: int | None,
+) -> Descent:
+    """Take some ``steps`` of a ``cycle`` on crops around the samples, which are read as ``scores`` reads."""
+    crops = Crops(examples, samples, float(scores.spreads[0]))
 
     def batch(number: int) -> Batch:
-        rng = np.random.default_rng([plan.seed, number])
-        images = np.zeros((count, side, side, channels), np.float32)
-        labels = np.full(images.shape[:3], -1, np.int8)
-        for image, own in zip(images, labels, strict=True):
-            values, numbers = crops.draw(side, rng)
-            turn, (height, width) = int(rng.integers(2 if plan.upright else 8)), numbers.shape
-            turned(image, turn)[:height, :width] = scores.inputs(values)
-            turned(own, turn)[:height, :width] = numbers
-        return images, labels
+        inputs, labels = _drawn(plan, scores, crops, number)
+        return *scores.encoded(inputs, training=True), labels
 
-    train(network, batch, plan.n_steps, plan.positive, n_jobs)
-    return scores
+    return descent.continued(batch, steps, cycle, plan.positive, n_jobs)
+
+
+def _drawn(
+    plan: NetworkPlan, scores: NetworkScores, crops: Crops, number: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and the class numbers of a batch. A small image leaves the rest of its crop unlabelled."""
+    rng, shape = np.random.default_rng([plan.seed, number]), plan.crop_shape
+    images = np.zeros((*shape, scores.network.channels + (3 if scores.encoder else 0)), np.float32)
+    labels = np.full(shape, -1, np.int8)
+    for image, own in zip(images, labels, strict=True):
+        values, numbers = crops.draw(shape[-1], rng)
+        turn, (height, width) = int(rng.integers(2 if plan.upright else 8)), numbers.shape
+        turned(image, turn)[:height, :width] = scores.inputs(values)
+        turned(own, turn)[:height, :width] = numbers
+    return images, labels
 
 
 def _colour_statistics(examples: Examples, samples: Samples) -> tuple[np.ndarray, np.ndarray]:

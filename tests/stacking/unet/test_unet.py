@@ -9,20 +9,24 @@ from msmodels.stacking.unet.network import CELL, REACH, UNet
 from msmodels.stacking.unet.scores import turned
 
 
-def untrained():
-    return UNet.untrained(2, np.array([0.5, 0.3, 0.2]), np.random.default_rng(0))
+def untrained(given=()):
+    return UNet.untrained(2, np.array([0.5, 0.3, 0.2]), np.random.default_rng(0), given=given)
 
 
-def test_each_layers_gradient_equals_finite_differences():
-    network, rng, activations = untrained(), np.random.default_rng(1), []
+@pytest.mark.parametrize("given", [(), (3, 4, 5, 6)])
+def test_each_layers_gradient_equals_finite_differences(given):
+    network, rng, activations = untrained(given), np.random.default_rng(1), []
+    features = [
+        rng.standard_normal((2, 16 >> n, 24 >> n, width), np.float32) for n, width in enumerate(given)
+    ]
     images = rng.standard_normal((2, 32, 48, 2), np.float32)
-    factors = network.scores(images, activations)
+    factors = network.scores(images, activations, features)
     gradients = network.gradients(activations, factors)
     for values, gradient in zip((*network.weights, *network.biases), gradients, strict=True):
         start, size, losses = values.copy(), np.linalg.norm(gradient), []
         for step in (-1e-3, 1e-3):
             values[:] = start + step * gradient / size
-            losses.append(np.vdot(network.scores(images).astype(float), factors))
+            losses.append(np.vdot(network.scores(images, None, features).astype(float), factors))
         values[:] = start
         assert (losses[1] - losses[0]) / 2e-3 == pytest.approx(size, rel=0.01)
 

@@ -1,0 +1,166 @@
+"""The steps that train the network, and that give it its vote.
+
+By itself the small network is *stacked*: it trains on all the images, the trees read its scores, and its vote
+is fixed. Short training on varied crops, and the noise that the trees' images get, keep those scores near its
+scores on new images.
+
+Beside a backbone, the trees would trust such scores over the backbone's, which are held out. The larger
+network fits its training images too well for them. So then the network only votes. It trains without one fold
+at first, its vote is chosen on that fold, and it goes on with all the images.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from msmodels.imaging.image_set import ImageSet
+from msmodels.model_file.records import record
+from msmodels.pretrained.encoder import EncoderFile
+from msmodels.runner import InMemory, Lazy
+from msmodels.stacking.cascade import table_at
+from msmodels.stacking.context.lattice import Layer
+from msmodels.stacking.context.maps import CERTAIN
+from msmodels.stacking.storage import allocate
+from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.training.candidates import Plan
+from msmodels.stacking.training.sampling import Samples
+from msmodels.stacking.training.steps import Preparation, Sampled, TrainingState, training_mask
+from msmodels.stacking.training.votes import STACKED_VOTE, UNTESTED_VOTE, best_vote
+from msmodels.stacking.unet import fitting
+from msmodels.stacking.unet.crops import Examples
+from msmodels.stacking.unet.descent import Descent
+from msmodels.stacking.unet.fitting import NetworkPlan
+from msmodels.stacking.unet.scores import NetworkScores, probabilities
+from msmodels.threads import thread_map
+
+_OPEN_IMAGES = 128
+
+
+@dataclass(frozen=True)
+class HeldOutFold:
+    """The ``number`` of the fold that the network does without at first, among those of a ``plan``."""
+
+    plan: Plan
+    number: int
+
+    @classmethod
+    def of(cls, plan: Plan, samples: Samples) -> "HeldOutFold | None":
+        """The fold that best leaves every class on both sides, unless none leaves any."""
+        counts = np.zeros((plan.n_folds, plan.n_classes))
+        np.add.at(counts, (samples.folds, samples.labels), 1)
+        merits = np.log1p(np.minimum(counts, counts.sum(axis=0) - counts)).sum(axis=1)
+        return cls(plan, int(merits.argmax())) if merits.any() else None
+
+    def hidden_from(self, row: int, mask: np.ndarray) -> np.ndarray:
+        """An image's mask without the fold's blocks. Whole images are left out with their samples."""
+        if not self.plan.within_image:
+            return mask
+        kept = allocate(mask.shape, mask.dtype)
+        for box, fold in self.plan.regions(row, mask.shape):
+            kept[box] = -1 if fold == self.number else mask[box]
+        return kept
+
+
+@dataclass(frozen=True)
+class NetworkData:
+    """All that the network depends on, and no setting of the trees."""
+
+    plan: NetworkPlan
+    images: ImageSet
+    preparation: Preparation
+    samples: Lazy[Samples]
+
+    def examples(self, without: HeldOutFold | None = None) -> Examples:
+        @lru_cache(_OPEN_IMAGES)
+        def example(row: int) -> tuple[TiledImage, np.ndarray]:
+            mask = training_mask(self.images, row)
+            return self.preparation.plain_image(self.images, row), without.hidden_from(
+                row, mask
+            ) if without else mask
+
+        return example
+
+
+@record("segmenter.network-training")
+@dataclass(frozen=True)
+class NetworkTraining:
+    """The ``untrained`` network, and the ``descent`` so far. Only the latter changes, and is stored again."""
+
+    untrained: Lazy[NetworkScores]
+    descent: Lazy[Descent]
+
+    def load(self) -> NetworkScores:
+        return replace(self.untrained.load(), network=self.descent.load().network)
+
+
+def start_network(
+    data: NetworkData, encoder: EncoderFile | None, n_jobs: int | None = None
+) -> NetworkTraining:
+    """Make a random network for these images."""
+    scores = fitting.untrained(
+        data.plan, data.examples(), data.samples.load(), encoder.read() if encoder else None
+    )
+    return NetworkTraining(InMemory(scores), InMemory(Descent.start(scores.network)))
+
+
+def train_network(
+    steps: range,
+    training: NetworkTraining,
+    data: NetworkData,
+    cycle: range,
+    without: HeldOutFold | None,
+    n_jobs: int | None = None,
+) -> NetworkTraining:
+    """Take some ``steps`` of a ``cycle``, over which the learning rate rises and falls."""
+    samples, scores, descent = data.samples.load(), training.untrained.load(), training.descent.load()
+    if without:
+        samples = samples[samples.folds != without.number]
+    descent = fitting.train(data.plan, scores, descent, data.examples(without), samples, steps, cycle, n_jobs)
+    return replace(training, descent=InMemory(descent))
+
+
+def score_network(
+    network: Lazy[NetworkScores], data: NetworkData, fold: int, n_jobs: int | None = None
+) -> Lazy[np.ndarray]:
+    """The network's probabilities at the samples of a fold, (classes, samples)."""
+    samples, scores = data.samples.load(), network.load()
+    samples = samples[samples.folds == fold]
+
+    def planes_at_samples(row: int) -> np.ndarray:
+        image = replace(data.preparation.plain_image(data.images, row), features=(scores,))
+        return table_at(
+            image,
+            lambda _, features: [Layer(features[0][0], features[1])],
+            samples.of_image(row).positions,
+            n_jobs,
+        )
+
+    return InMemory(
+        probabilities(np.hstack(thread_map(planes_at_samples, np.unique(samples.images).tolist(), n_jobs)))
+    )
+
+
+@dataclass(frozen=True)
+class TrainedNetwork:
+    """``held_out`` is what `score_network` found on a ``fold``, before the network trained on it."""
+
+    scores: Lazy[NetworkScores]
+    stacked: bool
+    fold: int | None = None
+    held_out: Lazy[np.ndarray] | None = None
+
+
+def add_vote(
+    network: TrainedNetwork, sampled: Sampled, state: TrainingState, n_jobs: int | None = None
+) -> TrainingState:
+    """Give the network its share in each candidate's final likelihoods."""
+    samples, candidates = sampled.samples.load(), []
+    for candidate in state.candidates.load():
+        vote = STACKED_VOTE if network.stacked else UNTESTED_VOTE
+        if network.held_out and candidate.held_out is not None:
+            held = samples.folds == network.fold
+            trees = candidate.held_out[:, held] / np.float32(CERTAIN)
+            vote = best_vote(trees, network.held_out.load(), samples[held], sampled.plan.positive)
+        candidates.append(replace(candidate, cascade=replace(candidate.cascade, vote=vote)))
+    return replace(state, candidates=InMemory(tuple(candidates)), network=network.scores)
