@@ -20,8 +20,8 @@ _BATCH = 8
 _ROWS = 16_000
 _SLICES = 4
 _FEATURES = 64
-_CANDIDATES = 24
-_RIDGE = 20.0
+CANDIDATES = 24
+RIDGE = 20.0
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,13 @@ def fit_trees(
     n_trees: int,
     learning_rate: float,
     rng: np.random.Generator,
+    n_candidates: int = CANDIDATES,
+    ridge: float = RIDGE,
 ) -> Trees:
     """Trees with one output, the log-odds of class 1, for two classes, and one output each for more.
 
-    Samples with zero weight are ignored.
+    Each tree splits on the best of ``n_candidates`` features, and ``ridge`` shrinks its leaves. Samples with
+    zero weight are ignored.
     """
     n_features, n_samples = table.bins.shape
     outputs = 1 if n_classes == 2 else n_classes
@@ -69,14 +72,14 @@ def fit_trees(
         rows, row_weights = _draw(margins, targets, weights, _ROWS, rng.random())
         odds = 1 + n_features * past_gain / (past_gain.sum() or 1)
         pool = np.argsort(rng.exponential(size=n_features) / odds)[:_FEATURES]
-        candidates = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :_CANDIDATES].copy()
+        candidates = rng.random((len(leaves[batch]), len(pool))).argsort(axis=1)[:, :n_candidates].copy()
         working = _gather(table.bins, pool, rows), targets[rows], row_weights, margins.take(rows, axis=1)
         chosen, cuts[batch], leaves[batch], gains = _boost(
             *working,
             candidates,
             _sketches(len(candidates), outputs, rng),
             learning_rate,
-            _RIDGE,
+            ridge,
             _DEPTH,
             _SLICES,
         )

@@ -1,7 +1,7 @@
 """A cascade of classifiers, each of which reads the likelihood maps of the one before."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -10,6 +10,7 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, extent, intersection, strips, whole, within
+from msmodels.stacking.blend import Blend
 from msmodels.stacking.context.colours import ColourModel, colour_layer
 from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_table
 from msmodels.stacking.context.maps import Context, as_map
@@ -18,7 +19,6 @@ from msmodels.stacking.learners import Learner
 from msmodels.stacking.score_sources import Stage, score_planes
 from msmodels.stacking.storage import allocate, release
 from msmodels.stacking.tiled_image import TiledImage
-from msmodels.stacking.unet.scores import probabilities
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**14
@@ -36,24 +36,19 @@ That is nothing, how near it lies to the middle of the frame, which way is up, o
 @record("segmenter.cascade")
 @dataclass(frozen=True)
 class Cascade:
-    """The classifiers of the ``stages``, and how each gets its features.
-
-    With a ``vote``, an image's last features are a network's, which has that share in the final likelihoods.
-    """
+    """The classifiers of the ``stages``, how each gets its features, and the ``blend`` that follows them."""
 
     learner: Learner
     context: Context
     n_classes: int
     view: SpatialView = "upright"
     stages: tuple[Stage, ...] = ()
-    vote: float = 0.0
+    blend: Blend = field(default_factory=Blend)
 
     def __post_init__(self) -> None:
         outputs = 1 if self.n_classes == 2 else self.n_classes
         if any(trees.n_outputs != outputs for trees in self.stages):
             raise ValueError("a cascade's trees do not fit its classes")
-        if not 0 <= self.vote <= 1:
-            raise ValueError("a network's vote is out of range")
 
     @property
     def upright(self) -> bool:
@@ -73,8 +68,8 @@ class Cascade:
         )
         for stage, trees in enumerate(stages):
             result = allocate((self.n_classes, *image.shape), np.uint16)
-            vote = self.vote if stage == len(self.stages) - 1 else 0
-            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, vote)
+            blend = self.blend if stage == len(self.stages) - 1 else None
+            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, blend)
             maps = result
         assert maps is not None
         return maps
@@ -87,7 +82,7 @@ class Cascade:
         regions: Sequence[tuple[Box, Stage]],
         result: np.ndarray,
         n_jobs: int | None,
-        vote: float = 0,
+        blend: Blend | None = None,
     ) -> None:
         """Fill ``result`` with the likelihoods that follow ``maps``, each region by its own classifier."""
         layers_in = self._reader(image, stage, maps, n_jobs)
@@ -110,8 +105,8 @@ class Cascade:
         def classify_strip(job: tuple[Box, Lookup, Stage, np.ndarray]) -> None:
             strip, lookup, trees, network = job
             likelihoods = self.learner.likelihoods(trees.margins(lookup.table(strip)))
-            if vote:
-                likelihoods += np.float32(vote) * (probabilities(network) - likelihoods)
+            if blend:
+                likelihoods = blend(likelihoods, None if maps is None else maps[:, *strip], network)
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
         thread_map(classify_tile, image.tiles(self.n_classes), n_jobs)

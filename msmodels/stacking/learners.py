@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import ClassVar
 
 import numpy as np
 
 from msmodels.boosting.adaboost import fit_stumps_without_each_fold, margin_likelihoods
-from msmodels.boosting.gradient import Binned, fit_trees
+from msmodels.boosting.gradient import CANDIDATES, RIDGE, Binned, fit_trees
 from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
 from msmodels.stacking.training.sampling import Samples
@@ -59,9 +59,18 @@ class BoostedTrees:
 
     n_rounds: int = 160
     learning_rate: float = 0.25
+    n_candidates: int = CANDIDATES
+    ridge: float = RIDGE
 
     balance: ClassVar[float] = 0.5
     max_folds: ClassVar[int | None] = 4
+
+    def for_few_labels(self, count: int) -> "BoostedTrees":
+        """Many weak trees on random features, as in a forest.
+
+        A few features already tell a few strokes apart, and which ones do is largely chance.
+        """
+        return replace(self, learning_rate=0.12, n_candidates=4, ridge=min(100.0, count / 25))
 
     def fit(
         self,
@@ -82,7 +91,17 @@ class BoostedTrees:
                 np.random.default_rng([seed, depth, fold + 1]),
             )
             kept = kept / np.bincount(samples.labels, kept).clip(min=1)[samples.labels] ** self.balance
-            return fit_trees(binned, samples.labels, kept, n_classes, self.n_rounds, rate, rng)
+            return fit_trees(
+                binned,
+                samples.labels,
+                kept,
+                n_classes,
+                self.n_rounds,
+                rate,
+                rng,
+                self.n_candidates,
+                self.ridge,
+            )
 
         jobs = product(thread_map(Binned.of, tables, n_jobs), folds)
         fits = iter(thread_map(lambda job: without(*job), jobs, n_jobs))

@@ -370,7 +370,7 @@ def _model_section(segmenter: MSSLSegmenter, stages: pd.DataFrame) -> Section:
     if cascade.uses_frame:
         text += f" {_FRAME}"
     if isinstance(network := segmenter.model_.features[-1], NetworkScores):
-        text += f" {_network_text(network, cascade.vote)}"
+        text += f" {_network_text(network, cascade.blend.vote)}"
     if segmenter.model_.exposure:
         text += " The training images differed in exposure, so each image is first brought to one brightness."
     return Section("How the saved model decides", [text, *([stages_plot(stages)] if len(stages) else [])])

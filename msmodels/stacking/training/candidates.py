@@ -15,10 +15,11 @@ from msmodels.evaluation.splits import fold_ids
 from msmodels.imaging.groups import Column
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape, whole
+from msmodels.stacking.blend import Blend
 from msmodels.stacking.cascade import Cascade, SpatialView
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.context.maps import as_map
-from msmodels.stacking.learners import Folds
+from msmodels.stacking.learners import BoostedTrees, Folds
 from msmodels.stacking.score_sources import Stage, with_votes
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.sampling import Samples, draw_pixels
@@ -31,6 +32,7 @@ LEAST_VIEW_GAIN = 0.01
 BY_BLOCKS = -1
 """In place of an image's fold: there are too few images, so its blocks are shared among the folds."""
 
+_FEW_LABELS = 20_000
 _LEAST_GROUPS = 3
 _BLOCKS_ACROSS = 6
 _BLOCK_FOLDS = 4
@@ -42,7 +44,7 @@ class Plan:
     """How one set of images is trained on. ``folds`` has an entry for each image.
 
     ``from_strokes`` says that most pixels are unlabelled. Strokes and corrections are no fair sample of an
-    image, so they set no thresholds.
+    image, so they set no thresholds. With ``few_labels`` the last two stages are averaged, to steady the result.
     """
 
     config: SegmenterConfig
@@ -50,6 +52,7 @@ class Plan:
     positive: int | None
     folds: np.ndarray
     from_strokes: bool = False
+    few_labels: bool = False
 
     @classmethod
     def make(
@@ -63,6 +66,16 @@ class Plan:
         if folds.max() + 1 < _LEAST_GROUPS:
             folds[:] = BY_BLOCKS
         return cls(config, len(class_sizes), positive, folds)
+
+    def for_strokes(self, labelled: int) -> "Plan":
+        """The plan for strokes that cover so many pixels."""
+        learner = self.config.learner
+        if not isinstance(learner, BoostedTrees):
+            return self
+        if labelled >= _FEW_LABELS:
+            return replace(self, from_strokes=True)
+        config = replace(self.config, learner=learner.for_few_labels(labelled))
+        return replace(self, config=config, from_strokes=True, few_labels=True)
 
     @property
     def within_image(self) -> bool:
@@ -116,6 +129,9 @@ class CandidateCascade:
     scores: tuple[StageScore, ...] = ()
     held_out: np.ndarray | None = None
 
+    def with_vote(self, vote: float) -> "CandidateCascade":
+        return replace(self, cascade=replace(self.cascade, blend=replace(self.cascade.blend, vote=vote)))
+
     @property
     def finished(self) -> Cascade:
         """The cascade, with any thresholds built into the leaves of its last stage."""
@@ -143,7 +159,11 @@ def first_candidates(plan: Plan, upright: bool, framed: bool) -> tuple[Candidate
     config = plan.config
     views: list[SpatialView] = ["upright", "framed"] if upright else ["isotropic", "centred"]
     return tuple(
-        CandidateCascade(Cascade(config.learner, config.context, plan.n_classes, view))
+        CandidateCascade(
+            Cascade(
+                config.learner, config.context, plan.n_classes, view, blend=Blend(averaged=plan.few_labels)
+            )
+        )
         for view in views[: 1 + framed]
     )
 

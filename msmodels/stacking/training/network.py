@@ -7,6 +7,9 @@ scores on new images.
 Beside a backbone, the trees would trust such scores over the backbone's, which are held out. The larger
 network fits its training images too well for them. So then the network only votes. It trains without one fold
 at first, its vote is chosen on that fold, and it goes on with all the images.
+
+The same goes for a few strokes, which even the small network learns by heart. But strokes are no fair sample to
+choose a vote on, so with them it gets half.
 """
 
 from dataclasses import dataclass, replace
@@ -162,5 +165,5 @@ def add_vote(
             held = samples.folds == network.fold
             trees = candidate.held_out[:, held] / np.float32(CERTAIN)
             vote = best_vote(trees, network.held_out.load(), samples[held], sampled.plan.positive)
-        candidates.append(replace(candidate, cascade=replace(candidate.cascade, vote=vote)))
+        candidates.append(candidate.with_vote(vote))
     return replace(state, candidates=InMemory(tuple(candidates)), network=network.scores)

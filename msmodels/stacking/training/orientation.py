@@ -29,8 +29,8 @@ _LEAST_RISE = 0.1  # Of the logarithm of an image's error: the mean, less its st
 
 
 def is_upright(plan: Plan, images: Callable[[int], TiledImage], samples: Samples, n_jobs: int | None) -> bool:
-    """What the settings say, or else the evidence. Images too few to hold one out give none."""
-    if plan.config.orientation != "auto" or plan.within_image:
+    """What the settings say, or else the evidence. Strokes, or too few images to hold one out, give none."""
+    if plan.config.orientation != "auto" or plan.within_image or plan.from_strokes:
         return plan.config.orientation == "upright"
     errors = _half_turn_errors(plan, images, samples, n_jobs)
     rises = np.log(errors[1] / errors[0])

@@ -107,7 +107,10 @@ def _network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> 
     )
     if not n_steps:
         return None
-    stacked, longest_side = not (large or config.backbone), max(max(grid[-2:]) for grid in images.grids)
+    stacked, longest_side = (
+        not (large or config.backbone or sampled.plan.few_labels),
+        max(max(grid[-2:]) for grid in images.grids),
+    )
     plan = NetworkPlan(large, stacked, sampled.plan.positive, upright, longest_side, config.seed)
     data = NetworkData(plan, images, sampled.preparation, sampled.samples)
     training = run(start_network, data, _encoder(config, images))
@@ -116,7 +119,11 @@ def _network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> 
         blocks = run.blocks(cycle, _LARGE_BLOCK if large else _SMALL_BLOCK)
         return run.chain(train_network, blocks, training, data, cycle, without)
 
-    if stacked or not (fold := HeldOutFold.of(sampled.plan, sampled.samples.load())):
+    if (
+        stacked
+        or sampled.plan.from_strokes
+        or not (fold := HeldOutFold.of(sampled.plan, sampled.samples.load()))
+    ):
         return TrainedNetwork(trained(range(n_steps), None), stacked)
     training = trained(range(n_steps // 2), fold)
     held_out = run(score_network, training, data, fold.number)

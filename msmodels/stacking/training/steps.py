@@ -155,7 +155,8 @@ def sample_pixels(
     """Assign the images to folds, and draw a stratified sample from each mask."""
     assert images.normalization is not None, "the images are normalised first"
     plan = Plan.make(config, images.class_sizes[images.class_sizes > 0], positive, images.groups)
-    plan = replace(plan, from_strokes=bool(images.class_sizes.sum() < _LEAST_LABELLED * images.sizes.sum()))
+    if (labelled := int(images.class_sizes.sum())) < _LEAST_LABELLED * images.sizes.sum():
+        plan = plan.for_strokes(labelled)
     geometry = Geometry.of(images.grids, [images.spacing(row) for row in range(len(images))])
     drawn = thread_map(lambda i: draw_samples(plan, i, training_mask(images, i)), range(len(images)), n_jobs)
     samples = Samples.joined(drawn)

@@ -12,6 +12,7 @@ from msmodels.errors import InputError
 from msmodels.imaging.steps import normalize
 from msmodels.scale_space.boxes import whole
 from msmodels.stacking import tiled_image
+from msmodels.stacking.blend import Blend
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.training import network as network_steps
 from msmodels.stacking.training import steps
@@ -47,7 +48,7 @@ def test_the_final_probabilities_are_the_trees_and_the_networks_in_their_shares(
         for own in (inputs, inputs[::-1, ::-1].swapaxes(0, 1))
     )
     voted = softmax((plain + turned.swapaxes(1, 2)[:, ::-1, ::-1]) / 2, axis=0)
-    trees = replace(cascade, vote=0).likelihood_maps(tiled, 1)[:, 0] / 65535
+    trees = replace(cascade, blend=Blend()).likelihood_maps(tiled, 1)[:, 0] / 65535
     found = np.moveaxis(with_network.segment(image).probabilities, -1, 0)
     np.testing.assert_allclose(found, 0.7 * trees + 0.3 * voted, atol=0.005)
     assert np.abs(found - trees).max() > 0.05
