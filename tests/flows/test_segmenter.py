@@ -187,7 +187,7 @@ def test_an_interrupted_network_goes_on_where_it_stopped_and_equals_the_estimato
     with pytest.raises(RuntimeError, match="interrupted"):
         training()
     flowed, arrays = training().value(), ([], [])
-    assert steps == [1, 2, 3, 4, 5, 6, 6]
+    assert steps == [1, 2, 3, 4, 5, 6, 5, 6]
     assert flatten(flowed.model_, arrays[0]) == flatten(
         segmenter.fit(*read(root / "train")).model_, arrays[1]
     )

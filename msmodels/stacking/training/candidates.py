@@ -44,7 +44,7 @@ class Plan:
     """How one set of images is trained on. ``folds`` has an entry for each image.
 
     ``from_strokes`` says that most pixels are unlabelled. Strokes and corrections are no fair sample of an
-    image, so they set no thresholds. With ``few_labels`` the last two stages are averaged, to steady the result.
+    image, so they set no thresholds. With ``few_labels`` the last two stages are averaged.
     """
 
     config: SegmenterConfig

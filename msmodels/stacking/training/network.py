@@ -1,15 +1,12 @@
 """The steps that train the network, and that give it its vote.
 
-By itself the small network is *stacked*: it trains on all the images, the trees read its scores, and its vote
-is fixed. Short training on varied crops, and the noise that the trees' images get, keep those scores near its
-scores on new images.
+As a rule the network is *stacked*: it trains on all the images, the trees read its scores, and it has its
+usual vote. Short training on varied crops, and the noise that the trees' images get, keep those scores
+near its scores on new images.
 
-Beside a backbone, the trees would trust such scores over the backbone's, which are held out. The larger
-network fits its training images too well for them. So then the network only votes. It trains without one fold
-at first, its vote is chosen on that fold, and it goes on with all the images.
-
-The same goes for a few strokes, which even the small network learns by heart. But strokes are no fair sample to
-choose a vote on, so with them it gets half.
+That fails where it fits its labels too well, with a pretrained encoder or a few strokes, and beside a
+backbone, whose held-out scores the trees would then neglect. There the network only votes. Given full masks,
+it trains without one fold at first, its vote is checked on that fold, and it goes on with all the images.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +26,7 @@ from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.training.steps import Preparation, Sampled, TrainingState, training_mask
-from msmodels.stacking.training.votes import STACKED_VOTE, UNTESTED_VOTE, best_vote
+from msmodels.stacking.training.votes import PRETRAINED_VOTE, SCRATCH_VOTE, best_vote
 from msmodels.stacking.unet import fitting
 from msmodels.stacking.unet.crops import Examples
 from msmodels.stacking.unet.descent import Descent
@@ -159,11 +156,12 @@ def add_vote(
 ) -> TrainingState:
     """Give the network its share in each candidate's final likelihoods."""
     samples, candidates = sampled.samples.load(), []
+    usual = PRETRAINED_VOTE if network.scores.load().encoder else SCRATCH_VOTE
     for candidate in state.candidates.load():
-        vote = STACKED_VOTE if network.stacked else UNTESTED_VOTE
+        vote = usual
         if network.held_out and candidate.held_out is not None:
             held = samples.folds == network.fold
             trees = candidate.held_out[:, held] / np.float32(CERTAIN)
-            vote = best_vote(trees, network.held_out.load(), samples[held], sampled.plan.positive)
+            vote = best_vote(usual, trees, network.held_out.load(), samples[held], sampled.plan.positive)
         candidates.append(candidate.with_vote(vote))
     return replace(state, candidates=InMemory(tuple(candidates)), network=network.scores)

@@ -107,13 +107,14 @@ def _network(sampled: Sampled, images: ImageSet, upright: bool, run: Runner) -> 
     )
     if not n_steps:
         return None
+    encoder = _encoder(config, images)
     stacked, longest_side = (
-        not (large or config.backbone or sampled.plan.few_labels),
+        not (encoder or config.backbone or sampled.plan.few_labels),
         max(max(grid[-2:]) for grid in images.grids),
     )
     plan = NetworkPlan(large, stacked, sampled.plan.positive, upright, longest_side, config.seed)
     data = NetworkData(plan, images, sampled.preparation, sampled.samples)
-    training = run(start_network, data, _encoder(config, images))
+    training = run(start_network, data, encoder)
 
     def trained(cycle: range, without: HeldOutFold | None) -> NetworkTraining:
         blocks = run.blocks(cycle, _LARGE_BLOCK if large else _SMALL_BLOCK)
