@@ -1,9 +1,10 @@
 """A line on standard error that says how far a long call has got, in a notebook or on a terminal."""
 
+import itertools
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -69,6 +70,18 @@ def counted(items: Collection[Item], noun: str) -> Iterator[Item]:
     for number, item in enumerate(items, 1):
         status.count = f"{noun} {number:,} of {len(items):,}"
         yield item
+
+
+def counting(noun: str, total: int, done: int = 0) -> Callable[[], None]:
+    """A function by which any thread counts one more item in the line. A lone item is not counted."""
+    status, numbers = _status.get(Status()), itertools.count(done)
+
+    def advance() -> None:
+        if total > 1:
+            status.count = f"{noun} {next(numbers):,} of {total:,}"
+
+    advance()
+    return advance
 
 
 def _is_interactive() -> bool:

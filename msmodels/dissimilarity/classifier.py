@@ -44,6 +44,7 @@ from msmodels.runner import Runner
 from msmodels.settings import document_parameters, parameter_problems
 
 
+@record("assessment")
 @dataclass(frozen=True)
 class Assessment:
     """All that a classifier says of each image.

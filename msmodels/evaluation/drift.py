@@ -33,7 +33,8 @@ def appearance(pixels: np.ndarray) -> np.ndarray:
     *grid, _ = pixels.shape
     count = math.prod(grid[:-1])
     chosen = np.linspace(0, count - 1, min(count, _SAMPLED_ROWS)).astype(int)
-    rows = pixels[np.unravel_index(chosen, grid[:-1])] / np.float32(full_scale(pixels.dtype))
+    rows = np.stack([pixels[at] for at in zip(*np.unravel_index(chosen, grid[:-1]), strict=True)])
+    rows = rows / np.float32(full_scale(pixels.dtype))
     grey, colours = rows.mean(axis=-1), np.abs(rows).mean(axis=(0, 1))
     brightness, contrast = colours.mean(), grey.std()
     fine, coarse = (_roughness(grey, step) for step in (1, _COARSE_STEP))

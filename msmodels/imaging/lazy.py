@@ -23,7 +23,8 @@ _SHORTEST_CUT = 512
 class LazyArray:
     """Indexing it with integers and slices calls ``read`` for just that region, and gives an array.
 
-    ``cost`` is how many values ``read`` holds for each that it returns.
+    ``cost`` is how many values ``read`` holds for each that it returns. ``quick_overview`` may be set to a
+    function that gives the `overview` without reading everything, as from a pyramid.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class LazyArray:
     ) -> None:
         self.shape, self.dtype, self.read, self.cost = tuple(shape), np.dtype(dtype), read, cost
         self.ndim, self.size = len(shape), math.prod(shape)
+        self.quick_overview: Callable[[], np.ndarray] | None = None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -63,8 +65,8 @@ class LazyArray:
 
     @cached_property
     def overview(self) -> np.ndarray:
-        """A regular sample of pixels with channels last. Taking it reads the whole image once."""
-        return self[..., :: self.step, :: self.step, :]
+        """A regular sample of pixels with channels last."""
+        return self.quick_overview() if self.quick_overview else self[..., :: self.step, :: self.step, :]
 
     def mapped(
         self, function: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike, channels: int | None = None
@@ -73,12 +75,14 @@ class LazyArray:
         if channels is None:
             return LazyArray(self.shape, dtype, lambda region: function(self.read(region)), self.cost)
         every = slice(0, self.shape[-1])
-        return LazyArray(
+        result = LazyArray(
             (*self.shape[:-1], channels),
             dtype,
             lambda region: function(self.read((*region[:-1], every)))[..., region[-1]],
             self.cost * math.ceil(self.shape[-1] / channels),
         )
+        result.quick_overview = lambda: function(self.overview)
+        return result
 
     def _gathered(self, wanted: list[range]) -> np.ndarray:
         def read(piece: list[range]) -> np.ndarray:

@@ -12,10 +12,13 @@ import numpy as np
 from msmodels.batches import batched
 from msmodels.errors import InputError, collecting, naming
 from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.lazy import LazyArray, is_lazy
 from msmodels.imaging.pixels import mapped
 from msmodels.imaging.samples import Kept, Sample, check_agreement
+from msmodels.imaging.windows import corner_window, labelled_windows, within_budget
 from msmodels.reading.dataset_notes import dataset_notes
-from msmodels.reading.images import TURNED, Picture, as_in_training, read_entry
+from msmodels.reading.formats import naming_file, printable
+from msmodels.reading.images import TURNED, Picture, as_in_training, canonical, loaded, open_entry, read_entry
 from msmodels.reading.listing import Entry, Listing, file_size
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
@@ -24,10 +27,14 @@ from msmodels.reading.masks.inference import background_value, infer_mask_coding
 from msmodels.reading.masks.numbered import object_numbers
 from msmodels.reading.masks.values import Value, in_order, spell
 from msmodels.reading.outlines.classes import drawn_mask, named
+from msmodels.reading.outlines.drawing import DrawnMask
 from msmodels.reading.outlines.outline import Drawing
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.scale_space.boxes import extent, within
 from msmodels.threads import thread_imap
 
+WINDOWED = "too large to read whole, so only its labelled parts and their surroundings are used"
+SAMPLED = "too large to read whole, so a random choice of its labelled parts is used, with each class in turn"
 RESAMPLED = "mask resampled to its image's size"
 ALL_BACKGROUND = "no mask, so all background"
 
@@ -205,48 +212,102 @@ class _Reader:
         return _Outcome(problems=problems)
 
     def _picture(self, entry: Entry) -> Picture:
+        read = open_entry if isinstance(self.reading, MaskReading) else read_entry
         if (expected := self.expected) is None:
-            return read_entry(entry, self.reading)
+            return read(entry, self.reading)
+        picture = read(entry, as_in_training(self.reading, expected), expected.pages)
+        return picture if is_lazy(picture.pixels) else self._conformed(entry, picture)
+
+    def _conformed(self, entry: Entry, picture: Picture) -> Picture:
+        if (expected := self.expected) is None:
+            return picture
         if isinstance(self.reading, LabelReading) and self.reading.tile:
             expected = replace(expected, labelled="tiles")
-        picture = read_entry(entry, as_in_training(self.reading, expected), expected.pages)
         with naming(entry.title if entry.index is None else entry.name):
             return expected.conform(picture)
 
     def _labelled(self, entry: Entry, picture: Picture, mask: RawMask | Drawing | None) -> _Outcome:
         coding, grid = self.coding, picture.pixels.shape[:-1]
-        sample = Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
         if isinstance(mask, RawMask) and (fitted := fitted_to(mask.positions, grid)) is None:
             raise InputError(_mismatch(entry, picture, mask.positions.shape))
+        if coding is None and is_lazy(picture.pixels):  # The masks have a problem, which is being reported.
+            return _Outcome()
         if coding is None:
-            return _Outcome(list(sample.tiles(getattr(self.reading, "tile", None))))
+            return _Outcome(list(_sample(entry, picture).tiles(getattr(self.reading, "tile", None))))
         values: Sequence[Value]
+        positions: Any
         if isinstance(mask, Drawing):
             with naming(entry.mask):
                 drawing = named(mask, cast(MaskReading, self.reading))
-                drawn, values = drawn_mask(drawing, coding, grid, picture.downsample)
-            positions, notes = np.asarray(drawn), mask.notes
+                positions, values = drawn_mask(drawing, coding, grid, picture.downsample)
+            notes = mask.notes
         elif mask and fitted is not None:
             positions, values = fitted, coding.translate(mask.inventory)
             notes = mask.notes + (() if fitted is mask.positions else (RESAMPLED,))
         else:
-            positions, values = np.zeros(grid, np.uint8), (background_value(coding),)
+            positions, values = np.broadcast_to(np.uint8(0), grid), (background_value(coding),)
             notes = (ALL_BACKGROUND,)
-
+        picture = replace(picture, notes=picture.notes + notes)
         classes = np.array(list(map(coding.label, values)), np.int8)
+        if is_lazy(picture.pixels):
+            return self._windows(entry, picture, positions, values, classes)
+        return self._masked(entry, picture, np.asarray(positions), values, classes)
+
+    def _windows(
+        self, entry: Entry, picture: Picture, positions: Any, values: Sequence[Value], classes: np.ndarray
+    ) -> _Outcome:
+        """A sample for each labelled part of a large image. No other part is read."""
+        labels = LazyArray(positions.shape, np.int8, lambda region: classes[positions[region]])
+        drawn = positions.boxes() if isinstance(positions, DrawnMask) else None
+        every = labelled_windows(labels, drawn, int(classes[0]))
+        chosen = within_budget(every)
+        group = entry.group or printable(entry.path.absolute())
+        notes = (*picture.notes, WINDOWED if len(chosen) == len(every) else SAMPLED)
+        samples: list[Sample] = []
+        pixels: Counter[Value] = Counter()
+        for core, region, _ in chosen or [corner_window(positions.shape)]:
+            part = replace(
+                entry, name=f"{entry.name}#{','.join(str(side.start) for side in core)}", group=group
+            )
+            with naming_file(entry.path):
+                window = replace(canonical(loaded(picture, region)), notes=notes)
+            outside = np.ones(extent(region), bool)
+            outside[within(core, region)] = (
+                False if window.nodata is None else window.nodata[within(core, region)]
+            )
+            window = replace(self._conformed(entry, window), nodata=outside)
+            outcome = self._masked(part, window, positions[region], values, classes)
+            samples += outcome.samples
+            pixels.update(outcome.mask_pixels)
+        return _Outcome(samples, pixels)
+
+    def _masked(
+        self,
+        entry: Entry,
+        picture: Picture,
+        positions: np.ndarray,
+        values: Sequence[Value],
+        classes: np.ndarray,
+    ) -> _Outcome:
+        """``positions`` index the mask's ``values``, and the ``classes`` that those stand for."""
+        assert self.coding is not None
         numbered = isinstance(self.reading, MaskReading) and self.reading.instances
         labels = object_numbers(positions, classes) if numbered else mapped(classes.take, positions, np.int8)
         if picture.nodata is not None:
             labels[picture.nodata] = UNLABELLED
             positions = positions[~picture.nodata]
         value_pixels: Counter[Value] = Counter()
-        class_pixels = [0] * len(coding.classes)
+        class_pixels = [0] * len(self.coding.classes)
         for position, count in zip(*(each.tolist() for each in value_counts(positions)), strict=True):
             value_pixels[values[position]] += count
-            if (label := coding.label(values[position])) != UNLABELLED:
-                class_pixels[label] += count
-        sample = sample.with_mask(labels, class_pixels)
-        return _Outcome([replace(sample, mask_path=entry.mask, notes=picture.notes + notes)], value_pixels)
+            if classes[position] != UNLABELLED:
+                class_pixels[classes[position]] += count
+        sample = _sample(entry, picture).with_mask(labels, class_pixels)
+        return _Outcome([replace(sample, mask_path=entry.mask)], value_pixels)
+
+
+def _sample(entry: Entry, picture: Picture) -> Sample[np.ndarray]:
+    return Sample.of(picture, entry.name, path=entry.path, label=entry.label, group=entry.group)
 
 
 def _mask_values(pixels: Counter[Value], coding: MaskCoding) -> tuple[MaskValue, ...]:

@@ -17,7 +17,8 @@ from msmodels.stacking.context.maps import Context, as_map
 from msmodels.stacking.features import PlaneSelection
 from msmodels.stacking.learners import Learner
 from msmodels.stacking.score_sources import Stage, score_planes
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.storage import release
+from msmodels.stacking.tile_files import discard, fill_tiles, gathered, is_finished, tiled_array
 from msmodels.stacking.tiled_image import TiledImage
 from msmodels.threads import thread_map
 
@@ -66,13 +67,16 @@ class Cascade:
         image = image.with_planes(
             lambda selection: len(stages) > 1 and (selection.serves(1, self.upright) or selection.stages == 0)
         )
+        tiles, shape = image.tiles(self.n_classes), (self.n_classes, *image.shape)
         for stage, trees in enumerate(stages):
-            result = allocate((self.n_classes, *image.shape), np.uint16)
+            name = self.view, self.context, stage
+            result = tiled_array(image.pixels, name, shape, np.uint16, tiles, axis=1)
             blend = self.blend if stage == len(self.stages) - 1 else None
-            self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, blend)
+            if not is_finished(result):
+                self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, blend)
+            discard(maps)
             maps = result
-        assert maps is not None
-        return maps
+        return gathered(maps, tiles)
 
     def classify(
         self,
@@ -109,7 +113,7 @@ class Cascade:
                 likelihoods = blend(likelihoods, None if maps is None else maps[:, *strip], network)
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
-        thread_map(classify_tile, image.tiles(self.n_classes), n_jobs)
+        fill_tiles(result, classify_tile, image.tiles(self.n_classes), n_jobs, f"stage {stage + 1}")
 
     def table(
         self, image: TiledImage, maps: np.ndarray | None, positions: np.ndarray, n_jobs: int | None

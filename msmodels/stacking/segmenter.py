@@ -1,6 +1,8 @@
 """The pixel segmenter."""
 
+import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,6 +16,7 @@ from msmodels.evaluation.segmentation import confusion_matrix, overlap
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.groups import Column
 from msmodels.imaging.input_spec import InputSpec, as_picture
+from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
@@ -87,19 +90,24 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
 
     def segment(
         self,
-        image: Image,
+        image: Image | str | os.PathLike[str],
         spacing: Spacing = None,
         shift: Shift | None = None,
         n_stages: int | None = None,
     ) -> Segmentation:
-        """Labels, probabilities and uncertainty for one image of any size, within bounded memory.
+        """Labels, probabilities and uncertainty for one image or file of any size, within bounded memory.
 
         ``shift`` overrides the estimator's. ``n_stages`` stops early: 1 is the first classifier alone.
         """
         check_is_fitted(self)
         spec = self.input_
+        if isinstance(image, str | os.PathLike):
+            from msmodels.reading.images import open_for
+
+            image = open_for(os.fspath(image), spec)
         picture = as_picture(image, volume=spec.ndim == 3, channels=len(spec.channels.names))
-        return self.segment_conformed(spec.conform(with_spacing(picture, spacing)), shift, n_stages)
+        with showing_progress("Segmenting") if is_lazy(picture.pixels) else nullcontext():
+            return self.segment_conformed(spec.conform(with_spacing(picture, spacing)), shift, n_stages)
 
     def segment_conformed(
         self, picture: Picture, shift: Shift | None = None, n_stages: int | None = None

@@ -5,10 +5,12 @@ import mmap
 import os
 import tempfile
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from msmodels.imaging.lazy import LazyArray, Region
 
 MAX_BYTES_IN_MEMORY = 2**27
 
@@ -45,6 +47,17 @@ def allocate_each(shapes: Sequence[tuple[int, ...]], dtype: DTypeLike) -> list[n
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     parts = np.split(allocate((int(ends[-1]),), dtype), ends[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def by_region(array: np.ndarray) -> Any:
+    """An array that may lie on disk, for a reader that slices it and does not `release` it."""
+
+    def read(region: Region) -> np.ndarray:
+        values = array[region].copy()
+        release(array)
+        return values
+
+    return LazyArray(array.shape, array.dtype, read)
 
 
 def release(*arrays: np.ndarray | None) -> None:

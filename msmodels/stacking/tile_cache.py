@@ -1,5 +1,6 @@
 """The feature planes of a large image's tiles, kept on disk so that the next stage need not compute them."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -13,6 +14,7 @@ import numpy as np
 MAX_BYTES = 2**32
 
 _SHARE_OF_FREE_SPACE = 1 / 4
+_FEW_PLANES = 8
 
 _lock = threading.Lock()
 _caches: "weakref.WeakSet[TileCache]" = weakref.WeakSet()
@@ -28,12 +30,18 @@ class TileCache:
         with _lock:
             _caches.add(self)
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Another process starts with an empty one."""
+        return TileCache, ()
+
     def put(self, key: Hashable, planes: np.ndarray, wanted: np.ndarray) -> None:
         """Keep those of the uint8 ``planes`` that are ``wanted``. The others come back as zeros."""
         size, numbers = planes[0].size, np.flatnonzero(wanted).tolist()
         with _lock, suppress(OSError):  # What a full disk refuses is computed again.
             used, free = sum(cache._size for cache in _caches), shutil.disk_usage(tempfile.gettempdir()).free
-            if used + size * len(numbers) > min(MAX_BYTES, _SHARE_OF_FREE_SPACE * (used + free)):
+            # A few planes, such as a network's scores, save much time for the room that they take.
+            most = math.inf if len(planes) <= _FEW_PLANES else MAX_BYTES
+            if used + size * len(numbers) > min(most, _SHARE_OF_FREE_SPACE * (used + free)):
                 return
             self._size += size * len(numbers)
             start = self._file.seek(0, os.SEEK_END)

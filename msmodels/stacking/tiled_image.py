@@ -1,10 +1,10 @@
 """One image as the stages see it: in tiles, with its pixel features."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import cv2
 import numpy as np
@@ -119,7 +119,7 @@ class TiledImage:
             return self._kept_planes(box, self.described)
         if self.described is not None:
             return self.described, whole(self.shape)
-        return self._new_planes(box)
+        return self._new_planes(box, self.features, box)
 
     def selections(self, source: PixelFeatures) -> tuple[PlaneSelection, ...]:
         return source.selections(self.normalization.channels, self.depth_spacing is not None)
@@ -127,27 +127,34 @@ class TiledImage:
     def _kept_planes(self, box: Box, tiles: _Tiles) -> tuple[tuple[np.ndarray, ...], Box]:
         selections = [list(filter(tiles.needed, self.selections(source))) for source in self.features]
         distance = max((selection.distance for own in selections for selection in own), default=0)
-        near, keys = self.around(box, distance, planes=0), [(n, str(box)) for n in range(len(selections))]
-        if len(kept := [found for key in keys if (found := tiles.cache.get(key)) is not None]) == len(keys):
-            return tuple(kept), near
-        described, outer = self._new_planes(box)
-        for key, planes, own in zip(keys, described, selections, strict=True):
-            wanted = np.zeros(len(planes), bool)
-            for selection in own:
-                wanted[selection.planes] = True
-            tiles.cache.put(key, planes[:, *within(near, outer)], wanted)
-        return described, outer
+        near = self.around(box, distance, planes=0)
+        kept = {number: tiles.cache.get((number, str(box))) for number in range(len(selections))}
+        missing = [number for number, planes in kept.items() if planes is None]
+        if missing:
+            described, outer = self._new_planes(box, [self.features[number] for number in missing], near)
+            for number, planes in zip(missing, described, strict=True):
+                wanted = np.zeros(len(planes), bool)
+                for selection in selections[number]:
+                    wanted[selection.planes] = True
+                tiles.cache.put((number, str(box)), planes[:, *within(near, outer)], wanted)
+            if len(missing) == len(kept):
+                return described, outer
+            for number, planes in zip(missing, described, strict=True):
+                kept[number] = np.ascontiguousarray(planes[:, *within(near, outer)])
+        return cast(tuple[np.ndarray, ...], tuple(kept.values())), near
 
-    def _new_planes(self, box: Box) -> tuple[tuple[np.ndarray, ...], Box]:
-        reaches = [
-            self.around(box, source.reach, ALIGNMENT, source.reach_in_planes) for source in self.features
-        ]
+    def _new_planes(
+        self, box: Box, sources: Sequence[PixelFeatures], least: Box
+    ) -> tuple[tuple[np.ndarray, ...], Box]:
+        """The planes of ``sources`` that are right for ``box``, in a box that covers at ``least`` another."""
+        reaches = [self.around(box, source.reach, ALIGNMENT, source.reach_in_planes) for source in sources]
+        reaches.append(grow(least, (0, 0, 0), self.shape, (1, ALIGNMENT, ALIGNMENT)))
         outer = tuple(
             slice(min(side.start for side in sides), max(side.stop for side in sides))
             for sides in zip(*reaches, strict=True)
         )
         values = self.values(outer)
-        return tuple(feature_planes(source, values, self.depth_spacing) for source in self.features), outer
+        return tuple(feature_planes(source, values, self.depth_spacing) for source in sources), outer
 
     def around(self, box: Box, reach: int, align: int = 1, planes: int | None = None) -> Box:
         """``box`` and all of the image within ``reach`` pixels of it, but no more than so many ``planes``."""

@@ -189,9 +189,11 @@ class OutputFolder:
             }
             write_marker(self.path, kept | new)
             undo.pop_all()
-        for folder in {(self.path / name).parent for name in removed} - {self.path}:
+        for folder in sorted(
+            {folder for name in removed for folder in Path(name).parents[:-1]}, reverse=True
+        ):
             with suppress(OSError):  # It is not empty.
-                folder.rmdir()
+                (self.path / folder).rmdir()
 
     def _undo_move(self, name: str, earlier: Path | None) -> None:
         if (self.staged / name).exists():  # It was never moved in.

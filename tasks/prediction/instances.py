@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
 from msmodels.reading.masks.numbered import OBJECT, object_classes
-from msmodels.reading.masks.writing import write_numbers
+from msmodels.reading.masks.writing import raster_suffix, write_numbers
 from msmodels.reading.settings import ImageReading, MaskReading
 from msmodels.stacking.objects.numbering import drop_small
 from msmodels.stacking.objects.segmenter import InstanceSegmentation, InstanceSegmenter
+from msmodels.stacking.storage import by_region
 from msmodels.tasks.prediction.model import PredictOptions
 from msmodels.tasks.prediction.objects import FoundObjects
 from msmodels.tasks.prediction.segmenter import SegmentedImage, SegmenterModel, coding_of
@@ -72,6 +73,6 @@ class NumberedImage(SegmentedImage):
 
     def write_mask(self, folder: Path, name: str, objects: FoundObjects | None) -> str:
         assert objects is not None
-        mask = f"masks/{name}.tif"
-        write_numbers(folder / mask, objects.numbers, len(objects.table), self.picture)
+        mask = f"masks/{name}{raster_suffix(self.picture)}"
+        write_numbers(folder / mask, by_region(objects.numbers), len(objects.table), self.picture)
         return mask

@@ -1,6 +1,7 @@
 """A classifier that maps large images, as the commands use it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -10,10 +11,10 @@ import pandas as pd
 
 from msmodels.dissimilarity.maps.mapping import map_tiles
 from msmodels.dissimilarity.maps.tile_map import TileMap
-from msmodels.imaging.banded import BandedPicture, conformed
+from msmodels.imaging.banded import BandedPicture
 from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.reading.masks.writing import mask_suffix, write_mask
+from msmodels.reading.masks.writing import RASTER_SUFFIXES, mask_suffix, write_mask
 from msmodels.reading.outlines.writing import outline_files, write_outlines
 from msmodels.stacking.objects.measurements import in_one_unit
 from msmodels.tasks.prediction.classifier import ClassifierModel
@@ -31,10 +32,10 @@ class MapModel(ClassifierModel):
     reads_by_region = True
 
     def conform(self, picture: Picture, options: PredictOptions) -> Picture:
-        return conformed(picture, self.input_spec(options))
+        return replace(self.input_spec(options), labelled="pixels").conform(picture)
 
     def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
-        (picture,) = cast(Sequence[BandedPicture], pictures)
+        (picture,) = map(BandedPicture.of, pictures)
         found = map_tiles(self.estimator, picture, options.tiling, options.shift)
         tiles, areas = (table.astype({"label": str}) for table in (found.to_frame(), found.areas()))
         shares = {f"share({row.label})": row.share for row in areas.iloc[: len(found.names) - 2].itertuples()}
@@ -44,7 +45,11 @@ class MapModel(ClassifierModel):
 
     def image_files(self, name: str, options: PredictOptions) -> list[str]:
         outlines = outline_files(name) if "outlines" in options.extras else []
-        return [f"masks/{name}.png", f"masks/{name}.tif", overlay_file(name), *outlines]
+        return [
+            *(f"masks/{name}{suffix}" for suffix in (".png", *RASTER_SUFFIXES)),
+            overlay_file(name),
+            *outlines,
+        ]
 
     def table_files(self, options: PredictOptions) -> list[str]:
         return [TILES, AREAS]
@@ -64,11 +69,12 @@ class MapModel(ClassifierModel):
         names = tuple(map(str, found.names))
         palette = tuple(f"#{colour.tobytes().hex()}" for colour in map_colours(found))
         coding = MaskCoding(names, tuple((value,) for value in range(len(names))), palette=palette)
-        mask = f"masks/{name}{mask_suffix(coding, picture.shape, picture.geo_tags)}"
+        mask = f"masks/{name}{mask_suffix(coding, picture.shape, picture)}"
         values = found.mask if mask.endswith(".png") else cast(np.ndarray, found.lazy_mask)
         write_mask(folder / mask, values, coding, picture)
         save(map_overlay(picture, found, areas, self.estimator.normalization_), folder / overlay_file(name))
         if "outlines" in extras:
             colours = dict(zip(names, map_colours(found).tolist(), strict=True))
-            write_outlines(folder, name, found.lazy_mask, dict(enumerate(names[:-1])), colours=colours)
+            classes, scale = dict(enumerate(names[:-1])), (picture.downsample,) * 2
+            write_outlines(folder, name, found.lazy_mask, classes, scale=scale, colours=colours)
         return {"mask": mask, "overlay": overlay_file(name)}

@@ -13,13 +13,13 @@ from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.imaging.lengths import UNCALIBRATED
 from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
-from msmodels.reading.masks.writing import write_numbers
+from msmodels.reading.masks.writing import raster_suffix, write_numbers
 from msmodels.reading.outlines.writing import write_outlines
 from msmodels.stacking.objects import measure_objects
 from msmodels.stacking.objects.crops import crops_of
 from msmodels.stacking.overlays import class_colours, outlined, preview_index
 from msmodels.stacking.segmentation import Segmentation
-from msmodels.stacking.storage import release
+from msmodels.stacking.storage import by_region, release
 from msmodels.tasks.prediction.object_crops import classify_crops, write_crop
 
 OBJECTS, SUMMARY = "objects.csv", "summary.csv"
@@ -27,8 +27,8 @@ OBJECTS, SUMMARY = "objects.csv", "summary.csv"
 _SAMPLED_SIDE = 512
 
 
-def numbers_file(name: str) -> str:
-    return f"objects/{name}.tif"
+def numbers_file(name: str, suffix: str) -> str:
+    return f"objects/{name}{suffix}"
 
 
 def background_of(coding: MaskCoding, numbers: np.ndarray) -> int | None:
@@ -108,7 +108,8 @@ class FoundObjects:
 
     def write(self, folder: Path, name: str, extras: Sequence[str]) -> dict[str, str]:
         """Write the numbered image and the ``extras``, and return the column with its path in ``folder``."""
-        write_numbers(folder / numbers_file(name), self.numbers, len(self.table), self.picture)
+        file = numbers_file(name, raster_suffix(self.picture))
+        write_numbers(folder / file, by_region(self.numbers), len(self.table), self.picture)
         if "outlines" in extras:
             (kinds, colours), scale = self._kinds(), (self.picture.downsample,) * 2
             names = dict(enumerate(kinds, 1))
@@ -116,7 +117,7 @@ class FoundObjects:
         if "crops" in extras:
             for number, crop in enumerate(crops_of(self.picture, self.table), 1):
                 write_crop(crop, folder / "crops" / f"{name}_{number}")
-        return {"objects": numbers_file(name)}
+        return {"objects": file}
 
     def _kinds(self) -> tuple[list[str], dict[str, list[int]]]:
         """Each object's label, or else its class, and the colour of each."""

@@ -1,6 +1,7 @@
 """Applying a model to files, a batch at a time. Nothing here needs Prefect, so ``predict`` starts at once."""
 
 import errno
+import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +15,9 @@ import pandas as pd
 from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.errors import InputError, naming, some
 from msmodels.evaluation.drift import TRAITS, appearance
+from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.picture import Picture
+from msmodels.imaging.workspace import Spread, Workspace, working_in
 from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.parts import with_parts
@@ -25,14 +28,12 @@ from msmodels.tasks.prediction.attempts import Attempts
 from msmodels.tasks.prediction.inputs import Input, batches, named_inputs
 from msmodels.tasks.prediction.kinds import as_asked
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
+from msmodels.tasks.prediction.resuming import Checkpoint, Tables
 from msmodels.threads import thread_map
 
 OK = "ok"
 PREDICTIONS = "predictions.csv"
 KILLS_ALLOWED = 2
-
-Tables = dict[str, pd.DataFrame]
-"""Tables by their file names."""
 
 _KILLED = "The process was killed repeatedly while it worked on this image, probably for lack of memory."
 _retrying_after_a_kill = threading.Lock()
@@ -43,6 +44,7 @@ class Request:
     """How to read and predict the inputs, and where to write.
 
     The rows of about ``drift_sample`` inputs, evenly spread, gain the `TRAITS` by which drift is measured.
+    ``spread`` shares out the tiles of a large image.
     """
 
     out: OutputFolder
@@ -50,6 +52,7 @@ class Request:
     reading: ImageReading
     options: PredictOptions
     drift_sample: int = 0
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True)
@@ -166,7 +169,8 @@ class _Predictor:
         """Delete any files that were written for the input, and give it a row with the reason."""
         for file in self.model.image_files(each.name, self.request.options):
             with suppress(OSError):
-                (self.request.out.staged / file).unlink()
+                path = self.request.out.staged / file
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
         return _status_only(each, f"{each.path}: {reason}")
 
     def _try(self, inputs: Sequence[Input]) -> list[_Result] | str:
@@ -178,7 +182,7 @@ class _Predictor:
                 raise
             return [self.failed(each, " ".join(error.problems)) for each in inputs]
         except Exception as error:
-            if isinstance(error, OSError) and _is_unwritable(self.request.out.staged, error):
+            if isinstance(error, OSError) and _is_unwritable(self.request.out.path, error):
                 raise
             if isinstance(error, MemoryError) or getattr(error, "code", None) == cv2.Error.StsNoMem:
                 return "There is not enough memory for this image."
@@ -187,13 +191,26 @@ class _Predictor:
     def _predict(self, inputs: Sequence[Input]) -> list[_Result]:
         images = thread_map(self._read, inputs)
         usable = [image for image in images if isinstance(image, Picture)]
+        if len(inputs) == 1 and usable and is_lazy(usable[0].pixels):
+            return [self._resumed(inputs[0], usable[0])]
         predictions = iter(self.model.predict(usable, self.request.options) if usable else ())
         return [
             _status_only(each, image)
             if isinstance(image, str)
-            else self._write(each, image, next(predictions))
+            else self._write(each, image, next(predictions), self.request.out.staged)
             for each, image in zip(inputs, images, strict=True)
         ]
+
+    def _resumed(self, each: Input, picture: Picture) -> _Result:
+        """Go on from whatever a killed run has kept of a large image."""
+        model, request = self.model, self.request
+        settings = model.estimator, request.reading, request.options, each.name, each.sampled
+        checkpoint = Checkpoint.of(request.attempts.checkpoints(each.entry), each.entry, picture, *settings)
+        if not checkpoint.is_finished:
+            with working_in(Workspace(checkpoint.tiles, request.spread)):
+                (prediction,) = model.predict([picture], request.options)
+            checkpoint.finish(*self._write(each, picture, prediction, checkpoint.empty_files()))
+        return _Result(*checkpoint.restore(request.out.staged))
 
     def _read(self, each: Input) -> Picture | str:
         """The conformed image, or else why the model cannot take it."""
@@ -205,8 +222,8 @@ class _Predictor:
         except InputError as error:
             return " ".join(error.problems)
 
-    def _write(self, each: Input, picture: Picture, prediction: Prediction) -> _Result:
-        files = prediction.write(self.request.out.staged, each.name)
+    def _write(self, each: Input, picture: Picture, prediction: Prediction, folder: Path) -> _Result:
+        files = prediction.write(folder, each.name)
         traits = dict(zip(TRAITS, appearance(picture.pixels), strict=True)) if each.sampled else {}
         for table in prediction.tables.values():
             table.insert(0, "path", each.path)

@@ -16,11 +16,12 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.lazy import LazyArray, Region
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
 from msmodels.reading.masks.values import parse_classes
-from msmodels.reading.masks.writing import mask_suffix, write_maps, write_mask
+from msmodels.reading.masks.writing import RASTER_SUFFIXES, mask_suffix, raster_suffix, write_maps, write_mask
 from msmodels.reading.outlines.writing import outline_files, write_outlines
 from msmodels.reading.settings import ImageReading, MaskReading
 from msmodels.stacking.objects.measurements import in_one_unit
@@ -28,7 +29,7 @@ from msmodels.stacking.objects.splitting import objects_of
 from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
 from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.storage import by_region, release
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 from msmodels.tasks.prediction.object_crops import object_classifier
 from msmodels.tasks.prediction.objects import OBJECTS, SUMMARY, FoundObjects, background_of, numbers_file
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 LONGEST_OVERLAY = 4096
 
-_ENDINGS = {"probabilities": ".tif", "uncertainty": ".tif", "overlays": ".png"}
+_ENDINGS = {"probabilities": RASTER_SUFFIXES, "uncertainty": RASTER_SUFFIXES, "overlays": (".png",)}
 
 
 class SegmenterModel(ImageModel):
@@ -53,6 +54,7 @@ class SegmenterModel(ImageModel):
     estimator_type = MSSLSegmenter
     kind = "a segmenter"
     extras = (*_ENDINGS, "objects", "outlines", "split", "crops", "classify")
+    reads_by_region = True
     needs_masks = True
 
     def __init__(self, estimator: MSSLSegmenter) -> None:
@@ -83,10 +85,13 @@ class SegmenterModel(ImageModel):
 
     def image_files(self, name: str, options: PredictOptions) -> list[str]:
         # The mask's format is known only once the image has been read.
-        maps = [f"{extra}/{name}{_ENDINGS[extra]}" for extra in options.extras if extra in _ENDINGS]
+        maps = [f"{extra}/{name}{ending}" for extra in options.extras for ending in _ENDINGS.get(extra, ())]
         outlines = outline_files(name) if "outlines" in options.extras else []
-        numbered = [numbers_file(name)] if self.lists_objects(options) else []
-        return [f"masks/{name}.png", f"masks/{name}.tif", *maps, *outlines, *numbered]
+        masks = [f"masks/{name}{suffix}" for suffix in (".png", *RASTER_SUFFIXES)]
+        numbered = (
+            [numbers_file(name, suffix) for suffix in RASTER_SUFFIXES] if self.lists_objects(options) else []
+        )
+        return [*masks, *maps, *outlines, *numbered]
 
     def table_files(self, options: PredictOptions) -> list[str]:
         return [OBJECTS, SUMMARY] if self.lists_objects(options) else []
@@ -152,14 +157,17 @@ class SegmentedImage:
         return replace(coding, ignored=(next(value for value in count() if not coding.knows(value)),))
 
     @cached_property
-    def numbers(self) -> np.ndarray:
+    def numbers(self) -> Any:
         """Each pixel's class. One without data is unlabelled, or background if masks have no such value."""
-        if self.picture.nodata is None:
-            return self.segmentation.numbers
-        coding, numbers = self.coding, allocate(self.segmentation.shape, np.int16)
-        numbers[...] = self.segmentation.numbers
-        numbers[self.picture.nodata] = UNLABELLED if coding.ignored else coding.background
-        return numbers
+        numbers, nodata, coding = by_region(self.segmentation.numbers), self.picture.nodata, self.coding
+        if nodata is None:
+            return numbers
+        absent = np.array(UNLABELLED if coding.ignored else coding.background, np.int16)
+
+        def read(region: Region) -> np.ndarray:
+            return np.where(nodata[region], absent, numbers[region])
+
+        return LazyArray(numbers.shape, np.int16, read)
 
     def write(
         self, folder: Path, name: str, extras: Sequence[str], objects: FoundObjects | None = None
@@ -169,13 +177,13 @@ class SegmentedImage:
         Overlays and outlines show the ``objects`` if there are any, and else the classes.
         """
         coding, columns = self.coding, {"mask": self.write_mask(folder, name, objects)}
-        paths = {extra: folder / extra / f"{name}{ending}" for extra, ending in _ENDINGS.items()}
+        paths = {extra: folder / extra / f"{name}{raster_suffix(self.picture)}" for extra in _ENDINGS}
         if "probabilities" in extras:
             self._write_maps(paths["probabilities"], shares, len(coding.classes))
         if "uncertainty" in extras:
             self._write_maps(paths["uncertainty"], lambda maps: uncertainty_of(shares(maps))[None], 1)
         if "overlays" in extras:
-            with replacing(paths["overlays"]) as temporary:
+            with replacing(folder / "overlays" / f"{name}.png") as temporary:
                 Image.fromarray(self.overlay(LONGEST_OVERLAY, objects)).save(temporary, compress_level=3)
         if objects:
             return columns | objects.write(folder, name, extras)
@@ -185,12 +193,17 @@ class SegmentedImage:
             }
             colours = class_colours(len(coding.classes), coding.background).tolist()
             write_outlines(
-                folder, name, self.numbers, names, colours=dict(zip(coding.classes, colours, strict=True))
+                folder,
+                name,
+                self.numbers,
+                names,
+                scale=(self.picture.downsample,) * 2,
+                colours=dict(zip(coding.classes, colours, strict=True)),
             )
         return columns
 
     def write_mask(self, folder: Path, name: str, objects: FoundObjects | None) -> str:
-        mask = f"masks/{name}{mask_suffix(self.coding, self.segmentation.shape, self.picture.geo_tags)}"
+        mask = f"masks/{name}{mask_suffix(self.coding, self.segmentation.shape, self.picture)}"
         write_mask(folder / mask, self.numbers, self.coding, self.picture)
         return mask
 
@@ -223,7 +236,7 @@ class SegmentedImage:
             release(maps)
             values = derive(maps[:, plane, run])[channel]
             if picture.nodata is not None:
-                values[picture.nodata.reshape(maps.shape[1:])[plane, run]] = np.nan
+                values[picture.nodata[(plane, run)[3 - picture.nodata.ndim :]]] = np.nan
             return values
 
         write_maps(path, rows, self.segmentation.shape, channels, picture)

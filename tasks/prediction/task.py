@@ -1,9 +1,11 @@
 """Prediction as a task, for the flows that run from the Prefect UI, on a schedule or over Dask."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from msmodels.errors import InputError
 from msmodels.reading.listing import Entry
@@ -14,6 +16,7 @@ from msmodels.tasks.prediction.predict import Predicted, Request, merge, plan, p
 from msmodels.tasks.reports.artifacts import publish_table
 from msmodels.tasks.runtime.store import Ref, put_file, put_table
 from msmodels.tasks.runtime.task import task
+from msmodels.threads import thread_map
 
 
 def stored_model(path: Path) -> Ref:
@@ -36,10 +39,17 @@ def loaded_model(model: Ref) -> ImageModel:
 def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predicted:
     """A row for each entry, in their order."""
     loaded = loaded_model(model)
-    parts = predict_files.map(plan(entries, loaded, request), model, request)
-    predicted = merge(
-        [{file: ref.table() for file, ref in part.items()} for part in parts], loaded, request.options
-    )
+    batches = plan(entries, loaded, request)
+    small = [batch for batch in batches if not _is_large(batch)]
+    stored = iter(predict_files.map(small, model, request) if small else ())
+    # A large image is led from here, and each task takes some of its tiles.
+    parts = [
+        predict_batch(batch, loaded, replace(request, spread=_spread))
+        if _is_large(batch)
+        else {file: ref.table() for file, ref in next(stored).items()}
+        for batch in batches
+    ]
+    predicted = merge(parts, loaded, request.options)
     publish_table("predictions", predicted.table.round(4), "Predictions")
     return predicted
 
@@ -50,3 +60,17 @@ def predict_files(batch: Sequence[Input], model: Ref, request: Request) -> dict[
     return {
         file: put_table(table) for file, table in predict_batch(batch, loaded_model(model), request).items()
     }
+
+
+@task("predict tiles", cached=False)
+def predict_tiles(tiles: Sequence[Any], function: Callable[[Any], object]) -> None:
+    """Predict some of a large image's tiles, into the folder that keeps them."""
+    thread_map(function, tiles)
+
+
+def _spread(function: Callable[[Any], object], batches: Sequence[Sequence[Any]]) -> None:
+    predict_tiles.map(batches, function)
+
+
+def _is_large(batch: Sequence[Input]) -> bool:
+    return any(each.entry.is_large for each in batch)

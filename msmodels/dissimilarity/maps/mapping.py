@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,10 +16,10 @@ from msmodels.dissimilarity.parameters import Shift, Tiling
 from msmodels.errors import InputError
 from msmodels.imaging.banded import BandedPicture
 from msmodels.imaging.input_spec import resized
-from msmodels.progress import counted
+from msmodels.imaging.workspace import resumable_map
 
 if TYPE_CHECKING:
-    from msmodels.dissimilarity.classifier import DissimilarityClassifier
+    from msmodels.dissimilarity.classifier import Assessment, DissimilarityClassifier
 
 _TILES_AT_ONCE = 2048
 _CONTEXT_SIGMA = 0.5  # In tiles.
@@ -40,14 +40,19 @@ def map_tiles(
             f"The image is {image.shape[1]}×{image.shape[0]}, and a tile of it would be "
             f"{shape[1] * factor:.0f}×{shape[0] * factor:.0f}. It shows too little to be mapped."
         )
-    cutter = _Cutter(image, down, across, factor)
-    tiles, parts = cutter.tiles(), []
-    for first in tiles:
-        some_tiles = chain([first], islice(tiles, _TILES_AT_ONCE - 1))
-        parts.append(classifier.assess_conformed(some_tiles, shift))
-    if not parts:
+    runs = _runs_of_rows(down, across)
+
+    def assess(number: int) -> tuple[Assessment | None, np.ndarray, np.ndarray | None]:
+        cutter = _Cutter(image, down.starts[runs[number]], down.size, across, factor)
+        tiles = cutter.tiles()
+        first = next(tiles, None)
+        found = None if first is None else classifier.assess_conformed(chain([first], tiles), shift)
+        return found, cutter.coverage, cutter.missing
+
+    assessments, coverages, gaps = zip(*resumable_map(assess, len(runs), "band"), strict=True)
+    if not (parts := list(filter(None, assessments))):
         raise InputError("Every pixel of the image is marked as missing.")
-    found, weights = parts[0].followed_by(parts[1:]), cutter.coverage
+    found, weights = parts[0].followed_by(parts[1:]), np.concatenate(coverages)
     rows, columns = np.nonzero(weights)
 
     values = np.zeros((*weights.shape, len(found.classes) + 1), np.float32)
@@ -60,7 +65,9 @@ def map_tiles(
     # A tile across the border of two classes is often novel, so one tile that is not makes a cell known.
     cells = np.where(means[..., -1] > 0, chosen, count).astype(np.min_scalar_type(count + 1))
     corners = np.column_stack([down.starts[rows], across.starts[columns]])
-    mask = LazyMask(cells, down, across, cutter.missing, count + 1)
+    mask = LazyMask(
+        cells, down, across, _all_missing(gaps, down.starts[[run.start for run in runs]], image), count + 1
+    )
     return TileMap(found, corners, probabilities, mask, image.spacing, image.unit)
 
 
@@ -81,24 +88,46 @@ def tile_shape(classifier: DissimilarityClassifier, tile: int | None) -> tuple[i
     return tile, tile
 
 
-class _Cutter:
-    """Cuts tiles, and notes meanwhile the share of each that has data, and which pixels are ``missing``."""
+def _runs_of_rows(down: TileAxis, across: TileAxis) -> list[slice]:
+    """The rows of tiles that are assessed together."""
+    height = max(1, _TILES_AT_ONCE // len(across.starts))
+    return [slice(top, top + height) for top in range(0, len(down.starts), height)]
 
-    def __init__(self, image: BandedPicture, down: TileAxis, across: TileAxis, factor: float) -> None:
-        self.image, self.down, self.across, self.factor = image, down, across, factor
-        self.coverage = np.ones((len(down.starts), len(across.starts)), np.float32)
+
+def _all_missing(
+    parts: Sequence[np.ndarray | None], tops: np.ndarray, image: BandedPicture
+) -> np.ndarray | None:
+    if all(part is None for part in parts):
+        return None
+    missing = np.zeros((image.shape[0], math.ceil(image.shape[1] / 8)), np.uint8)
+    for top, part in zip(tops, parts, strict=True):
+        if part is not None:
+            missing[top : top + len(part)] = part
+    return missing
+
+
+class _Cutter:
+    """Cuts the tiles that start at the rows ``tops``.
+
+    It notes meanwhile the share of each that has data, and which pixels of those rows are ``missing``.
+    """
+
+    def __init__(
+        self, image: BandedPicture, tops: np.ndarray, height: int, across: TileAxis, factor: float
+    ) -> None:
+        self.image, self.tops, self.height, self.across, self.factor = image, tops, height, across, factor
+        self.coverage = np.ones((len(tops), len(across.starts)), np.float32)
         self.missing: np.ndarray | None = None
 
     def tiles(self) -> Iterator[np.ndarray]:
         """Those that have any data, at the pixel size of the training images."""
-        height, width = self.image.shape
-        for top, coverage in zip(counted(self.down.starts, "row"), self.coverage, strict=True):
-            rows = slice(top, top + self.down.size)
-            pixels, nodata = self.image.band(rows)
+        for top, coverage in zip(self.tops, self.coverage, strict=True):
+            pixels, nodata = self.image.band(slice(top, top + self.height))
             if nodata is not None:
+                bits, offsets = np.packbits(nodata, axis=1), self.tops - self.tops[0]
                 if self.missing is None:
-                    self.missing = np.zeros((height, math.ceil(width / 8)), np.uint8)
-                self.missing[rows] = np.packbits(nodata, axis=1)
+                    self.missing = np.zeros((offsets[-1] + self.height, bits.shape[1]), np.uint8)
+                self.missing[top - self.tops[0] :][: len(bits)] = bits
             for number, left in enumerate(self.across.starts):
                 box = np.s_[:, left : left + self.across.size]
                 if nodata is not None:

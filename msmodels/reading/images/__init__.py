@@ -28,7 +28,7 @@ from msmodels.reading.images.decoding import open_raster
 from msmodels.reading.images.nodata import fill, missing_pixels, read_for_filling
 from msmodels.reading.images.palettes import is_colour_map
 from msmodels.reading.images.raster import Pages, Raster
-from msmodels.reading.images.reduction import reduced, reduction_for
+from msmodels.reading.images.reduction import reduced, reduction_for, sampled
 from msmodels.reading.listing import Entry
 from msmodels.reading.part import Part
 from msmodels.reading.settings import ImageReading
@@ -109,7 +109,7 @@ def loaded(picture: Picture, region: Region = ()) -> Picture:
     if not region:
         check_size(pixels.shape[:-1], pixels.shape[-1])
     nodata = None if nodata is None else nodata[region]
-    return replace(picture, pixels=pixels[region], nodata=nodata if np.any(nodata) else None)
+    return replace(picture, pixels=pixels[region], nodata=nodata if np.any(nodata) else None, as_read=None)
 
 
 def _picture(
@@ -119,13 +119,8 @@ def _picture(
         picture = _at_resolution(open_raster(path, reading.pages, default_pages, part), reading)
         is_scan = isinstance(picture.origin, NiftiOrigin)
         is_large = math.prod(picture.pixels.shape[:-1]) > regions.MOST_PIXELS_READ_WHOLE
-        if (
-            by_region
-            and is_large
-            and is_lazy(picture.pixels)
-            and not is_scan
-            and reading.brightness != "relative"
-        ):
+        needs_all_values = is_scan or reading.brightness == "relative"
+        if by_region and is_large and is_lazy(picture.pixels) and not needs_all_values:
             return with_overrides(_with_original(picture, picture.pixels, reading), reading)
         original = loaded(picture)
         picture = canonical(original)
@@ -148,7 +143,13 @@ def _at_resolution(raster: Raster, reading: ImageReading) -> Picture:
     nearest = max(own for own in levels if factor % own == 0)
     level = with_pixel_size(_shown_by_region(replace(raster, values=levels[nearest])), reading.pixel_size)
     level = replace(level, resolution=reading.resolution)
-    return level if factor == 1 else reduced(level, nearest, factor)
+    picture = level if factor == 1 else reduced(level, nearest, factor)
+    pixels: Any = picture.pixels
+    if is_lazy(pixels) and (coarsest := max(own for own in levels if own <= pixels.step * factor)) > factor:
+        coarse, step = replace(raster, values=levels[coarsest]), pixels.step * factor / coarsest
+        counts = [math.ceil(side / pixels.step) for side in pixels.shape[-3:-1]]
+        pixels.quick_overview = lambda: sampled(_shown_by_region(coarse).pixels, step, counts)
+    return picture
 
 
 def _shown_by_region(raster: Raster) -> Picture:

@@ -1,6 +1,7 @@
 """Reading an image at a lower resolution than its file's."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +48,14 @@ def reduced(level: Picture, level_factor: int, factor: int) -> Picture:
         downsample=factor,
         notes=(*level.notes, f"read at 1/{factor} of the file's resolution"),
     )
+
+
+def sampled(pixels: np.ndarray, step: float, counts: Sequence[int]) -> np.ndarray:
+    """So many rows and columns that lie ``step`` apart, which need not be a whole number."""
+    stride = int(step)
+    values = pixels[..., ::stride, ::stride, :]
+    rows, columns = (np.rint(np.arange(count) * step / stride).astype(int) for count in counts)
+    return values.take(rows, axis=-3, mode="clip").take(columns, axis=-2, mode="clip")
 
 
 def _any_in_block(missing: np.ndarray, factor: int, grid: tuple[int, ...]) -> Any:

@@ -4,7 +4,6 @@ import math
 import zlib
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,14 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.imaging.lengths import MICROMETRES
+from msmodels.imaging.origin import NiftiOrigin, SlideOrigin, ZarrOrigin
 from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
+from msmodels.reading.masks.in_register import write_nifti, write_pyramid, write_zarr
+from msmodels.reading.masks.strips import Layer
 from msmodels.reading.masks.values import value_colour
+
+RASTER_SUFFIXES = (".tif", ".nii.gz", ".zarr")
 
 _LARGEST_PNG = 50_000_000
 _STRIP_ROWS = 256
@@ -24,10 +28,18 @@ _IMAGEJ_UNITS = {None: "pixel", "µm": "um", "Å": r"\u00C5"}  # Its description
 _LARGEST_CLASSIC_TIFF = 2**32 - 2**26
 
 
-def mask_suffix(coding: MaskCoding, shape: tuple[int, ...], geo_tags: tuple[Any, ...] = ()) -> str:
-    """``.png``, but ``.tif`` for a volume, a huge image, a GeoTIFF, or values that a PNG cannot hold."""
-    fits = _sample(coding).dtype in (np.uint8, np.uint16) and not geo_tags
-    return ".png" if fits and len(shape) == 2 and math.prod(shape) <= _LARGEST_PNG else ".tif"
+def mask_suffix(coding: MaskCoding, shape: tuple[int, ...], like: Picture) -> str:
+    """``.png`` for an ordinary picture whose values a PNG can hold, and otherwise the `raster_suffix`."""
+    sample = _sample(coding)
+    if sample.ndim == 2 and isinstance(like.origin, NiftiOrigin):
+        return ".tif"
+    fits = sample.dtype in (np.uint8, np.uint16) and not (like.geo_tags or like.origin)
+    return ".png" if fits and len(shape) == 2 and math.prod(shape) <= _LARGEST_PNG else raster_suffix(like)
+
+
+def raster_suffix(like: Picture) -> str:
+    """Which of the `RASTER_SUFFIXES` the results for a picture have."""
+    return {NiftiOrigin: ".nii.gz", ZarrOrigin: ".zarr"}.get(type(like.origin), ".tif")
 
 
 def write_mask(path: Path, labels: np.ndarray, coding: MaskCoding, like: Picture) -> None:
@@ -44,22 +56,20 @@ def write_mask(path: Path, labels: np.ndarray, coding: MaskCoding, like: Picture
         with replacing(path) as unfinished:
             image.save(unfinished, compress_level=3, dpi=_png_density(like.spacing, like.unit))
         return
-    _write_tiff(
-        path,
-        lambda index: coding.encode(labels[index]),
-        dict(zip("ZYX"[-labels.ndim :], labels.shape, strict=True)) | ({"S": 3} if colour else {}),
-        sample.dtype,
-        like,
-        photometric="rgb" if colour else None,
-        colormap=_colours(coding).T * np.uint16(257) if indexed else None,
-    )
+    axes = dict(zip("ZYX"[-labels.ndim :], labels.shape, strict=True)) | ({"S": 3} if colour else {})
+    options: dict[str, Any] = {"photometric": "rgb"} if colour else {}
+    if indexed:
+        options["colormap"] = _colours(coding).T * np.uint16(257)
+    _write(path, Layer(lambda index: coding.encode(labels[index]), axes, sample.dtype), like, **options)
 
 
 def write_numbers(path: Path, objects: np.ndarray, count: int, like: Picture) -> None:
-    """Write an image of objects numbered up to ``count`` as a TIFF, in 16 bits if those can hold it."""
+    """Write an image of objects numbered up to ``count``, in 16 bits if those can hold it."""
     dtype = np.dtype(np.uint16 if count < 2**16 else np.uint32)
     axes = dict(zip("ZYX"[-objects.ndim :], objects.shape, strict=True))
-    _write_tiff(path, lambda index: objects[index].astype(dtype), axes, dtype, like, photometric="minisblack")
+    _write(
+        path, Layer(lambda index: objects[index].astype(dtype), axes, dtype), like, photometric="minisblack"
+    )
 
 
 def write_maps(
@@ -69,27 +79,30 @@ def write_maps(
     count: int,
     like: Picture,
 ) -> None:
-    """Write ``count`` float maps as the channels of a TIFF, from ``rows(plane, channel, rows)``."""
+    """Write ``count`` float maps as the channels of one file, from ``rows(plane, channel, rows)``."""
     *depth, height, width = shape
     axes = ({"Z": depth[0]} if depth else {}) | {"C": count, "Y": height, "X": width}
     strip: Callable[..., np.ndarray] = rows if depth else partial(rows, 0)
     # Map software reads the bands of one page, and ImageJ a page for each channel.
     bands = {"photometric": "minisblack", "planarconfig": "separate"} if like.geo_tags and count > 1 else {}
-    _write_tiff(path, lambda index: strip(*index), axes, np.dtype(np.float32), like, **bands)
+    _write(path, Layer(lambda index: strip(*index), axes, np.dtype(np.float32)), like, **bands)
 
 
-def _write_tiff(
-    path: Path,
-    strip: Callable[[tuple[Any, ...]], np.ndarray],
-    axes: dict[str, int],
-    dtype: np.dtype,
-    like: Picture,
-    **options: Any,
-) -> None:
+def _write(path: Path, layer: Layer, like: Picture, **tiff_options: Any) -> None:
+    match like.origin:
+        case NiftiOrigin() as origin if path.suffix == ".gz":
+            write_nifti(path, layer, origin, like.downsample)
+        case ZarrOrigin() as origin if path.suffix == ".zarr":
+            write_zarr(path, layer, origin, like.downsample)
+        case SlideOrigin():
+            write_pyramid(path, layer, like, **tiff_options)
+        case _:
+            _write_tiff(path, layer, like, **tiff_options)
+
+
+def _write_tiff(path: Path, layer: Layer, like: Picture, **options: Any) -> None:
     """Strips are asked for and compressed one at a time, so an image may have any size."""
-    spacing, unit, geo_tags = like.spacing, like.unit, like.geo_tags
-    pages = [range(size) for axis, size in axes.items() if axis in "ZC"]
-    runs = [slice(top, top + _STRIP_ROWS) for top in range(0, axes["Y"], _STRIP_ROWS)]
+    spacing, unit, geo_tags, axes, dtype = like.spacing, like.unit, like.geo_tags, layer.axes, layer.dtype
     huge = math.prod(axes.values()) * dtype.itemsize > _LARGEST_CLASSIC_TIFF
     imagej = not (huge or geo_tags) and dtype in (np.uint8, np.uint16, np.int16, np.float32)
     metadata: dict[str, object] = {"axes": "".join(axes)}
@@ -106,7 +119,7 @@ def _write_tiff(
     with replacing(path) as unfinished:
         tifffile.imwrite(
             unfinished,
-            (zlib.compress(strip(index).tobytes(), 1) for index in product(*pages, runs)),
+            (zlib.compress(strip.tobytes(), 1) for _, _, strip in layer.strips(_STRIP_ROWS)),
             shape=tuple(axes.values()),
             dtype=dtype,
             bigtiff=huge,

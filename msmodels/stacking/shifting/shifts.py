@@ -12,11 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from msmodels.errors import InputError
+from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.limits import check_size
 from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import Shape, tiles
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tile_files import fill_tiles, tiled_array
 from msmodels.stacking.tiled_image import TILE_PIXELS, TiledImage
 from msmodels.threads import thread_map
 
@@ -65,14 +67,15 @@ def shrunk(image: TiledImage, factor: float, n_jobs: int | None) -> TiledImage:
     if shape == image.shape:
         return image
     channels = image.normalization.channels
-    check_size(shape, channels)
-    pixels = allocate((*shape, channels), np.float32)
+    check_size(shape, channels, by_region=is_lazy(image.pixels))
+    boxes = tiles(shape, int(TILE_PIXELS / max(1, factor) ** 2))
+    pixels = tiled_array(image.pixels, "resized", (*shape, channels), np.float32, boxes, axis=0)
 
     def resize(box: tuple[slice, ...]) -> None:
         pixels[box] = np.moveaxis(image.resampled(shape[1:], box), 0, -1)
         release(pixels, image.pixels)
 
-    thread_map(resize, tiles(shape, int(TILE_PIXELS / max(1, factor) ** 2)), n_jobs)
+    fill_tiles(pixels, resize, boxes, n_jobs, "resizing")
     return replace(
         image,
         pixels=pixels,

@@ -76,7 +76,7 @@ def test_a_jpeg_with_more_levels_is_refused(read_masks):
 @pytest.mark.parametrize("mask", [BANDS, indexed(BANDS), COLOURS[BANDS]], ids=["grey", "palette", "rgb"])
 def test_predictions_are_written_as_the_masks_were(read_masks, tmp_path, mask):
     dataset = read_masks({"a.png": mask})
-    path = tmp_path / f"out{mask_suffix(dataset.coding, BANDS.shape)}"
+    path = tmp_path / f"out{mask_suffix(dataset.coding, BANDS.shape, Picture(BANDS))}"
     write_mask(path, dataset.masks[0], dataset.coding, dataset.pictures[0])
     written, original = Image.open(path), Image.open(tmp_path / "set/masks/a.png")
     assert_array_equal(np.asarray(written), np.asarray(original))
@@ -92,7 +92,7 @@ def test_predictions_are_written_as_the_masks_were(read_masks, tmp_path, mask):
 def test_a_volume_is_written_as_tiff_with_its_spacing(tmp_path, rng, values, palette):
     coding = MaskCoding(("a", "b"), tuple((value,) for value in values), palette=palette)
     labels = rng.integers(0, 2, (3, 300, 7))
-    path = tmp_path / f"out{mask_suffix(coding, labels.shape)}"
+    path = tmp_path / f"out{mask_suffix(coding, labels.shape, Picture(labels))}"
     write_mask(path, labels, coding, Picture(labels[..., None], (2.0, 0.5, 0.25), "µm"))
     written = read_mask(path)
     lookup = np.array(list(map(coding.label, coding.translate(written.inventory))))

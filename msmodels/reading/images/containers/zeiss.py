@@ -11,6 +11,8 @@ from pylibCZIrw.czi import open_czi
 
 from msmodels.errors import InputError
 from msmodels.imaging.lazy import Region
+from msmodels.imaging.origin import SlideOrigin
+from msmodels.reading.images.regions import MOST_PIXELS_READ_WHOLE
 from msmodels.reading.images.series import Level, Series
 
 _CHUNK_SIDE = 2048
@@ -47,4 +49,5 @@ def _series(file: Any, metadata: ElementTree.Element, scene: int | None, frame: 
         [Level.of_frames(shape, pixel.dtype, len(outer), read)._replace(chunks=chunks)],
         steps={each.get("Id", ""): (float(each.findtext("Value") or 0) * 1e6, "µm") for each in distances},
         channel_names=[channel.get("Name", "") for channel in channels],
+        origin=SlideOrigin() if frame.h * frame.w > MOST_PIXELS_READ_WHOLE else None,
     )
