@@ -1,8 +1,13 @@
 import signal
 
+import numpy as np
 import pytest
+import tifffile
+from PIL import Image
 
+from msmodels import MSSLSegmenter
 from tests.integration.machines import NO_TELEMETRY, model_bytes
+from tests.toy_scenes import scene, scenes
 
 pytestmark = pytest.mark.integration
 
@@ -51,3 +56,16 @@ def test_a_local_cluster_predicts_as_threads_do_and_leaves_no_process(
     )
     assert {"predictions.csv", "objects.csv", "5.png"} <= set(dask)
     assert dask == threads
+
+
+def test_workers_share_the_tiles_of_one_slide(machine, cluster):
+    address, workers = cluster
+    model = MSSLSegmenter.paper(scales=(2,), samples_per_image=500, n_estimators=5).fit(*scenes(range(3)))
+    model.save(machine.folder / "model.msm")
+    image = scene(7)[0]
+    tifffile.imwrite(machine.folder / "slide.tif", np.tile(image, (91, 91, 1)), tile=(512, 512))
+    machine.run("predict", "model.msm", "slide.tif", "--out", "out", "--dask", address, TEST_TRIPWIRE=None)
+    expected = model.predict([np.tile(image, (3, 3, 1))])[0][64:128, 64:128]
+    mask = np.asarray(Image.open(machine.folder / "out/masks/slide.png"))
+    np.testing.assert_array_equal(mask[64:-64, 64:-64], np.tile(expected, (89, 89)))
+    assert all("predict tiles" in worker.log.read_text() for worker in workers)
