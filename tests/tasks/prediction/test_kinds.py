@@ -20,7 +20,7 @@ class RowMeans(ImageModel):
     ingest_test_set = score = findings = None
 
     def input_spec(self, options):
-        return Mock(pages=None, conform=lambda picture: picture)
+        return Mock(pages=None, resolution=None, chosen_channels=(), conform=lambda picture: picture)
 
     def predict(self, pictures, options):
         (picture,) = pictures
@@ -65,7 +65,7 @@ def test_predict_writes_the_columns_files_and_tables_of_a_new_kind(model_file, t
 
 
 def test_a_flow_opens_its_model_once(model_file):
-    assert isinstance(task._loaded(task.stored_model(model_file)), RowMeans)
+    assert isinstance(task.loaded_model(task.stored_model(model_file)), RowMeans)
     kinds.load.assert_called_once()
 
 
