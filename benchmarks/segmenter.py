@@ -23,7 +23,7 @@ from benchmarks.segmentation_data import (
     stroked,
     turned,
 )
-from benchmarks.small_unet import SmallUNet
+from benchmarks.unets import SmallUNet
 from msmodels import MSSLSegmenter
 
 _SHIFTS = {"shift=0": 0, "Default": "auto"}

@@ -8,6 +8,8 @@ from msmodels.model_file.records import record
 from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.unet.scores import probabilities
 
+_LEAST = np.float32(1e-4)  # Neither side can rule a class out alone.
+
 
 @record("segmenter.blend")
 @dataclass(frozen=True)
@@ -31,5 +33,16 @@ class Blend:
         if self.averaged and earlier is not None:
             likelihoods = (likelihoods + earlier.reshape(likelihoods.shape) / np.float32(CERTAIN)) / 2
         if self.vote:
-            likelihoods = likelihoods + np.float32(self.vote) * (probabilities(network) - likelihoods)
+            likelihoods = pooled(likelihoods, probabilities(network), self.vote)
         return likelihoods
+
+
+def pooled(trees: np.ndarray, network: np.ndarray, vote: float) -> np.ndarray:
+    """The weighted geometric mean of two probabilities (classes, pixels), in which the surer one counts more.
+
+    An arithmetic mean would leave every disagreement between two sure sides to the larger weight.
+    """
+    logarithms = np.log(trees + _LEAST)
+    logarithms += np.float32(vote) * (np.log(network + _LEAST) - logarithms)
+    means = np.exp(logarithms, out=logarithms)
+    return means / means.sum(axis=0)

@@ -1,10 +1,9 @@
 """The pretrained encoder, and the larger network over it."""
 
-import re
-
 import numpy as np
 import pytest
 
+from benchmarks.unets import timm_name
 from msmodels import MSSLSegmenter, load
 from msmodels.errors import InputError
 from msmodels.pretrained import hub
@@ -14,23 +13,6 @@ from tests.toy_scenes import QUICK, scenes
 
 needs_torch = pytest.mark.integration
 PICTURES = np.random.default_rng(0).standard_normal((2, 48, 64, 3), np.float32)
-
-
-def in_timms_words(key):
-    key = key.replace("embedder.embedder.convolution", "conv1").replace(
-        "embedder.embedder.normalization", "bn1"
-    )
-    if found := re.fullmatch(
-        r"encoder.stages.(\d).layers.(\d).(?:layer.(\d)|shortcut).(conv|norm)\w*.(.*)", key
-    ):
-        stage, block, layer, kind, rest = found.groups()
-        name = (
-            f"downsample.{int(kind == 'norm')}"
-            if layer is None
-            else f"{kind.replace('norm', 'bn')}{int(layer) + 1}"
-        )
-        return f"layer{int(stage) + 1}.{block}.{name}.{rest}"
-    return key
 
 
 @pytest.fixture
@@ -45,7 +27,7 @@ def reference(tmp_path):
     for key, values in model.eval().requires_grad_(False).state_dict().items():
         if "normalization" in key and values.ndim:
             values.uniform_(*((0.5, 1) if key.endswith(("weight", "var")) else (-0.2, 0.2)))
-    save_file({in_timms_words(key): own for key, own in model.state_dict().items()}, tmp_path / hub.WEIGHTS)
+    save_file({timm_name(key): own for key, own in model.state_dict().items()}, tmp_path / hub.WEIGHTS)
     return model
 
 

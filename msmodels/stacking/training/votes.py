@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from msmodels.evaluation.segmentation import overlap
+from msmodels.stacking.blend import pooled
 from msmodels.stacking.training.sampling import Samples
 
-SCRATCH_VOTE, PRETRAINED_VOTE = 0.3, 0.6
+SCRATCH_VOTE, PRETRAINED_VOTE = 0.25, 0.6
 """The usual shares of a network without a pretrained encoder, and with one."""
 
 _VOTES = np.arange(1, 10) / 10
@@ -30,7 +31,7 @@ def best_vote(
 
     def overlaps(vote: float) -> np.ndarray:
         """Of all the images, and then without each in turn."""
-        found = (trees + np.float32(vote) * (network - trees)).argmax(axis=0)
+        found = pooled(trees, network, vote).argmax(axis=0)
         cells = (images * classes + samples.labels) * classes + found
         each = np.bincount(cells, samples.weights, count * classes**2).reshape(count, classes, classes)
         return np.nan_to_num(overlap(each.sum(axis=0) - np.concatenate([0 * each[:1], each]), positive))

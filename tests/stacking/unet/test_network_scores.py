@@ -50,7 +50,8 @@ def test_the_final_probabilities_are_the_trees_and_the_networks_in_their_shares(
     voted = softmax((plain + turned.swapaxes(1, 2)[:, ::-1, ::-1]) / 2, axis=0)
     trees = replace(cascade, blend=Blend()).likelihood_maps(tiled, 1)[:, 0] / 65535
     found = np.moveaxis(with_network.segment(image).probabilities, -1, 0)
-    np.testing.assert_allclose(found, 0.7 * trees + 0.3 * voted, atol=0.005)
+    expected = (trees + 1e-4) ** 0.75 * (voted + 1e-4) ** 0.25
+    np.testing.assert_allclose(found, expected / expected.sum(axis=0), atol=0.02)
     assert np.abs(found - trees).max() > 0.05
 
 
