@@ -44,33 +44,6 @@ def classifier(data: Path) -> Rows:
         yield _row(name, {method: np.mean(own) for method, own in scores.items()}, timings, len(mirrored))
 
 
-@table("pretrained-segmenter")
-def segmenter(data: Path) -> Rows:
-    """Segmenting with DINOv2-small
-
-    Overlap on the test part (on camvid, the mean over classes). The peer is standardised logistic regression
-    on 60,000 pixels' interpolated patch tokens, with the long side at least 308 px. It predicts by
-    interpolating the patches' scores, which is the same and quicker. Times are for predicting an image, with
-    nothing cached.
-    """
-    from msmodels import MSSLSegmenter
-
-    for name in ("horses-150", "flowers", "camvid", "membranes"):
-        train, test = (segmentation_data.load(data, name, part) for part in ("train", "test"))
-        positive = segmentation_data.SCORED[name]
-        methods = {
-            "peer": LinearSegmenter(),
-            "default": MSSLSegmenter(positive=positive),
-            "backbone": MSSLSegmenter(positive=positive, backbone=BACKBONE),
-        }
-        scores, timings = {}, {}
-        for method, model in methods.items():
-            model.fit(train.images, train.masks).predict(train.images[:1])
-            timings[method] = timed(partial(model.predict, test.images))
-            scores[method] = segmentation_data.pooled_overlap(name, test, timings[method].result)
-        yield _row(name, scores, timings, len(test.images))
-
-
 def _row(name: str, scores: dict[str, Any], timings: dict[str, Timing], count: int) -> dict[str, Any]:
     titles = {"peer": "DINOv2 + linear", "default": "Our default", "backbone": "With the backbone"}
     return (

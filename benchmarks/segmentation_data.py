@@ -38,6 +38,22 @@ SCORED = {
 }
 """The class whose overlap counts, or ``None`` for the mean over all."""
 
+SETS = (
+    "horses-150",
+    "flowers",
+    "camvid",
+    "membranes",
+    "cracks",
+    "oxide",
+    "magnetic",
+    "dsb",
+    "superalloy",
+    "blood",
+    "monuseg",
+)
+UPRIGHT = ("horses-150", "camvid", "oxide")
+"""Where the peers are not shown turned crops."""
+
 TRAINING_PIXELS = 60_000
 """How many labelled pixels each peer learns from."""
 

@@ -14,6 +14,8 @@ from benchmarks import segmenter_peers as peers
 from benchmarks.harness import Installation, Rows, Timing, duration, growth, ratio, table, timed
 from benchmarks.segmentation_data import (
     SCORED,
+    SETS,
+    UPRIGHT,
     Part,
     corrected,
     cropped,
@@ -27,9 +29,6 @@ from benchmarks.unets import SmallUNet
 from msmodels import MSSLSegmenter
 
 _SHIFTS = {"shift=0": 0, "Default": "auto"}
-_DEVELOPED_ON = ("horses-150", "flowers", "camvid", "membranes", "cracks", "oxide", "magnetic", "dsb")
-_SET_ASIDE = ("superalloy", "blood", "monuseg")
-_UPRIGHT = ("horses-150", "camvid", "oxide")
 _WITH_UNET = ("horses-150", "membranes", "cracks")
 
 
@@ -48,7 +47,7 @@ def _load_kernels(data: Path) -> None:
 
 
 def _peer(title: str, name: str) -> Any:
-    return SmallUNet(name in _UPRIGHT) if title == "Small U-Net" else peers.lightgbm(stages=2)
+    return SmallUNet(name in UPRIGHT) if title == "Small U-Net" else peers.lightgbm(stages=2)
 
 
 def _peer_overlap(title: str, data: Path, name: str) -> float:
@@ -66,11 +65,11 @@ def accuracy(data: Path) -> Rows:
     16 to 96, and trains from scratch in torch for 600 steps of 8 varied crops. It takes minutes, so it is run
     on some sets only. All classify every pixel. The last column gives the test images a quarter turn.
     """
-    for name in (*_DEVELOPED_ON, *_SET_ASIDE):
+    for name in SETS:
         model, test = _fitted(name, load(data, name, "train")), load(data, name, "test")
         titles = ["Two-stage LightGBM", "Small U-Net"][: 1 + (name in _WITH_UNET)]
         yield {
-            "Data": name + ", set aside" * (name in _SET_ASIDE),
+            "Data": name,
             **{title: _peer_overlap(title, data, name) for title in titles},
             "Ours": _overlap(name, model, test),
             "Ours, shift=0": _overlap(name, model, test, shift=0),
