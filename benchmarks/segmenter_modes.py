@@ -48,7 +48,7 @@ def speed(data: Path) -> Rows:
     """What each mode costs.
 
     CPU seconds on one core for the 50 + 50 images of horses-150. These are small, so the backbone enlarges
-    them. With bfloat16 instructions the peer gains more than `--network`, of which only the encoder uses them.
+    them. With bfloat16 instructions the peer gains more than `--network`, where only the encoder uses them.
     """
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     name = "horses-150"
