@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msmodels.imaging.picture import Picture
 from msmodels.reading.listing import Listing
+from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.numbered import OBJECT, object_classes
 from msmodels.reading.masks.writing import raster_suffix, write_numbers
 from msmodels.reading.settings import ImageReading, MaskReading
@@ -31,6 +33,12 @@ class InstanceModel(SegmenterModel):
 
     estimator: InstanceSegmenter
     estimator_type = InstanceSegmenter
+
+    def __init__(self, estimator: InstanceSegmenter) -> None:
+        if estimator.coding_ is None:  # It was trained on arrays.
+            estimator = copy.copy(estimator)
+            estimator.coding_ = MaskCoding(tuple(object_classes(())), ((0,), (1,)), rest=OBJECT)
+        super().__init__(estimator)
 
     def segmented(self, picture: Picture, segmentation: Any) -> SegmentedImage:
         return NumberedImage(picture, self.estimator, segmentation)

@@ -68,6 +68,7 @@ def classify_crops(classifier: DissimilarityClassifier, crops: Iterable[Picture]
 
 def write_crop(crop: Picture, path: Path) -> None:
     """Write to ``path`` with ``.png`` added, or with ``.tif`` if a PNG would lose values, names or sizes."""
+    crop = canonical(crop)
     pixels, names = crop.pixels, crop.channel_names
     ordinary = pixels.dtype == np.uint8 and pixels.shape[-1] in (1, 3) and names is None
     if ordinary and not crop.unit:

@@ -12,6 +12,7 @@ import pandas as pd
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.imaging.lengths import UNCALIBRATED
 from msmodels.imaging.picture import Picture
+from msmodels.imaging.pixels import slabs
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.writing import raster_suffix, write_numbers
 from msmodels.reading.outlines.writing import write_outlines
@@ -60,7 +61,7 @@ class FoundObjects:
         cls, picture: Picture, numbers: np.ndarray, segmentation: Segmentation, names: dict[int, str]
     ) -> "FoundObjects":
         """``names`` holds the segmentation's classes that have objects, by number."""
-        picture, unit = picture.as_read or picture, _unit_of(picture)
+        picture, unit = replace(picture.as_read or picture, nodata=picture.nodata), _unit_of(picture)
         spacing = None if unit == UNCALIBRATED else picture.spacing
         table = measure_objects(segmentation, names, spacing, numbers, picture)
         table.insert(4, "unit", unit)
@@ -80,13 +81,16 @@ class FoundObjects:
     def summary(self) -> pd.DataFrame:
         """A row for each class, and for each of its labels, also where there is no such object."""
         table, size = self.table, "area" if "area" in self.table else "volume"
+        nodata, covered = self.picture.nodata, self.numbers.size
+        if nodata is not None:
+            covered -= sum(int(np.count_nonzero(nodata[slab])) for slab in slabs(nodata))
 
         def row(own: pd.DataFrame) -> dict[str, Any]:
             return {
                 "count": len(own),
                 "on_border": own["on_border"].sum(),
                 "pixels": own["pixels"].sum(),
-                "share": own["pixels"].sum() / self.numbers.size,
+                "share": own["pixels"].sum() / max(covered, 1),
                 size: own[size].sum(),
                 f"mean_{size}": own[size].mean(),
                 f"median_{size}": own[size].median(),

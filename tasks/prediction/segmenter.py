@@ -15,6 +15,7 @@ import pandas as pd
 from PIL import Image
 
 from msmodels.atomic import replacing
+from msmodels.errors import InputError
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.lazy import LazyArray, Region
 from msmodels.imaging.picture import Picture
@@ -102,6 +103,8 @@ class SegmenterModel(ImageModel):
     def ingest_test_set(self, entries: Listing, reading: ImageReading, shift: Any) -> Ingested:
         from msmodels.tasks.ingest import ingest_listed
 
+        if isinstance(reading, MaskReading) and reading.instances:
+            raise InputError("This model was not trained with --instances, so it is scored by its pixels.")
         coding = coding_of(self.estimator)
         if isinstance(reading, MaskReading) and reading.classes:
             coding = coding.respelled(parse_classes(reading.classes))

@@ -11,7 +11,7 @@ from msmodels.model_file.records import record
 from msmodels.stacking.objects.measurements import AXES
 from msmodels.stacking.overlays import preview_index, visible
 
-LEGEND = "True outlines are blue, predicted ones orange, and those that agree white."
+LEGEND = "True outlines are blue, predicted ones orange, and shared ones white. Unlabelled parts are dark."
 
 _TRUE, _PREDICTED, _BOTH = (0, 160, 255), (255, 130, 0), (255, 255, 255)
 _PREVIEW_SIDE = 512
@@ -48,13 +48,14 @@ def compared(
     )
     true, predicted = (find_boundaries(own, mode="inner") & (own > 0) for own in sides)
     rgb[true], rgb[predicted], rgb[true & predicted] = _TRUE, _PREDICTED, _BOTH
+    rgb[sides[0] < 0] //= 3
     return rgb
 
 
 def mistakes_in(
     matching: Matching, pixels: np.ndarray, normalization: Normalization, truth: np.ndarray, found: np.ndarray
 ) -> tuple[Mistake, ...]:
-    """A few mistakes of each kind, from the first to the last in the image."""
+    """A few mistakes of each kind."""
     shown = []
     for kind, numbers in matching.mistakes.items():
         if kind == "merged":  # The predicted object shows all that it merges.
@@ -69,14 +70,13 @@ def mistakes_in(
                 for at, size in zip((row, column), truth.shape[-2:], strict=True)
             )
             index = (*plane, *(slice(start, start + side, step) for start in starts))
-            picture = compared(pixels, normalization, truth, found, index, max(1, _MISTAKE_SIDE // side))
+            picture = compared(pixels, normalization, truth, found, index, -(-_MISTAKE_SIDE // side))
             place = ", ".join(f"{axis} {at}" for axis, at in zip(AXES[-len(centre) :], centre, strict=True))
             shown.append(Mistake(kind, place, picture))
     return tuple(shown)
 
 
 def _spread(numbers: np.ndarray) -> np.ndarray:
-    """Objects are numbered from the top, so the first would all lie on the border."""
-    return numbers[
-        np.unique(np.arange(1, _OF_EACH_KIND + 1) * len(numbers) // (_OF_EACH_KIND + 1))[: len(numbers)]
-    ]
+    """A few, evenly spread. Objects are numbered from the top, so the first all lie on the border."""
+    parts = np.array_split(numbers, _OF_EACH_KIND)
+    return np.array([part[len(part) // 2] for part in parts if len(part)], int)

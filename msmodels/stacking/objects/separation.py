@@ -10,6 +10,7 @@ from scipy import ndimage
 from msmodels.evaluation.objects import Matching, f1_scores
 from msmodels.model_file.records import record
 from msmodels.stacking.objects.basins import basins
+from msmodels.stacking.parameters import MAX_SCALE
 from msmodels.threads import thread_map
 
 _LEAST_GAIN = 0.003
@@ -46,6 +47,11 @@ class Separation:
     pass_ratio: float = 0.7
     least_peak: float = 0.7
     least_pixels: float = 0.0
+
+    def __post_init__(self) -> None:
+        shares = self.threshold, self.pass_ratio, self.least_peak
+        if not (0 <= self.smoothing <= MAX_SCALE and all(0 <= share <= 1 for share in shares)):
+            raise ValueError("the rules that separate objects are out of range")
 
     def enlarged(self, factor: float) -> "Separation":
         """For objects with so many times the rows and the columns."""

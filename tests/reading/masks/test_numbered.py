@@ -36,6 +36,12 @@ def test_objects_can_be_named_and_a_value_ignored(read_masks):
     np.testing.assert_array_equal(found.masks[0], np.where(OBJECTS == 4, -1, OBJECTS))
 
 
+def test_masks_without_background_can_be_learned_and_scored(read_masks):
+    grains = {"a.png": np.uint8(np.kron([[1, 2], [3, 4]], np.ones((8, 8))))}
+    coding = read_masks(grains, instances=True).coding
+    np.testing.assert_array_equal(read_masks({}, instances=True, coding=coding).masks[0], grains["a.png"])
+
+
 def test_several_kinds_of_object_are_refused(read_masks):
     with pytest.raises(InputError, match="one kind of object"):
         read_masks({"a.png": np.uint8(OBJECTS)}, instances=True, classes=["background=0", "a=1", "b=rest"])

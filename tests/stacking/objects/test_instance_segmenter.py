@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import KDTree
+from skimage.segmentation import find_boundaries
 
 from msmodels import InputError, InstanceSegmenter, load
 from msmodels.stacking.objects import numbering
@@ -43,6 +45,19 @@ def test_partly_labelled_masks_do_whatever_their_numbers():
         mask *= 1000
         mask[part] = -1
     assert InstanceSegmenter(**QUICK).fit(images, masks).score(*many_touching([10])) == 1
+
+
+@pytest.mark.integration
+def test_grains_need_no_background():
+    def grains(number):
+        seeds = np.random.default_rng(number).uniform(0, 64, (8, 2))
+        mask = KDTree(seeds).query(np.moveaxis(np.indices((64, 64)), 0, -1))[1] + 1
+        return np.where(find_boundaries(mask), 40, 150 + 10 * mask).astype(np.uint8), mask
+
+    images, masks = zip(*map(grains, range(4)), strict=True)
+    model = InstanceSegmenter(**QUICK).fit(images[:3], masks[:3])
+    assert model.score(images[3:], masks[3:]) == 1
+    assert model.predict(images[3:])[0].all()
 
 
 @pytest.mark.integration
