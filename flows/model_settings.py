@@ -125,6 +125,9 @@ class PredictionSettings(ModelSettings):
     classify: AbsolutePath | None = None
     """As --objects, and label each object with this classifier, which was trained on --crops."""
 
+    region: AbsolutePath | None = None
+    """Predict and measure only inside these outlines or masks: one file for all images, or a folder."""
+
     extras: Extras = Extras()
     tiling: Tiling = Tiling()
     reading: ImageReading = ImageReading()
@@ -133,6 +136,8 @@ class PredictionSettings(ModelSettings):
         super().check()
         if self.tiling != Tiling() and not self.extras.map:
             raise InputError("--tile, --overlap and --context need --map.")
+        if self.region and not self.region.exists():
+            raise InputError(f"{self.region} does not exist.")
 
 
 class PredictSettings(PredictionSettings):
@@ -180,7 +185,15 @@ class ScoreSettings(PredictionSettings):
 
     def history(self) -> ScoreHistory:
         settings = self.model_dump_json(
-            include={"reading", "shift", "backbone", "extras", "tiling", "classify"},
+            include={
+                "reading",
+                "shift",
+                "backbone",
+                "extras",
+                "tiling",
+                "classify",
+                *["region"] * bool(self.region),
+            },
             exclude={"reading": {"skip_unreadable"}},
         )
         model = content_digests([self.model_file]).get(self.model_file, "")

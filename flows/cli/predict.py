@@ -33,5 +33,6 @@ def request_from(settings: PredictionSettings) -> Request:
         settings.misses.positive,
         settings.tiling,
         settings.classify,
+        settings.region,
     )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)

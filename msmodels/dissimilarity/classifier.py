@@ -205,11 +205,13 @@ class DissimilarityClassifier(
         overlap: float = 0.5,
         context: bool = False,
         shift: Shift | None = None,
+        region: Any = None,
     ) -> TileMap:
         """Classify each tile of one large image: an array, a `Picture`, or the path of a file.
 
         A tile has the size of the training images, or ``tile`` of their pixels a side, and shares ``overlap``
         of its side with the next. With ``context``, neighbouring tiles correct each other in the mask.
+        Outside a ``region``, which is a mask or a file of outlines, there is no data.
         """
         check_is_fitted(self)
         try:
@@ -222,6 +224,10 @@ class DissimilarityClassifier(
                 from msmodels.reading.images import open_for
 
                 image = open_for(os.fspath(image), self.input_)
+            if region is not None:
+                from msmodels.reading.region import within
+
+                image = within(as_picture(image, channels=len(self.input_.channels.names)), region)
             return map_tiles(self, conformed(image, self.input_), tiling, shift)
 
     def evidence(self, image: Any, shift: Shift | None = None) -> np.ndarray:

@@ -37,12 +37,14 @@ class BandedPicture(Picture):
         known = {field.name: getattr(picture, field.name) for field in fields(Picture)}
         if is_lazy(pixels):
             known |= {"pixels": pixels.overview, "nodata": None if nodata is None else nodata[::step, ::step]}
-        return cls(
-            **known,
-            shape=pixels.shape[:2],
-            step=step,
-            band=lambda rows: Band(pixels[rows], None if nodata is None else nodata[rows]),
-        )
+
+        def band(rows: slice) -> Band:
+            missing = None if nodata is None else nodata[rows]
+            if missing is not None and missing.all():
+                return Band(np.zeros((*missing.shape, pixels.shape[-1]), pixels.dtype), missing)
+            return Band(pixels[rows], missing)
+
+        return cls(**known, shape=pixels.shape[:2], step=step, band=band)
 
 
 def conformed(image: Any, spec: InputSpec) -> BandedPicture:

@@ -14,6 +14,7 @@ from msmodels.errors import InputError, collecting, some
 from msmodels.imaging.channels import Channels
 from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.lengths import MICROMETRES
+from msmodels.imaging.missing import missing_outside_region, without_blank
 from msmodels.imaging.overview import converted_by_overview
 from msmodels.imaging.own_scale import on_own_scale
 from msmodels.imaging.picture import Picture
@@ -101,6 +102,8 @@ class InputSpec:
     resolution: str | None = None
     chosen_channels: tuple[str, ...] = ()
     """As in `Picture`. New files are read in the same way."""
+    skips_blank: bool = False
+    """Whether a blank border or corner counts as missing, if pixels are labelled. Format 1 learned them."""
 
     @classmethod
     def fit(
@@ -160,6 +163,7 @@ class InputSpec:
             relative=images[0].relative,
             resolution=images[0].resolution,
             chosen_channels=tuple(images[0].chosen_channels),
+            skips_blank=True,
         )
 
     @property
@@ -173,9 +177,18 @@ class InputSpec:
         It converts only where the answer is certain: it orders channels by name, undoes a cast to another
         type, and resamples an image for a classifier if both pixel sizes are known.
         """
-        if isinstance(image, Picture) and is_lazy(image.pixels):
-            return converted_by_overview(replace(self, labelled="pixels").conform, image)
         picture = as_picture(image, volume=self.ndim == 3, channels=len(self.channels.names))
+        if self.skips_blank and self.labelled == "pixels":
+            picture = without_blank(picture)
+        if is_lazy(picture.pixels):
+            for_overview = replace(self, labelled="pixels", skips_blank=False)
+            converted = converted_by_overview(for_overview.conform, replace(picture, region=None))
+            picture = replace(converted, region=picture.region)
+        else:
+            picture = self._converted(picture)
+        return missing_outside_region(picture)
+
+    def _converted(self, picture: Picture) -> Picture:
         if picture.pixels.ndim - 1 != self.ndim:
             kinds = ("a volume", "flat images") if self.ndim == 2 else ("flat", "volumes")
             raise InputError("The image is {}, but the model was trained on {}.".format(*kinds))

@@ -28,6 +28,10 @@ class Picture:
     """The bit depth that the user gave, by which the values have been stretched."""
     nodata: np.ndarray | None = None
     """Which pixels the file declares to be missing. In ``pixels`` they have their neighbours' values."""
+    content: tuple[slice, ...] | None = None
+    """Set where a border or a corner has no data: the box around all the pixels that have some."""
+    region: Any = None
+    """Set where only some pixels are to be predicted: an array, or a lazy one, that is true for those."""
     geo_tags: tuple[tuple[Any, ...], ...] = ()
     """A GeoTIFF's position on the map, as the ``extratags`` of `tifffile.imwrite`."""
     origin: Origin | None = None

@@ -13,6 +13,7 @@ from msmodels.batches import batched
 from msmodels.errors import InputError, collecting, naming
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.lazy import LazyArray, is_lazy
+from msmodels.imaging.missing import trimmed
 from msmodels.imaging.pixels import mapped
 from msmodels.imaging.samples import Kept, Sample, check_agreement
 from msmodels.imaging.windows import corner_window, labelled_windows, within_budget
@@ -251,7 +252,11 @@ class _Reader:
         classes = np.array(list(map(coding.label, values)), np.int8)
         if is_lazy(picture.pixels):
             return self._windows(entry, picture, positions, values, classes)
-        return self._masked(entry, picture, np.asarray(positions), values, classes)
+        positions = np.asarray(positions)
+        if self.expected is None or picture.content:
+            picture, box = trimmed(picture, mapped(classes.take, positions, np.int8))
+            positions = positions[box]
+        return self._masked(entry, picture, positions, values, classes)
 
     def _windows(
         self, entry: Entry, picture: Picture, positions: Any, values: Sequence[Value], classes: np.ndarray

@@ -22,8 +22,10 @@ def has_mask_word(entry: Entry) -> bool:
 
 
 def match_exactly(images: list[Entry], masks: list[Entry]) -> dict[Entry, Entry]:
-    """The pairs whose names differ only in their endings and in words such as "mask"."""
-    return _match(*(_unique(side, lambda entry: _identity(entry.name)) for side in (images, masks)))
+    """The pairs whose names differ only in endings, words such as "mask", or folders that one side lacks."""
+    is_flat = any(all("/" not in entry.name for entry in side) for side in (images, masks))
+    key = _file_identity if is_flat else lambda entry: _identity(entry.name)
+    return _match(_unique(images, key), _unique(masks, key))
 
 
 def match_several(images: list[Entry], masks: list[Entry]) -> dict[Entry, tuple[Entry, str]]:

@@ -105,9 +105,14 @@ def with_labels(
     return replace(image, mask=first.path, mask_part=first.part, label_files=files)
 
 
+def time_point(image: Entry) -> int | None:
+    """Which frame of a time-lapse the image is, if that alone tells it from its file's others."""
+    return int(found[1]) if (found := _TIME_POINT.fullmatch(image.suffix)) else None
+
+
 def by_time_point(outlines: list[Entry], images: list[Entry]) -> list[Entry]:
     """The outlines, of which those that are named after a time-lapse become a set for each time point."""
-    frames = grouped((image for image in images if _TIME_POINT.fullmatch(image.suffix)), lambda own: own.path)
+    frames = grouped((image for image in images if time_point(image) is not None), lambda own: own.path)
     movies = [
         Entry(path, renamed(first.name, stem(first.name).removesuffix(first.suffix)))
         for path, (first, *_) in frames.items()
@@ -118,9 +123,7 @@ def by_time_point(outlines: list[Entry], images: list[Entry]) -> list[Entry]:
     return [
         *(mask for mask in outlines if mask not in owners),
         *(
-            Entry(
-                mask.path, image.name, label_files=(replace(*mask.label_files, frame=int(image.suffix[2:])),)
-            )
+            Entry(mask.path, image.name, label_files=(replace(*mask.label_files, frame=time_point(image)),))
             for mask, movie in owners.items()
             for image in frames[movie.path]
         ),

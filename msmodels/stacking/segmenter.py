@@ -29,6 +29,7 @@ from msmodels.stacking.model import Model
 from msmodels.stacking.parameters import SegmenterParameters, Shift
 from msmodels.stacking.segmentation import Segmentation
 from msmodels.stacking.shifting.search import ShiftSearch
+from msmodels.stacking.tiled_image import TiledImage
 from msmodels.stacking.training.masks import (
     Image,
     class_numbers,
@@ -38,6 +39,7 @@ from msmodels.stacking.training.masks import (
     with_spacing,
 )
 from msmodels.stacking.training.pipeline import train
+from msmodels.stacking.windows import Shifts, maps_where_wanted
 from msmodels.threads import thread_map
 
 
@@ -94,10 +96,12 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         spacing: Spacing = None,
         shift: Shift | None = None,
         n_stages: int | None = None,
+        region: ArrayLike | str | os.PathLike[str] | None = None,
     ) -> Segmentation:
         """Labels, probabilities and uncertainty for one image or file of any size, within bounded memory.
 
         ``shift`` overrides the estimator's. ``n_stages`` stops early: 1 is the first classifier alone.
+        Outside a ``region``, which is a mask or a file of outlines, all is background.
         """
         check_is_fitted(self)
         spec = self.input_
@@ -106,6 +110,10 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
 
             image = open_for(os.fspath(image), spec)
         picture = as_picture(image, volume=spec.ndim == 3, channels=len(spec.channels.names))
+        if region is not None:
+            from msmodels.reading.region import within
+
+            picture = within(picture, region)
         with showing_progress("Segmenting") if is_lazy(picture.pixels) else nullcontext():
             return self.segment_conformed(spec.conform(with_spacing(picture, spacing)), shift, n_stages)
 
@@ -117,11 +125,24 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         if n_stages is not None and (not isinstance(n_stages, Integral) or n_stages < 1):
             raise InputError(f"n_stages must be a whole number from 1 up, not {n_stages!r}.")
         shifts = _shifts(self.shift if shift is None else shift)
-        image = model.tiled(pixels, spacing, self.n_jobs)
-        search = ShiftSearch(model, image, self.shift_scales, n_stages, self.n_jobs)
-        shifts = shifts or search.choose(self.input_.magnification(picture))
-        maps = search.maximum(shifts)
+        magnification = None if shifts else self.input_.magnification(picture)
+
+        def apply(model: Model, image: TiledImage, shifts: Shifts) -> tuple[np.ndarray, Shifts]:
+            search = ShiftSearch(model, image, self.shift_scales, n_stages, self.n_jobs)
+            shifts = shifts or search.choose(magnification)
+            return search.maximum(shifts), shifts
+
+        if picture.content is None and picture.region is None:
+            maps, shifts = apply(model, model.tiled(pixels, spacing, self.n_jobs), shifts)
+        else:
+            maps, shifts = maps_where_wanted(model, picture, apply, shifts, self._background, self.n_jobs)
         return Segmentation(maps, self.classes_, pixels.shape[:-1], shifts)
+
+    @property
+    def _background(self) -> int | None:
+        """Its position in ``classes_``. Without a coding, it is the label 0."""
+        label, labels = self.coding_.background if self.coding_ else 0, self.classes_.tolist()
+        return labels.index(label) if label in labels else None
 
     def predict(
         self,

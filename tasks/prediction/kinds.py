@@ -35,8 +35,9 @@ def as_asked(model: ImageModel, options: PredictOptions) -> ImageModel:
         object_classifier(options.classifier)
     model = model.with_miss_rate(options.miss_rate, options.positive)
     if "map" not in options.extras:
-        if "outlines" in options.extras and "map" in model.extras:
-            raise InputError(f"--outlines needs --map, since this model is {model.kind}.")
+        if ("outlines" in options.extras or options.region) and "map" in model.extras:
+            flag = "--region" if options.region else "--outlines"
+            raise InputError(f"{flag} needs --map, since this model is {model.kind}.")
         return model
     tile_shape(model.estimator, options.tiling.tile)
     return MapModel(model.estimator)

@@ -37,6 +37,7 @@ class PredictOptions:
     positive: str | None = None
     tiling: Tiling = field(default_factory=Tiling)
     classifier: Path | None = None
+    region: Path | None = None
 
 
 @dataclass(frozen=True)

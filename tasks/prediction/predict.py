@@ -21,6 +21,7 @@ from msmodels.imaging.workspace import Spread, Workspace, working_in
 from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.parts import with_parts
+from msmodels.reading.region import with_regions, within_entry
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.outputs.csv_writing import write_csv
 from msmodels.tasks.outputs.output_folder import OutputFolder
@@ -82,13 +83,17 @@ def images_in(files: Sequence[Entry], model: ImageModel, request: Request) -> Li
 
 def plan(entries: Sequence[Entry], model: ImageModel, request: Request) -> list[list[Input]]:
     """Name the inputs, check that their files may be written, and divide them into batches."""
-    inputs, out, options = named_inputs(entries, request.drift_sample), request.out, request.options
+    out, options = request.out, request.options
     model = as_asked(model, options)
+    if options.region:
+        entries = with_regions(entries, options.region, request.reading)
+    inputs = named_inputs(entries, request.drift_sample)
     image_files = [file for each in inputs for file in model.image_files(each.name, options)]
     earlier = out.files()
     out.check([PREDICTIONS, *model.table_files(options), *image_files, *earlier])
     replaced = {(out.path / name).resolve() for name in earlier}
-    if replaced and (used := [each.path for each in inputs if each.entry.path.resolve() in replaced]):
+    read = (path for each in inputs for path in (each.entry.path, each.entry.mask) if path)
+    if replaced and (used := [printable(path) for path in dict.fromkeys(read) if path.resolve() in replaced]):
         raise InputError(f"This run would delete its own input, {some(used)}. Choose another --out.")
     return list(batches(inputs))
 
@@ -218,6 +223,8 @@ class _Predictor:
         try:
             picture = model.read(each.entry, request.reading, request.options)
             with naming(each.path):
+                if request.options.region:
+                    picture = within_entry(picture, each.entry)
                 return model.conform(picture, request.options)
         except InputError as error:
             return " ".join(error.problems)

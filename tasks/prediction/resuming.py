@@ -31,7 +31,7 @@ class Checkpoint:
         """What was kept for other pixels, another model or other ``settings`` is deleted."""
         pixels: Any = picture.pixels
         missing = None if picture.nodata is None else picture.nodata[..., :: pixels.step, :: pixels.step]
-        stamps = [size_and_time(path) for path in (entry.path, *members(entry.path))]
+        stamps = [size_and_time(path) for path in (entry.path, entry.mask, *members(entry.path)) if path]
         folder = parent / fingerprint([entry, stamps, digest(pixels.overview), missing, *settings])[:16]
         for other in set(parent.glob("*")) - {folder}:
             shutil.rmtree(other)

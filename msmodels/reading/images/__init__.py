@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from msmodels.errors import InputError
+from msmodels.imaging.filling import fill, read_for_filling
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.lazy import LazyArray, Region, is_lazy
 from msmodels.imaging.lengths import MICROMETRES, parse_pixel_size
@@ -25,7 +26,7 @@ from msmodels.reading.idx import read_idx
 from msmodels.reading.images import regions
 from msmodels.reading.images.channel_choice import with_channels
 from msmodels.reading.images.decoding import open_raster
-from msmodels.reading.images.nodata import fill, missing_pixels, read_for_filling
+from msmodels.reading.images.nodata import missing_pixels
 from msmodels.reading.images.palettes import is_colour_map
 from msmodels.reading.images.raster import Pages, Raster
 from msmodels.reading.images.reduction import reduced, reduction_for, sampled

@@ -9,6 +9,7 @@ from msmodels.errors import InputError
 from msmodels.reading.masks.values import Value, in_order, spell
 
 LIST_NAME = "label_names.txt"
+_VOC_LIST_NAME = "class_names.txt"
 BACKGROUND = "background"
 _UNLABELLED = (-1, 255)
 
@@ -20,7 +21,8 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
     """The name of each number. It is empty for a mask that has no list, or that holds colours."""
     if mask.is_dir():
         return _zarr_classes(mask, values)
-    path = mask.with_name(LIST_NAME)
+    is_voc = mask.parent.name.startswith("SegmentationClass")
+    path = mask.parent.with_name(_VOC_LIST_NAME) if is_voc else mask.with_name(LIST_NAME)
     if not path.is_file() or any(isinstance(value, str) for value in values):
         return {}
     lines = [line.strip() for line in path.read_text("utf-8-sig", "backslashreplace").splitlines()]
@@ -28,10 +30,10 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
         BACKGROUND if line == "_background_" else line for line in lines if line not in ("", "__ignore__")
     ]
     names = dict[Value, str](enumerate(listed))
-    if len(names) == 2 and set(values) <= {0, 255}:
+    if len(names) == 2 and not is_voc and set(values) <= {0, 255}:
         names[255] = names[1]
     if unnamed := [value for value in values if value not in names and value not in _UNLABELLED]:
-        raise InputError(f"The mask holds {spell(unnamed)}, which the {LIST_NAME} beside it does not name.")
+        raise InputError(f"The mask holds {spell(unnamed)}, which the {path.name} beside it does not name.")
     return names
 
 

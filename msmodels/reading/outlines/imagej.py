@@ -76,5 +76,6 @@ def _polygons(roi: ImagejRoi) -> list[Polygon]:
     if roi.roitype in _LINES:
         return stroke(rings[0] + 0.5, roi.float_stroke_width or roi.stroke_width)
     if roi.roitype == ROI_TYPE.POINT:
-        return [polygon for point in np.rint(rings[0]) for polygon in stroke(point[None] + 0.5)]
-    return [rings]
+        return [polygon for point in rings[0] // 1 for polygon in stroke(point[None] + 0.5)]
+    # ImageJ gives a pixel whose centre lies exactly on an edge to the side on its left.
+    return [[ring + np.array([1e-6, 0]) for ring in rings]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +25,14 @@ from msmodels.stacking.geometry import Geometry
 from msmodels.stacking.objects.parts import CORE, PARTS, parts_of
 from msmodels.stacking.objects.separation import PartMaps, fit_separation
 from msmodels.stacking.training import steps
-from msmodels.stacking.training.masks import Image, class_sizes, paired, spacing_of_each, with_spacing
+from msmodels.stacking.training.masks import (
+    Image,
+    class_sizes,
+    paired,
+    spacing_of_each,
+    with_spacing,
+    without_blank_border,
+)
 from msmodels.stacking.training.pipeline import train_stages
 from msmodels.stacking.training.steps import Batch, TrainingState
 from msmodels.threads import thread_map
@@ -64,7 +72,7 @@ def numbered_images(
     n_jobs: int | None,
 ) -> InMemoryImages:
     """The arguments of ``fit`` as a set of images."""
-    pictures, numbered = zip(*numbered_pairs(images, masks), strict=True)
+    pictures, numbered = zip(*starmap(without_blank_border, numbered_pairs(images, masks)), strict=True)
 
     def with_mask(sample: Sample[np.ndarray], at: int) -> list[Sample[np.ndarray]]:
         return [sample.with_mask(numbered[at], class_sizes([numbered[at]], 2))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import starmap
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from msmodels.imaging.groups import Column
 from msmodels.imaging.image_set import InMemoryImages
 from msmodels.imaging.input_spec import SAME_UNIT
 from msmodels.imaging.limits import MAX_MASK_CLASSES
+from msmodels.imaging.missing import trimmed
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels, mapped, slabs
 from msmodels.imaging.samples import Sample, samples_of
@@ -29,7 +31,7 @@ def masked_images(
     n_jobs: int | None = None,
 ) -> InMemoryImages:
     """The arguments of a segmenter's ``fit`` as a set of images."""
-    pictures, checked = zip(*paired(images, masks), strict=True)
+    pictures, checked = zip(*starmap(without_blank_border, paired(images, masks)), strict=True)
     classes = _classes(checked)
 
     def with_mask(sample: Sample[np.ndarray], position: int) -> list[Sample[np.ndarray]]:
@@ -38,6 +40,11 @@ def masked_images(
 
     spaced = list(map(with_spacing, pictures, spacing_of_each(spacing, len(pictures))))
     return InMemoryImages.of(samples_of(spaced, groups, with_mask, n_jobs), classes)
+
+
+def without_blank_border(picture: Picture, mask: np.ndarray) -> tuple[Picture, np.ndarray]:
+    picture, box = trimmed(picture, mask)
+    return picture, mask[box] if picture.nodata is None else np.where(picture.nodata, np.int8(-1), mask[box])
 
 
 def with_spacing(picture: Picture, spacing: Spacing) -> Picture:

@@ -54,3 +54,13 @@ def test_lists_that_disagree_are_refused_where_numbers_decide(read_exports):
     with pytest.raises(InputError, match="disagree"):
         read_exports(*lists, None, folder="partly", ignore="none")
     assert_array_equal(read_exports(classes="background=0 flaw=rest").masks, [THIRDS > 0] * 2)
+
+
+def test_voc_masks_are_named_by_the_list_beside_their_folder(save, tmp_path):
+    save("class_names.txt", "_background_\ncat\npotted plant\nsofa")
+    save("SegmentationClass/a.png", np.uint8([[0, 2, 3, 255]]))
+    save("JPEGImages/a.png", np.uint8([[1, 2, 3, 4]]))
+    entries = list_masked(tmp_path / "JPEGImages", tmp_path / "SegmentationClass", MaskReading())
+    dataset = read_dataset(entries, MaskReading())
+    assert dataset.coding.classes == ("background", "potted plant", "sofa")
+    assert dataset.masks[0].tolist() == [[0, 1, 2, -1]]
