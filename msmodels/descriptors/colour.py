@@ -32,6 +32,7 @@ class Brightness(Descriptor):
     scales = (1.0,)
     prior = _PRIOR
     directed = False
+    pooled = True
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         return np.array(by_stack(lambda pixels: _quantiles(pixels.mean(axis=1)), shared(images, _samples)))
@@ -45,6 +46,7 @@ class Colour(Descriptor):
     scales = (1.0,)
     prior = 2 * _PRIOR
     directed = False
+    pooled = True
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         def quantiles(pixels: np.ndarray) -> np.ndarray:
@@ -67,6 +69,7 @@ class ColourCovariance(Descriptor):
     scales = (2.0, 4.0, 8.0)
     prior = np.full(3, 1 / 3)
     directed = False
+    pooled = True
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         if images[0].shape[2] == 1:
@@ -91,6 +94,7 @@ class ColourSpread(Descriptor):
     scales = (1.0,)
     prior = np.array([0.6])
     directed = False
+    pooled = True
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         if images[0].shape[2] == 1:
@@ -106,6 +110,7 @@ class Contrast(Descriptor):
     scales = (1.0,)
     prior = _PRIOR
     directed = False
+    pooled = True
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         channels = images[0].shape[2]

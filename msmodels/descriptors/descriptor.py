@@ -26,6 +26,9 @@ class Descriptor:
     shiftable: ClassVar[bool] = False
     """Whether an image enlarged √2 times gives at each scale what the original gives at the one before."""
 
+    pooled: ClassVar[bool] = False
+    """Whether it pools statistics over the image. Training then also describes cropped and resized copies."""
+
     @property
     def directed(self) -> bool | None:
         """Whether a quarter turn or a mirror changes its vectors, or None if that is not known."""

@@ -41,6 +41,7 @@ class PyramidDescriptor(Descriptor):
     levels: int = 6
 
     shiftable: ClassVar[bool] = True
+    pooled: ClassVar[bool] = True
     weight: ClassVar[float] = 0.6
     """The sum of its priors. The built-in ones overlap in what they see."""
 

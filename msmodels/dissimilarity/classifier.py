@@ -243,12 +243,13 @@ class DissimilarityClassifier(
         """
         check_is_fitted(self)
         features, counts = self._describe(picture.pixels for picture in _each(self.input_.conform, X))
-        return _means(self.prototypes_.dissimilarities(features, n_jobs=self.n_jobs), counts)
+        matrix = self.prototypes_.dissimilarities(features, n_jobs=self.n_jobs)
+        return _means(matrix[:, : self.prototypes_.n_originals], counts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each column of `transform`."""
         check_is_fitted(self)
-        return np.array([f"prototype{number}" for number in range(len(self.prototypes_.rows))], object)
+        return np.array([f"prototype{number}" for number in range(self.prototypes_.n_originals)], object)
 
     def _describe(self, images: Iterable[np.ndarray]) -> tuple[Features, np.ndarray]:
         """The features of all the images' tiles, and how many tiles each image has."""

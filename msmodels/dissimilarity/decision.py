@@ -68,14 +68,15 @@ class Decision:
         n_jobs: int | None = None,
     ) -> "Decision":
         head, scores = learner.fit_and_score(space, seed, n_jobs)
-        tested = testable(space.labels, space.groups)
+        originals = space.originals
+        tested = np.flatnonzero(testable(originals.labels, originals.groups))
         calibration = Calibration.fit(
-            scores[tested], space.labels[tested], np.bincount(space.labels), balanced
+            scores[tested], space.labels[tested], np.bincount(originals.labels), balanced
         )
         held_out = HeldOutProbabilities.of(calibration(scores[tested]), space.labels[tested])
         threshold = None if positive is None else held_out.threshold(positive, miss_rate)
         usual = usual_novelty(space, scores, learner.scores_fade)
-        novelty = ClassNovelty.fit(space), ContrastRange.of(prototypes.features)
+        novelty = ClassNovelty.fit(originals), ContrastRange.of(prototypes.features[: space.n_originals])
         views = coarse_views(space, prototypes, learner, usual, seed, n_jobs)
         return cls(
             head, learner.scores_fade, calibration, usual, 1.0, views, positive, threshold, held_out, *novelty
@@ -102,7 +103,7 @@ class Decision:
             """Scores, raw novelty and novelty."""
             references, head, allowance = by_shift[min(max(-shift, 0), len(coarse))]
             matrix = references.dissimilarities(part, shift, n_jobs)
-            scores = head.scores(matrix)
+            scores, matrix = head.scores(matrix), matrix[:, : prototypes.n_originals]
             raw = allowance * raw_novelty(matrix.min(axis=1), scores, self.scores_fade)
             if self.limits is None:
                 return scores, raw, raw / self.novel

@@ -44,7 +44,8 @@ class ClassNovelty:
     """Judges an image by its distance d to the nearest class: √(d / spread × √(d / distance to the next)).
 
     The first ratio is high far from all classes, and the second between two. A class's spread is the usual
-    distance of its own images, relative to all classes'. ``labels`` has each prototype's class.
+    distance of its own images, relative to all classes'. ``labels`` has the class of each prototype but the
+    altered copies, which would make a new class look like a known one of another size.
 
     ``tested`` counts the held-out images that set the ``limit``. ``sensitivity`` is the share of training
     images that exceed it when their whole class is left out.
@@ -127,6 +128,7 @@ def raw_novelty(nearest: np.ndarray, scores: np.ndarray, scores_fade: bool) -> n
 
 def usual_novelty(space: Space, scores: np.ndarray, scores_fade: bool) -> float:
     """The median `raw_novelty` of `testable` images, from held-out scores, or of all if there are none."""
+    space, scores = space.originals, scores[: space.n_originals]
     tested = testable(space.labels, space.groups)
     nearest = np.concatenate([block.min(axis=1) for block in _held_out_rows(space)])
     novelty = raw_novelty(nearest.clip(max=space.matrix.max()), scores, scores_fade and bool(tested.any()))

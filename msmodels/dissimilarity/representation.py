@@ -27,11 +27,18 @@ _CANDIDATES_AT_ONCE = 64
 @record("representation-set")
 @dataclass(frozen=True)
 class RepresentationSet:
-    """The prototypes' rows among the training images, their features, and how their matrices combine."""
+    """The prototypes' rows among the training images, their features, and how their matrices combine.
+
+    Any altered copies come last, and repeat the rows of their originals.
+    """
 
     rows: np.ndarray
     features: Features
     combination: Combination
+
+    @cached_property
+    def n_originals(self) -> int:
+        return len(np.unique(self.rows))
 
     @serial_blas()
     def dissimilarities(self, queries: Features, shift: int = 0, n_jobs: int | None = None) -> np.ndarray:

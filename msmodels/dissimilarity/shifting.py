@@ -46,7 +46,7 @@ def coarse_views(
     space: Space, prototypes: RepresentationSet, learner: Learner, usual: float, seed: int, n_jobs: int | None
 ) -> tuple[CoarseView, ...]:
     """The views for the shifts −1 and −2, fitted on the prototypes. ``usual`` is the median novelty at 0."""
-    features, whole, rows = prototypes.features, prototypes.combination, prototypes.rows
+    features, whole, rows = prototypes.features, prototypes.combination, space.prototypes
     sources, native = features.sources, space.matrix[rows].mean(dtype=float)
     shiftable = np.array([one.shiftable for one in features.descriptors])[sources.families]
 
@@ -57,7 +57,9 @@ def coarse_views(
         coarse = only(~shiftable | (sources.positions >= steps))
         matrix = coarse.dissimilarities(features, n_jobs=n_jobs)
         gain = float(native / (matrix.mean(dtype=float) or native))
-        own = Space.square(matrix * gain, space.labels[rows], space.groups[rows])
+        own = Space(
+            matrix * gain, space.labels[rows], space.groups[rows], np.arange(len(rows)), space.n_originals
+        )
         novelty = usual_novelty(own, learner.held_out_scores(own, seed), learner.scores_fade)
         combination = replace(whole, weights=coarse.combination.weights * gain)
         return CoarseView(combination, learner.fit(own), float(np.sqrt(usual / novelty)) if novelty else 1.0)

@@ -29,12 +29,15 @@ class Space:
         Images with the same number are held out together.
     prototypes : (prototypes,)
         The row of each column's image, ascending.
+    n_originals
+        If given, the space is square, and the images after so many are altered copies of those.
     """
 
     matrix: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
     prototypes: np.ndarray
+    n_originals: int | None = None
 
     @classmethod
     def square(cls, matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None) -> "Space":
@@ -45,6 +48,12 @@ class Space:
     @property
     def n_classes(self) -> int:
         return int(self.labels.max()) + 1
+
+    @property
+    def originals(self) -> "Space":
+        """The space without any copies."""
+        own = slice(self.n_originals)
+        return Space(self.matrix[own, own], self.labels[own], self.groups[own], self.prototypes[own])
 
 
 class Head(Protocol):

@@ -70,9 +70,8 @@ def _neighbours(
     mistakes, found = worst_mistakes(predictions), {}
     for shift, alike in mistakes.sort_index().groupby("shift"):
         matrix = prototypes.dissimilarities(test.features(alike.index.to_numpy()), shift)
-        for (row, label), ranked in zip(
-            alike["label"].items(), prototypes.rows[matrix.argsort()], strict=True
-        ):
+        rankings = prototypes.rows[matrix[:, : prototypes.n_originals].argsort()]
+        for (row, label), ranked in zip(alike["label"].items(), rankings, strict=True):
             own = ranked[labels[ranked] == label]
             found[row] = (row, ranked[:NEIGHBOURS].tolist(), int(own[0]) if len(own) else -1)
     return [found[row] for row in mistakes.index]

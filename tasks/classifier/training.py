@@ -92,10 +92,11 @@ def fit_classifier(
     described: Described,
     weighing: Weighing,
     prototypes: Ref,
+    copies: Described | None,
     seed: int,
 ) -> Ref:
     """Fit the learner, and write the model file."""
-    fitted = steps.fit_classifier(clone(classifier), blocks, described, weighing, prototypes, seed)
+    fitted = steps.fit_classifier(clone(classifier), blocks, described, weighing, prototypes, copies, seed)
     return put_file(".msm", fitted.load().save)
 
 

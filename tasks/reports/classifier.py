@@ -236,18 +236,19 @@ def _methods_section(evaluations: list[ClassifierEvaluation], methods: pd.Series
     )
     caption = (
         f"Accuracy from {n_train:,} training images on {n_test:,} held-out ones, without "
-        "shifting. Only the accuracy in training is used to choose. It is often the lower, because "
-        "whole groups, or clusters of similar images, are held out in turn."
+        "shifting or altered copies. Only the accuracy in training is used to choose. It is often the "
+        "lower, because whole groups, or clusters of similar images, are held out in turn."
     )
     return Section("The rules compared", [Table(table, caption)])
 
 
 def _model_section(classifier: DissimilarityClassifier, weights: pd.DataFrame) -> Section:
-    weighing = classifier.weighing_
+    weighing, prototypes = classifier.weighing_, classifier.prototypes_
     rule = weighing.combination(classifier.rule).rule
     text = (
         f"It combines by {METHODS[rule]} ({rule}), and compares an image with "
-        f"{len(classifier.prototypes_.rows):,} prototypes."
+        f"{prototypes.n_originals:,} prototypes"
+        f"{' and their cropped and resized copies' * (len(prototypes.rows) > prototypes.n_originals)}."
     )
     if not weighing.alpha.any():
         text += " No matrix alone beats chance in cross-validation, so rules d and e weigh all equally."

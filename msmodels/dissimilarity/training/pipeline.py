@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from msmodels.descriptors.descriptor import Descriptor
+from msmodels.dissimilarity.augmentation import descriptors_of_copies
 from msmodels.dissimilarity.representation import BLOCK_ROWS
 from msmodels.dissimilarity.training import steps
 from msmodels.dissimilarity.training.steps import Described, Matrices, Weights
@@ -48,7 +49,11 @@ def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) ->
     combination = weights.weighing.combination(classifier.rule)
     prototypes = run(steps.choose_prototypes, described, combination, classifier.max_prototypes, seed)
     blocks = run.map(steps.combine, run.blocks(range(len(images)), TASK_ROWS), described, prototypes)
-    model = run(steps.fit_classifier, classifier, blocks, described, weights.weighing, prototypes, seed)
+    of_copies = descriptors_of_copies(images, prototypes, classifier.max_prototypes)
+    copies = describe(described.images, of_copies, run) if of_copies else None
+    model = run(
+        steps.fit_classifier, classifier, blocks, described, weights.weighing, prototypes, copies, seed
+    )
     return Training(model, described, matrices, weights)
 
 

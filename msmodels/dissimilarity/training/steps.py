@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.descriptors.descriptor import Descriptor
+from msmodels.dissimilarity.augmentation import augment
 from msmodels.dissimilarity.decision import Decision
 from msmodels.dissimilarity.features import Features, Sources, describe
 from msmodels.dissimilarity.orientation import sources_to_use
@@ -123,6 +124,7 @@ def fit_classifier(
     described: Described,
     weighing: Weighing,
     prototypes: Lazy[RepresentationSet],
+    copies: Described | None,
     seed: int,
     n_jobs: int | None = None,
 ) -> Lazy[DissimilarityClassifier]:
@@ -130,10 +132,15 @@ def fit_classifier(
     images, representation = described.images, prototypes.load()
     assert images.normalization is not None, "the images are normalised first"
     matrix = _joined(blocks, (len(images), len(representation.rows)))
+    space = Space(matrix, images.labels, images.groups, representation.rows)
+    learner = chosen_learner(classifier.learner)
+    if copies is not None:
+        features = copies.features(representation.rows)
+        space, representation = augment(space, representation, features, learner, seed, n_jobs)
     classifier.decision_ = Decision.fit(
-        Space(matrix, images.labels, images.groups, representation.rows),
+        space,
         representation,
-        chosen_learner(classifier.learner),
+        learner,
         classifier.class_weight == "balanced",
         classifier.positive_number(images.classes),
         classifier.miss_rate,
