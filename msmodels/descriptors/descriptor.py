@@ -29,6 +29,9 @@ class Descriptor:
     pooled: ClassVar[bool] = False
     """Whether it pools statistics over the image. Training then also describes cropped and resized copies."""
 
+    pretrained: ClassVar[bool] = False
+    """Whether it comes from a backbone. Those descriptors are weighed apart, and then given a joint share."""
+
     @property
     def directed(self) -> bool | None:
         """Whether a quarter turn or a mirror changes its vectors, or None if that is not known."""

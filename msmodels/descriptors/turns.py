@@ -37,6 +37,10 @@ class BestTurn(Descriptor):
     def shiftable(self) -> bool:  # type: ignore[override]
         return self.descriptor.shiftable
 
+    @property
+    def pretrained(self) -> bool:  # type: ignore[override]
+        return self.descriptor.pretrained
+
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(list(map(self.descriptor.describe_batch, shared(images, _copies))), axis=-1)
 

@@ -19,6 +19,9 @@ CLUSTERS_PER_CLASS = 3
 EVIDENCE = 100
 """The largest total weight of the training images in the loss, so that the prior always matters."""
 
+BACKBONE_SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9)
+
+_UNEVEN_COST = 1.0  # The loss that any share but a half must save.
 _STEPS = 12
 _ACCURACY_POWER, _ALPHA_OFFSET = 2, 0.02
 _NEGLIGIBLE = 0.04  # A descriptor with less than this fraction of the largest descriptor weight is dropped.
@@ -87,6 +90,22 @@ def learned_weights(
     family_shares = np.bincount(sources.families, shares)
     shares *= (family_shares >= _NEGLIGIBLE * family_shares.max())[sources.families]
     return shares / shares.sum() / means
+
+
+def backbone_share(own: np.ndarray, backbone: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> float:
+    """How much the backbone's square matrix counts beside our ``own``. Both have a mean of 1.
+
+    It is the share that makes held-out images most likely. Few images tell similar shares apart poorly, so a
+    half is preferred.
+    """
+    clusters = similarity_groups(own + backbone, labels, groups)
+    groupings = [(together, _image_weights(labels, together)) for together in (groups, clusters)]
+    losses = [
+        held_out_loss((own + share * (backbone - own)) / WIDTH, one_hot(labels), groupings, _TEMPERATURE)[0]
+        + _UNEVEN_COST * (share != 0.5)
+        for share in BACKBONE_SHARES
+    ]
+    return BACKBONE_SHARES[np.argmin(losses)]
 
 
 def held_out_loss(

@@ -27,16 +27,18 @@ def sources_to_use(
 
     Textures lie at any angle more often than not, so their direction has to help clearly. For the layout of
     framed objects, such as characters, any gain is enough. Each set of sources is tried with its prior
-    weights, since learning would favour the one with more to choose from.
+    weights, since learning would favour the one with more to choose from. A backbone has no say.
     """
     sources, tested = Sources.of(descriptors), testable(labels, groups)
     directed = np.array([bool(one.directed) for one in descriptors])[sources.families]
     layout = directed & ~np.array([one.shiftable for one in descriptors])[sources.families]
     means, every = stack.mean(axis=(0, 1), dtype=float), np.ones_like(directed)
-    if not (directed.any() and means[~directed].any() and tested.any()):
+    pretrained = np.array([one.pretrained for one in descriptors])[sources.families]
+    if not (directed.any() and means[~directed & ~pretrained].any() and tested.any()):
         return every
 
     def right(used: np.ndarray) -> np.ndarray:
+        used = used & ~pretrained
         combination = Combination("learned", prior_shares(sources, alpha * used) * used, means + (means == 0))
         scores = KernelRidge().held_out_scores(Space.square(combination(stack), labels, groups))
         return (scores.argmax(axis=1) == labels)[tested].astype(float)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.dissimilarity.features import Sources
-from msmodels.dissimilarity.learned_weights import learned_weights, similarity_groups
+from msmodels.dissimilarity.learned_weights import backbone_share, learned_weights, similarity_groups
 from msmodels.dissimilarity.learners.linear import LinearSVM, PcaLda
 from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import (
@@ -84,30 +84,42 @@ def weigh(
     seed: int = 0,
     n_jobs: int | None = None,
     choose: Callable[..., np.ndarray] | None = None,
+    pretrained: np.ndarray | None = None,
 ) -> Weighing:
     """Try every source alone and every rule on a square stack, by cross-validation.
 
-    ``choose(stack, labels, groups, alpha)`` marks the sources that may have any weight.
+    ``choose(stack, labels, groups, alpha)`` marks the sources that may have any weight. The others'
+    learned weights do not depend on the ``pretrained`` sources, which are then added by `backbone_share`.
     """
     labels, groups = (np.unique(column, return_inverse=True)[1] for column in (labels, groups))
     maxima = stack_maxima(stack)
     accuracies = scale_accuracies(stack, labels, learner, groups, seed, n_jobs)
     alpha = relative_accuracies(accuracies, labels, groups)
-    used = np.ones(len(alpha), bool) if choose is None else choose(stack, labels, groups, alpha)
-    fixed = {rule: Combination(rule, np.zeros(len(used)), maxima) for rule in RULES}
-    for rule, combination in fixed.items():
-        combination.weights[used] = rule_weights(rule, sources.scales[used], alpha[used])
+    own = np.ones(len(alpha), bool) if pretrained is None or pretrained.all() else ~pretrained
+    used = np.ones(len(alpha), bool) if choose is None else choose(stack, labels, groups, alpha * own)
 
-    clusters = similarity_groups(fixed["e"](stack), labels, groups)
+    def by_rule(rule: str, among: np.ndarray) -> Combination:
+        weights = np.zeros(len(among))
+        weights[among] = rule_weights(rule, sources.scales[among], alpha[among])
+        return Combination(rule, weights, maxima)
+
+    clusters = similarity_groups(by_rule("e", used & own)(stack), labels, groups)
     tested = testable(labels, clusters)
+
+    def learn(among: np.ndarray) -> Combination:
+        weights = learned_weights(stack, labels, (groups, clusters), sources, alpha, among)
+        return Combination("learned", weights * maxima, maxima)
+
+    def learn_all() -> Combination:
+        if own.all():
+            return learn(used)
+        ours, theirs = learn(used & own), learn(~own)
+        share = backbone_share(ours(stack), theirs(stack), labels, groups)
+        return Combination("learned", (1 - share) * ours.weights + share * theirs.weights, maxima)
 
     def evaluate(rule: str) -> tuple[Combination, np.ndarray]:
         """A rule's combination, and which of the tested images it gets right."""
-        if rule == "learned":
-            weights = learned_weights(stack, labels, (groups, clusters), sources, alpha, used)
-            combination = Combination(rule, weights * maxima, maxima)
-        else:
-            combination = fixed[rule]
+        combination = learn_all() if rule == "learned" else by_rule(rule, used)
         scores = learner.held_out_scores(Space.square(combination(stack), labels, clusters), seed)
         return combination, (scores.argmax(axis=1) == labels)[tested]
 

@@ -19,7 +19,6 @@ SIDE = 224
 
 _MIDDLE = (7 / 12, 8 / 12, 9 / 12)
 _MOST_ELONGATION = 4
-# These sum to about the default descriptors' priors, so that neither kind dominates at the start.
 _PRIORS = {"texture": (1.5, 0.5), "scene": (1.5, 0.5), "subject": (1.0,)}
 
 
@@ -34,6 +33,8 @@ class Embedding(Descriptor):
 
     backbone: Backbone
     part: str
+
+    pretrained = True
 
     def __post_init__(self) -> None:
         if self.part not in _PRIORS:

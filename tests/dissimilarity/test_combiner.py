@@ -7,7 +7,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from msmodels import InputError, ScaleCombiner, load
+from msmodels.dissimilarity.features import Sources
+from msmodels.dissimilarity.learners.ridge import KernelRidge
 from msmodels.dissimilarity.rules import relative_accuracies, rule_weights
+from msmodels.dissimilarity.weighing import weigh
 
 LABELS = np.arange(60) % 3
 SCALES = np.array([1.0, 2.0, 4.0])
@@ -87,3 +90,23 @@ def test_reloaded_equals_fitted(stack, tmp_path):
 def test_a_bad_stack_is_refused(stack, spoil, message):
     with pytest.raises(InputError, match=message):
         ScaleCombiner("a", SCALES).fit(spoil(stack), LABELS)
+
+
+@pytest.mark.parametrize(
+    ("own_gap", "backbone_gap", "low", "high"), [(3, 0, 0, 0), (0, 3, 0.75, 1), (3, 3, 0.4, 0.6)]
+)
+def test_held_out_images_decide_a_backbones_share(own_gap, backbone_gap, low, high):
+    random, labels = np.random.default_rng(0), np.arange(60) % 4
+    parts = [
+        random.normal(size=(60, 8)) + gap * np.eye(8)[labels] for gap in (own_gap, own_gap / 2, backbone_gap)
+    ]
+    stack = np.stack([cdist(part, part, "sqeuclidean") for part in parts], axis=-1).astype(np.float32)
+    common = labels, np.arange(60)
+    alone = weigh(stack[..., :2], *common, Sources.at([1, 2]), KernelRidge()).combination("learned")
+    pretrained = np.array([False, False, True])
+    both = weigh(stack, *common, Sources.at([1, 2, 3]), KernelRidge(), pretrained=pretrained).combination(
+        "learned"
+    )
+    share = both.weights[2] / both.maxima[2] * stack[..., 2].mean()
+    assert low <= share <= high
+    np.testing.assert_allclose(both.weights[:2], (1 - share) * alone.weights, rtol=1e-3)

@@ -98,8 +98,9 @@ def weigh_scales(
     """Cross-validate every matrix alone and every rule, so that a change of rule reuses all of it."""
     labels, groups = described.images.labels[matrices.rows], described.images.groups[matrices.rows]
     choose = partial(sources_to_use, described.descriptors) if prefer_undirected else None
+    pretrained = np.array([one.pretrained for one in described.descriptors])[described.sources.families]
     stack = matrices.stack.load()
-    weighing = weigh(stack, labels, groups, described.sources, learner, seed, n_jobs, choose)
+    weighing = weigh(stack, labels, groups, described.sources, learner, seed, n_jobs, choose, pretrained)
     return Weights(weighing, InMemory(weights_table(weighing, stack)))
 
 
