@@ -24,7 +24,7 @@ def test_copies_are_two_corners_the_whole_and_the_middle():
 
 
 def test_copies_teach_other_sizes_and_need_room_among_the_prototypes():
-    smaller = crops(200, side=80, factor=0.7)
+    smaller = crops(200, side=100, factor=0.5)
     augmented, plain = (
         DissimilarityClassifier(LocalShapes(), shift=0, max_prototypes=most).fit(*TRAIN) for most in (75, 74)
     )
