@@ -1,15 +1,16 @@
 """Cropped and resized copies of a few training images, as further prototypes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from msmodels.descriptors.augmented import COPIES, Augmented
+from msmodels.descriptors.descriptor import Descriptor
 from msmodels.dissimilarity.features import Features
 from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.space import Learner, Space, testable
 from msmodels.imaging.image_set import ImageSet
-from msmodels.runner import Lazy
 from msmodels.threads import serial_blas
 
 MOST_IMAGES = 400
@@ -17,13 +18,13 @@ LEAST_SIDE = 32
 
 
 def descriptors_of_copies(
-    images: ImageSet, prototypes: Lazy[RepresentationSet], max_prototypes: int
+    images: ImageSet, descriptors: Sequence[Descriptor], max_prototypes: int
 ) -> tuple[Augmented, ...]:
     """What to compute of the copies: nothing, unless the images are few and large enough to crop."""
     few = len(images) <= min(MOST_IMAGES, max_prototypes // (1 + COPIES))
     if not few or min(map(min, images.grids)) < LEAST_SIDE:
         return ()
-    return tuple(Augmented(one) for one in prototypes.load().features.descriptors if one.pooled)
+    return tuple(Augmented(one) for one in descriptors if one.pooled)
 
 
 @serial_blas()

@@ -98,7 +98,8 @@ def test_a_bad_stack_is_refused(stack, spoil, message):
 def test_held_out_images_decide_a_backbones_share(own_gap, backbone_gap, low, high):
     random, labels = np.random.default_rng(0), np.arange(60) % 4
     parts = [
-        random.normal(size=(60, 50)) + gap * np.eye(50)[labels] for gap in (own_gap, own_gap / 2, backbone_gap)
+        random.normal(size=(60, 50)) + gap * np.eye(50)[labels]
+        for gap in (own_gap, own_gap / 2, backbone_gap)
     ]
     stack = np.stack([cdist(part, part, "sqeuclidean") for part in parts], axis=-1).astype(np.float32)
     common = labels, np.arange(60)

@@ -110,7 +110,7 @@ def test_changed_and_added_images_are_the_only_ones_described(first, root, monke
     write_stripes(root / "train", [20], classes=CLASSES)
     (root / "train" / CLASSES[0] / "20.png").replace(root / "train" / CLASSES[0] / "0.png")
     run(settings_for(root, root / "run"))
-    assert sum(map(len, described)) == 2
+    assert sum(map(len, described)) == 2 * 2  # Each as it is, and for its altered copies.
     assert (root / "run" / "model.msm").read_bytes() != first.model
 
 
@@ -131,7 +131,7 @@ def test_groups_are_held_out_whole_and_the_saved_model_is_refitted_on_all(root):
     held = images["name"].isin(pd.read_parquet(root / "run" / "predictions.parquet")["image"])
     assert held.any()
     assert set(images["given_group"][held]).isdisjoint(images["given_group"][~held])
-    assert len(load(root / "run" / "model.msm").prototypes_.rows) == 20
+    assert load(root / "run" / "model.msm").prototypes_.n_originals == 20
 
 
 @pytest.mark.integration

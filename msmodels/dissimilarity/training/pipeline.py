@@ -49,7 +49,7 @@ def train(classifier: DissimilarityClassifier, images: ImageSet, run: Runner) ->
     combination = weights.weighing.combination(classifier.rule)
     prototypes = run(steps.choose_prototypes, described, combination, classifier.max_prototypes, seed)
     blocks = run.map(steps.combine, run.blocks(range(len(images)), TASK_ROWS), described, prototypes)
-    of_copies = descriptors_of_copies(images, prototypes, classifier.max_prototypes)
+    of_copies = descriptors_of_copies(images, described.descriptors, classifier.max_prototypes)
     copies = describe(described.images, of_copies, run) if of_copies else None
     model = run(
         steps.fit_classifier, classifier, blocks, described, weights.weighing, prototypes, copies, seed
