@@ -22,13 +22,13 @@ _TIMED_IMAGES = 64
 def classifier(data: Path) -> Rows:
     """Classifying with DINOv2-small
 
-    Accuracy on colon's given split, and the mean of 5 splits of Brodatz with 3 + 6 tiles a class. The peer
+    Accuracy on the given splits, and for Brodatz the mean of 5 splits with 3 + 6 tiles a class. The peer
     is standardised logistic regression on the class token and the mean patch token at 224 px, in float32, in
     batches of 8 on all cores. Times are for predicting an image, over 64 that no cache has seen.
     """
     from msmodels import DissimilarityClassifier
 
-    for name in ("brodatz", "colon"):
+    for name in ("brodatz", "colon", "steel", "eurosat"):
         methods = {
             "peer": LinearClassifier(),
             "default": DissimilarityClassifier(),
