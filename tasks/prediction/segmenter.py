@@ -214,6 +214,11 @@ class SegmentedImage:
         coding, normalization = self.coding, self.model.model_.normalization
         part = preview_index(self.segmentation.shape, longest_side)
         rgb = visible(self.picture.pixels[part], normalization)
+        if self.picture.nodata is not None:
+            # Filled pixels are made up, so they are black. Those outside a region are dimmed.
+            outside = False if self.picture.region is None else ~self.picture.region[part]
+            rgb[self.picture.nodata[part] & np.logical_not(outside)] = 0
+            rgb[outside] //= 2
         if objects:
             return objects.overlay(rgb, part)
         return overlay(rgb, self.numbers[part], len(coding.classes), coding.background)

@@ -61,6 +61,14 @@ def test_a_black_border_changes_neither_training_nor_prediction(segmenter, discs
     assert_array_equal(found.labels, np.pad(clean.predict([image])[0], 20))
 
 
+def test_an_overlay_shows_a_border_as_black(segmenter, discs, tmp_path):
+    Image.fromarray(np.pad(discs[0][0], 4)).save(tmp_path / "a.png")
+    assert command("predict", segmenter, tmp_path / "a.png", "--overlays", "--out", tmp_path / "out") == 0
+    drawn = pixels(tmp_path / "out/overlays/a.png")
+    assert drawn.any()
+    assert_array_equal(drawn, np.pad(drawn[4:-4, 4:-4], ((4, 4), (4, 4), (0, 0))))
+
+
 def test_files_with_a_border_give_the_data_set_of_those_without(tmp_path):
     folders, reading = write_discs(tmp_path, [0]), MaskReading()
     clean = read_dataset(list_masked(*folders, reading), reading)
@@ -79,7 +87,7 @@ def test_only_the_region_is_segmented_measured_and_outlined(segmenter, tmp_path,
     middle = int(np.median(np.nonzero(expected)[1]))
     expected[:, middle:] = 0
     write_box(tmp_path / "regions/7.geojson", 0, 0, middle, len(expected))
-    out, extras = tmp_path / "out", ("--objects", "--outlines")
+    out, extras = tmp_path / "out", ("--objects", "--outlines", "--overlays")
 
     assert command("predict", segmenter, images, "--region", tmp_path / "regions", "--out", out, *extras) == 1
 
