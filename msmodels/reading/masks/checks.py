@@ -10,13 +10,14 @@ import numpy as np
 
 from msmodels.errors import InputError, some
 from msmodels.imaging.pixels import mapped
+from msmodels.reading.formats import image_format
 from msmodels.reading.images import read_entry
 from msmodels.reading.listing import Entry
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import Inventory, RawMask, fitted_to
 from msmodels.reading.masks.label_names import BACKGROUND, LIST_NAME, conflicting
-from msmodels.reading.masks.regions import look_like_objects, look_like_strokes
+from msmodels.reading.masks.regions import is_solid, look_like_objects, look_like_strokes
 from msmodels.reading.masks.values import Value, in_order, parse_classes, spell, value_colour
 from msmodels.reading.settings import MaskReading
 
@@ -28,6 +29,7 @@ _SAME_COLOUR = 64
 _SMALL_ID = 64
 _EXAMINED_MASKS = 8
 _EXAMINED_IMAGES = 4
+_LEAST_LABEL_MAPS = 3
 
 _OTHERWISE = "If every value is a class, pass --ignore none."
 
@@ -155,7 +157,11 @@ def refuse_if_ambiguous(
     otherwise = "If they are all classes, name them with --classes." if reading.ignore else _OTHERWISE
 
     regions = (each for _, each in _with_regions(examined[:_EXAMINED_MASKS], coding, blank, masks))
-    if blank in values and look_like_objects(regions, values_recur=sum(map(len, held.values())) > len(drawn)):
+    recur = sum(map(len, held.values())) > len(drawn)
+    of_organs = _are_label_maps(held) and all(
+        is_solid(each) for _, each in _with_regions(examined[:_EXAMINED_IMAGES], coding, blank, masks)
+    )
+    if blank in values and not of_organs and look_like_objects(regions, values_recur=recur):
         raise InputError(
             f"The masks hold {spell(values)}, and nearly each is one object. If they number the objects, "
             f"{merge}. If they are strokes, pass {_ignoring(blank, reading)}. {otherwise}"
@@ -172,7 +178,8 @@ def refuse_if_ambiguous(
     pairs = _with_images(_with_regions(examined[:_EXAMINED_IMAGES], coding, blank, masks), reading)
     # One class and a stray pixel here and there are no strokes of two classes.
     painted = [value for value in drawn if pixels[value] > sum(value in own for own in held.values())]
-    if share >= _NEARLY_BLANK or (share >= _PARTLY_BLANK and len(painted) > 1 and look_like_strokes(pairs)):
+    nearly_blank = share >= _NEARLY_BLANK and not of_organs
+    if nearly_blank or (share >= _PARTLY_BLANK and len(painted) > 1 and look_like_strokes(pairs)):
         raise InputError(
             f"The masks are {share:.1%} {blank}, beside {spell(drawn)}. If they are scribbles and {blank} is "
             f"not labelled, pass --ignore {blank}. If the values number objects, {merge}. {_OTHERWISE}"
@@ -184,6 +191,12 @@ def refuse_if_ambiguous(
             f"Some masks hold {first} and others {second}, but none holds values of both. If they are the "
             f"same classes, give each class all its values with --classes NAME=VALUE,VALUE. {_OTHERWISE}"
         )
+
+
+def _are_label_maps(held: Mapping[Entry, set[Value]]) -> bool:
+    """Whether several NIfTI masks all hold the same values, as those do that mark a few small organs."""
+    is_nifti = all(entry.mask and image_format(entry.mask) == "NIFTI" for entry in held)
+    return is_nifti and len(held) >= _LEAST_LABEL_MAPS and len(set(map(frozenset, held.values()))) == 1
 
 
 def _with_regions(

@@ -60,6 +60,12 @@ def look_like_strokes(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
     return bool(samples) and 2 * sum(map(_are_strokes, groups)) >= len(groups)
 
 
+def is_solid(regions: np.ndarray) -> bool:
+    """Whether every label is thick along every axis. One that is a plane thick has two faces a pixel."""
+    faces = _outlines(regions)[0]
+    return bool((faces < 2 * np.bincount(regions.ravel())[1:])[faces > 0].all())
+
+
 def _are_strokes(samples: list[_Sample]) -> bool:
     features, labels, outlines, shared = zip(*samples, strict=True)
     pooled = np.concatenate(labels)

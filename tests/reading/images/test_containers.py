@@ -186,6 +186,24 @@ def test_mri_scans_of_any_scale_train_together_and_ct_keeps_its_values(tmp_path)
     assert not read_image(tmp_path / "ct.nii").relative
 
 
+@pytest.mark.parametrize("are_strokes", [False, True])
+def test_small_organs_in_every_scan_are_classes_but_strokes_are_asked_about(are_strokes, tmp_path, rng):
+    organs = np.zeros((48, 48, 6), np.uint8)
+    organs[8:18, 8:18], organs[18:28, 8:18] = 1, 2
+    strokes = np.zeros_like(organs)
+    strokes[9:27, 12, 3], strokes[6:42, 36, 3] = 1, 2
+    for number in range(3):
+        scan = rng.normal(80 + 90.0 * (organs > 0), 5)
+        for name, values in (("scan", scan), ("mask", strokes if are_strokes else organs)):
+            nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), tmp_path / f"{number}_{name}.nii")
+    entries = list_masked(tmp_path, tmp_path, MaskReading())
+    if are_strokes:
+        with pytest.raises(InputError, match="--ignore 0"):
+            read_dataset(entries, MaskReading())
+    else:
+        assert_array_equal(read_dataset(entries, MaskReading()).masks[0], organs.T)
+
+
 def test_a_missing_library_is_named_with_its_extra(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "nd2", None)
     monkeypatch.delitem(sys.modules, "msmodels.reading.images.containers.nikon", raising=False)
