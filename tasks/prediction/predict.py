@@ -18,6 +18,8 @@ from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.workspace import Spread, Workspace, working_in
+from msmodels.model_file.archive import model_file
+from msmodels.output_marker import size_and_time
 from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.parts import with_parts
@@ -209,8 +211,11 @@ class _Predictor:
     def _resumed(self, each: Input, picture: Picture) -> _Result:
         """Go on from whatever a killed run has kept of a large image."""
         model, request = self.model, self.request
-        settings = model.estimator, request.reading, request.options, each.name, each.sampled
-        checkpoint = Checkpoint.of(request.attempts.checkpoints(each.entry), each.entry, picture, *settings)
+        classifier = request.options.classifier and size_and_time(model_file(request.options.classifier))
+        settings = classifier, request.reading, request.options, each.name, each.sampled
+        checkpoint = Checkpoint.of(
+            request.attempts.checkpoints(each.entry), each.entry, picture, model.estimator, *settings
+        )
         if not checkpoint.is_finished:
             with working_in(Workspace(checkpoint.tiles, request.spread)):
                 (prediction,) = model.predict([picture], request.options)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from msmodels.atomic import replacing
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import digest
+from msmodels.model_file.records import flatten
 from msmodels.output_marker import size_and_time
 from msmodels.reading.formats import members
 from msmodels.reading.listing import Entry
@@ -27,12 +29,16 @@ class Checkpoint:
     folder: Path
 
     @classmethod
-    def of(cls, parent: Path, entry: Entry, picture: Picture, *settings: Any) -> "Checkpoint":
+    def of(cls, parent: Path, entry: Entry, picture: Picture, estimator: Any, *settings: Any) -> "Checkpoint":
         """What was kept for other pixels, another model or other ``settings`` is deleted."""
         pixels: Any = picture.pixels
         missing = None if picture.nodata is None else picture.nodata[..., :: pixels.step, :: pixels.step]
         stamps = [size_and_time(path) for path in (entry.path, entry.mask, *members(entry.path)) if path]
-        folder = parent / fingerprint([entry, stamps, digest(pixels.overview), missing, *settings])[:16]
+        arrays: list[np.ndarray] = []
+        model = flatten(estimator, arrays), arrays
+        folder = (
+            parent / fingerprint([entry, stamps, digest(pixels.overview), missing, model, *settings])[:16]
+        )
         for other in set(parent.glob("*")) - {folder}:
             shutil.rmtree(other)
         return cls(folder)

@@ -5,6 +5,7 @@ import json
 import cloudpickle
 import nibabel
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 import zarr
@@ -108,10 +109,12 @@ def test_an_interrupted_map_resumes(slide, tmp_path, monkeypatch):
     expected = model.map(SLIDE)
     monkeypatch.setattr(mapping, "_TILES_AT_ONCE", 25)
     calls = interrupting(monkeypatch, DissimilarityClassifier, "assess_conformed", after=3)
-    with working_in(Workspace(tmp_path / "work")):
-        with pytest.raises(KeyboardInterrupt):
-            model.map(slide)
-        assert_array_equal(model.map(slide).mask, expected.mask)
+    model.save(tmp_path / "model.msm")
+    command = ["predict", str(tmp_path / "model.msm"), str(slide), "--map", "--out", str(tmp_path / "out")]
+    assert main(command) != 0
+    assert main(command) == 0
+    assert_array_equal(tifffile.imread(tmp_path / "out/masks/slide.tif"), expected.mask)
+    assert len(pd.read_csv(tmp_path / "out/tiles.csv")) == len(expected.to_frame())
     assert len(calls) == 5
 
 
