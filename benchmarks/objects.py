@@ -19,6 +19,7 @@ from benchmarks.object_data import SIMULATED, numbered
 from benchmarks.segmentation_data import Part, load, stroked
 from msmodels import DissimilarityClassifier, InstanceSegmenter, MSSLSegmenter, split_objects
 from msmodels.evaluation.objects import Matching, object_metrics
+from msmodels.flows.cli import main
 from msmodels.reading.images import read_image
 
 _CELLPOSE_SECONDS = {"dsb": (200, 600)}
@@ -47,10 +48,10 @@ def accuracy(data: Path) -> Rows:
 
     The scores are [those of the report](objects.md#scores). hela trains on its two early frames, and its
     masks leave out most nuclei on the border. The particles are simulated lobed shapes 10 to 60 pixels
-    across, and the worms bent rods. Cellpose 3.1 trains from scratch with its defaults, in one run whose rate
-    is lowered at the end. It needs an environment of its own, whose Python `CELLPOSE_PYTHON` names, and
-    `CELLPOSE_RESULTS` names a folder that keeps its results. Times are CPU seconds on one thread, and
-    prediction covers all the test images.
+    across, and the worms bent rods. Cellpose 3.1 trains from scratch on dsb with its default crops and rate,
+    in one run whose rate is lowered at the end; it is far from converged by then. It needs an environment of
+    its own, whose Python `CELLPOSE_PYTHON` names, and `CELLPOSE_RESULTS` names a folder that keeps its
+    results. Times are CPU seconds on one thread, and prediction covers all the test images.
     """
     few = numbered(data, "worms", "train")
     InstanceSegmenter(n_estimators=8, network_steps=2).fit(
@@ -80,23 +81,22 @@ def split(data: Path) -> Rows:
     The default segmenter learns from simulated strokes over 1% of the training images. The cells hold object
     F1. The test part of hela is its two crowded frames.
     """
-    for name in ("hela", *SIMULATED):
-        train, test = numbered(data, name, "train"), numbered(data, name, "test")
-        strokes = stroked(Part(train.images, [np.int8(mask > 0) for mask in train.masks]))
-        model = MSSLSegmenter().fit(strokes.images, strokes.masks)
-        maps = [own[..., 1] for own in model.predict_proba(test.images)]
-        ways = {
-            "`--objects`": [skimage.measure.label(own > 0.5) for own in maps],
-            "`--split`": list(map(split_objects, maps)),
-        }
-        yield {"Data": name} | {way: _scores(test, found)["Object F1"] for way, found in ways.items()}
+    train, test = numbered(data, "hela", "train"), numbered(data, "hela", "test")
+    strokes = stroked(Part(train.images, [np.int8(mask > 0) for mask in train.masks]))
+    model = MSSLSegmenter().fit(strokes.images, strokes.masks)
+    maps = [own[..., 1] for own in model.predict_proba(test.images)]
+    ways = {
+        "`--objects`": [skimage.measure.label(own > 0.5) for own in maps],
+        "`--split`": list(map(split_objects, maps)),
+    }
+    yield {"Data": "hela"} | {way: _scores(test, found)["Object F1"] for way, found in ways.items()}
 
 
 @table("objects-classify")
 def classify(data: Path) -> Rows:
     """Types of white blood cell.
 
-    A segmenter without a network finds the cells. The crop of each training image's largest object goes to
+    A small segmenter finds the cells. The crop of each training image's largest object goes to
     the folder of that image's type, and a test image takes the label of its largest object.
     """
     root, train = data / "blood", load(data, "blood", "train")
@@ -104,20 +104,12 @@ def classify(data: Path) -> Rows:
     known, unknown = (types[types.index.str.startswith(part)].sort_index() for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        MSSLSegmenter(network_steps=0, shift=0).fit(train.images, [mask > 0 for mask in train.masks]).save(
-            folder / "cells.msm"
-        )
+        segmenter = MSSLSegmenter(network_steps=0, n_estimators=30, samples_per_image=1500, shift=0)
+        segmenter.fit(train.images, [mask > 0 for mask in train.masks]).save(folder / "cells.msm")
 
         def largest(part: str, *flags: str | Path) -> pd.DataFrame:
-            words = (
-                folder / "cells.msm",
-                root / part / "images",
-                "--min-pixels",
-                "500",
-                "--out",
-                folder / part,
-            )
-            Installation(folder).run("predict", *words, *flags)
+            words = folder / "cells.msm", root / part / "images", "--min-pixels", 500, "--out", folder / part
+            main(["predict", *map(str, (*words, *flags))])
             objects = pd.read_csv(folder / part / "objects.csv").sort_values("pixels")
             return objects.groupby(objects["path"].map(_stem)).last()
 
@@ -130,11 +122,10 @@ def classify(data: Path) -> Rows:
             unknown.index.map(_stem)
         )
     images = [[skimage.io.imread(root / path) for path in own.index] for own in (known, unknown)]
+    whole = DissimilarityClassifier().fit(images[0], known.tolist())
     yield {
         "The commonest type": float(unknown.value_counts(normalize=True).max()),
-        "A classifier of whole images": DissimilarityClassifier()
-        .fit(images[0], known.tolist())
-        .score(images[1], unknown.tolist()),
+        "A classifier of whole images": whole.score(images[1], unknown.tolist()),
         "`--classify`": float(np.mean(labels.to_numpy() == unknown.to_numpy())),
     }
 
