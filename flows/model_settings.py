@@ -90,7 +90,7 @@ class ModelSettings(FlowSettings):
 
 
 class Extras(Options):
-    """What is written beside the usual results."""
+    """What is written beside the usual results, and for which part of the images."""
 
     probabilities: bool = False
     """Write each class's probability to probabilities/NAME.tif."""
@@ -117,16 +117,16 @@ class Extras(Options):
     map: bool = False
     """Classify each tile of large images, and write tiles.csv, areas.csv, masks and overlays."""
 
-
-class PredictionSettings(ModelSettings):
-    min_pixels: int | None = Field(None, ge=1)
-    """With --objects, leave out objects of fewer pixels. --split otherwise chooses a size for each image."""
-
     classify: AbsolutePath | None = None
     """As --objects, and label each object with this classifier, which was trained on --crops."""
 
     region: AbsolutePath | None = None
     """Predict and measure only inside these outlines or masks: one file for all images, or a folder."""
+
+
+class PredictionSettings(ModelSettings):
+    min_pixels: int | None = Field(None, ge=1)
+    """With --objects, leave out objects of fewer pixels. --split otherwise chooses a size for each image."""
 
     extras: Extras = Extras()
     tiling: Tiling = Tiling()
@@ -136,8 +136,8 @@ class PredictionSettings(ModelSettings):
         super().check()
         if self.tiling != Tiling() and not self.extras.map:
             raise InputError("--tile, --overlap and --context need --map.")
-        if self.region and not self.region.exists():
-            raise InputError(f"{self.region} does not exist.")
+        if (region := self.extras.region) and not region.exists():
+            raise InputError(f"{region} does not exist.")
 
 
 class PredictSettings(PredictionSettings):
@@ -185,15 +185,7 @@ class ScoreSettings(PredictionSettings):
 
     def history(self) -> ScoreHistory:
         settings = self.model_dump_json(
-            include={
-                "reading",
-                "shift",
-                "backbone",
-                "extras",
-                "tiling",
-                "classify",
-                *["region"] * bool(self.region),
-            },
+            include={"reading", "shift", "backbone", "extras", "tiling"},
             exclude={"reading": {"skip_unreadable"}},
         )
         model = content_digests([self.model_file]).get(self.model_file, "")

@@ -24,7 +24,7 @@ def predict(settings: PredictSettings) -> str:
 
 
 def request_from(settings: PredictionSettings) -> Request:
-    extras = tuple(name for name, wanted in (*settings.extras, ("classify", settings.classify)) if wanted)
+    extras = tuple(name for name, wanted in settings.extras if wanted and name != "region")
     options = PredictOptions(
         settings.shift,
         extras,
@@ -32,7 +32,7 @@ def request_from(settings: PredictionSettings) -> Request:
         settings.misses.miss_rate,
         settings.misses.positive,
         settings.tiling,
-        settings.classify,
-        settings.region,
+        settings.extras.classify,
+        settings.extras.region,
     )
     return Request(settings.output, Attempts(settings.out), settings.reading, options)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 from msmodels.boosting.gradient import Binned, fit_trees
 from msmodels.boosting.trees import Trees
@@ -60,6 +61,7 @@ def test_the_first_split_is_the_best_and_its_leaves_take_a_newton_step():
 
 
 @pytest.mark.parametrize("n_classes", [2, 10])
+@threadpool_limits.wrap(limits=1)  # On a busy machine, the peer's threads mostly wait for each other.
 def test_is_about_as_accurate_as_scikit_learns_boosting(n_classes):
     rows, digits = load_digits(return_X_y=True)
     table, labels = rows.T.astype(np.uint8), digits % n_classes

@@ -171,6 +171,7 @@ def test_a_network_that_diverged_stops_the_run(root, monkeypatch):
         flow(lambda: fit(ingested(root / "train"), MSSLSegmenter(network_steps=1)), name="fit")()
 
 
+@pytest.mark.integration
 def test_an_interrupted_network_goes_on_where_it_stopped_and_equals_the_estimators(root, monkeypatch):
     segmenter = MSSLSegmenter(network=True, encoder="none", network_steps=6, n_stages=1, n_estimators=4)
     steps, moved = [], descent.Descent._moved

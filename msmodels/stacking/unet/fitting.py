@@ -15,7 +15,7 @@ from msmodels.stacking.unet.descent import PARTS, Batch, Descent
 from msmodels.stacking.unet.network import CELL, LARGE, SMALL, UNet
 from msmodels.stacking.unet.scores import NetworkScores, turned
 
-_SMALL_STEPS, _LARGE_STEPS = 600, 400
+_MOST_STEPS, _MOST_LARGE_STEPS = 600, 400
 _LEAST_STEPS = 200
 _PIXELS_PER_STEP = 400
 
@@ -52,8 +52,8 @@ def steps_for(pixels: int, large: bool) -> int:
     """How long to train on images of so many pixels in all. A few thumbnails get no small network."""
     steps = pixels // _PIXELS_PER_STEP
     if large:
-        return min(max(steps, _LEAST_STEPS), _LARGE_STEPS)
-    return min(steps, _SMALL_STEPS) if steps >= _LEAST_STEPS else 0
+        return min(max(steps, _LEAST_STEPS), _MOST_LARGE_STEPS)
+    return min(steps, _MOST_STEPS) if steps >= _LEAST_STEPS else 0
 
 
 def untrained(
