@@ -36,7 +36,8 @@ def best_vote(
         each = np.bincount(cells, samples.weights, count * classes**2).reshape(count, classes, classes)
         return np.nan_to_num(overlap(each.sum(axis=0) - np.concatenate([0 * each[:1], each]), positive))
 
-    gains = np.array([overlaps(vote) for vote in _VOTES]) - overlaps(usual)
+    votes = _VOTES[usual / 2 <= _VOTES]  # Even a far weaker network costs little at half its usual share.
+    gains = np.array([overlaps(vote) for vote in votes]) - overlaps(usual)
     errors = gains[:, 1:].std(axis=1) * math.sqrt(count - 1)  # The jackknife's.
     surest = gains[:, 0] - stdtrit(count - 1, _CONFIDENCE) * errors
-    return float(_VOTES[surest.argmax()]) if surest.max() > 0 else usual
+    return float(votes[surest.argmax()]) if surest.max() > 0 else usual
