@@ -16,7 +16,7 @@ _MODES: dict[str, dict[str, Any]] = {
     "`--network`": {"network": True},
     "Both": {"backbone": BACKBONE, "network": True},
 }
-_WITH_UNET = ("horses-150", "cracks")
+_WITH_UNET = ("horses-150",)
 _WITH_LINEAR = ("horses-150", "flowers", "camvid", "membranes")
 
 
@@ -27,7 +27,7 @@ def accuracy(data: Path) -> Rows:
     IoU as in `segmenter-accuracy`, at shift 0, with DINOv2-small as the backbone. The linear peer is logistic
     regression on 60,000 pixels' interpolated patch tokens, with the long side at least 308 px. The fine-tuned
     U-Net trains as the small one does, on crops of 128 px, with a light decoder on the ResNet-18 that
-    `--network` uses. It takes five minutes a set, so it is run on some only.
+    `--network` uses. It takes five minutes a set, so it is run on one only.
     """
     for name in SETS:
         train, test = (load(data, name, part) for part in ("train", "test"))
