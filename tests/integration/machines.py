@@ -157,8 +157,14 @@ class Server:
         return {artifact["key"]: artifact for artifact in found}
 
     def _post(self, route, **body):
-        response = httpx.post(f"{self.api}/{route}", json=body, auth=self.auth, timeout=60, trust_env=False)
-        return response.raise_for_status().json()
+        """Prefect answers 503 while its database is busy, and expects clients to ask again."""
+
+        def answer():
+            url = f"{self.api}/{route}"
+            response = httpx.post(url, json=body, auth=self.auth, timeout=60, trust_env=False)
+            return response.status_code != 503 and response
+
+        return Machine.wait_until(answer).raise_for_status().json()
 
 
 def model_bytes(run):
