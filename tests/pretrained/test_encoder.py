@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.unets import timm_name
 from msmodels import MSSLSegmenter, load
 from msmodels.errors import InputError
 from msmodels.pretrained import hub
@@ -13,6 +12,16 @@ from tests.toy_scenes import QUICK, scenes
 
 needs_torch = pytest.mark.integration
 PICTURES = np.random.default_rng(0).standard_normal((2, 48, 64, 3), np.float32)
+
+
+def timm_name(key):
+    """Such as layer2.0.bn1.bias for encoder.stages.1.layers.0.layer.0.normalization.bias."""
+    *place, kind, array = key.split(".")
+    kind = "conv" if kind == "convolution" else "bn"
+    if place[0] == "embedder":
+        return f"{kind}1.{array}"
+    layer = f"downsample.{int(kind == 'bn')}" if place[5] == "shortcut" else f"{kind}{int(place[6]) + 1}"
+    return f"layer{int(place[2]) + 1}.{place[4]}.{layer}.{array}"
 
 
 @pytest.fixture
