@@ -10,6 +10,7 @@ from benchmarks.pretrained import BACKBONE, LinearSegmenter
 from benchmarks.segmentation_data import SCORED, SETS, UPRIGHT, load, pooled_overlap
 from benchmarks.unets import FineTunedUNet
 from msmodels import MSSLSegmenter
+from msmodels.pretrained.recent import recent
 
 _MODES: dict[str, dict[str, Any]] = {
     "`--backbone`": {"backbone": BACKBONE},
@@ -58,6 +59,7 @@ def speed(data: Path) -> Rows:
         mode: MSSLSegmenter(positive=SCORED[name], **own) for mode, own in ({"Default": {}} | _MODES).items()
     }
     for title, method in (methods | {"Fine-tuned U-Net": FineTunedUNet(upright=True)}).items():
+        recent.cache_clear()  # Or a later mode would reuse the backbone's results.
         fit = timed(partial(method.fit, train.images, train.masks))
         predict = timed(partial(method.predict, test.images))
         yield {
