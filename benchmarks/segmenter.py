@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 
 from benchmarks import segmenter_peers as peers
-from benchmarks.harness import Installation, Rows, Timing, duration, growth, ratio, table, timed
+from benchmarks.harness import Installation, Rows, duration, growth, ratio, table, timed
 from benchmarks.segmentation_data import (
     SCORED,
     SETS,
@@ -94,33 +94,53 @@ def sizes(data: Path) -> Rows:
         }
 
 
+@table("segmenter-predicting")
+def predicting_speed(data: Path) -> Rows:
+    """Predicting.
+
+    CPU microseconds a pixel on one core, on a million pixels of decoded test images, with the peers of the
+    first table. Each ratio is the peer's time over ours. The U-Net trains for a few steps only, which does
+    not change its speed. It uses bfloat16 on a processor that has it, and its ratio is then smaller.
+    """
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    _load_kernels(data)
+    for name in ("horses-150", "cracks", "superalloy"):
+        train, test = load(data, name, "train"), load(data, name, "test")
+        images = test.images[: 10**6 // test.masks[0].size + 1]
+        models = {
+            "Ours": _fitted(name, train),
+            "Small U-Net": SmallUNet(steps=5).fit(train.images, train.masks),
+            "Two-stage LightGBM": peers.lightgbm(stages=2).fit(train.images, train.masks),
+        }
+        times = {
+            title: timed(partial(model.predict, images), 3).cpu_seconds for title, model in models.items()
+        }
+        ours, pixels = times.pop("Ours"), sum(image[..., 0].size for image in images)
+        yield {
+            "Data": name,
+            "Classes": len(models["Ours"].classes_),
+            "Ours": f"{1e6 * ours / pixels:.2f}",
+        } | {title: f"{1e6 * own / pixels:.2f} ({ratio(own, ours)})" for title, own in times.items()}
+
+
 @table("segmenter-speed")
 def speed(data: Path) -> Rows:
-    """Fitting and predicting.
+    """Fitting.
 
     CPU seconds on one core for horses-150, from decoded images, with the peers of the first table. LightGBM
-    also learns once from all 750,000 pixels. Each ratio is the peer's time over ours. On a processor with
-    bfloat16 instructions the U-Net uses those, so its ratio is smaller there.
+    also learns once from all 750,000 pixels. Each ratio is the peer's time over ours.
     """
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     _load_kernels(data)
     name = "horses-150"
-    train, test = load(data, name, "train"), load(data, name, "test")
+    train = load(data, name, "train")
     fit = timed(partial(_fitted, name, train))
-    predict = timed(partial(fit.result.predict, test.images), 2)
-    yield {"Method": "Ours", "Fit": duration(fit.cpu_seconds), "Predict": duration(predict.cpu_seconds)}
+    yield {"Method": "Ours", "Fit": duration(fit.cpu_seconds)}
     rivals = {title: _peer(title, name) for title in ("Small U-Net", "Two-stage LightGBM")}
     rivals["The same, from all pixels"] = peers.lightgbm(stages=2, pixels=sum(map(np.size, train.masks)))
     for title, peer in rivals.items():
-        yield {
-            "Method": title,
-            "Fit": _against(timed(partial(peer.fit, train.images, train.masks)), fit),
-            "Predict": _against(timed(partial(peer.predict, test.images)), predict),
-        }
-
-
-def _against(peer: Timing, ours: Timing) -> str:
-    return f"{duration(peer.cpu_seconds)} ({ratio(peer.cpu_seconds, ours.cpu_seconds)})"
+        seconds = timed(partial(peer.fit, train.images, train.masks)).cpu_seconds
+        yield {"Method": title, "Fit": f"{duration(seconds)} ({ratio(seconds, fit.cpu_seconds)})"}
 
 
 @table("segmenter-kinds")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 _WIDTHS = (16, 32, 64, 96)
-_STEPS, _CROPS = 600, 8
+_CROPS = 8
 _RATE = 0.005
 
 
@@ -18,6 +18,7 @@ class SmallUNet:
     """Crops are mirrored, turned unless ``upright``, and given a random gain and offset."""
 
     upright: bool = False
+    steps: int = 600
 
     side: ClassVar[int] = 96
     cell: ClassVar[int] = 8
@@ -33,8 +34,8 @@ class SmallUNet:
         self.layers = self._layers(values.shape[1], len(sizes)).to(memory_format=torch.channels_last)
         foreground = [np.argwhere((mask >= 0) & (mask != sizes.argmax())) for mask in masks]
         optimizer = torch.optim.AdamW(self.layers.parameters(), _RATE)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=_STEPS)
-        for _ in range(_STEPS):
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=self.steps)
+        for _ in range(self.steps):
             chosen = random.integers(len(images), size=_CROPS)
             crops = [self._crop(images[i], masks[i], foreground[i], random) for i in chosen]
             inputs, truth = map(np.stack, zip(*crops, strict=True))

@@ -108,9 +108,14 @@ class Cascade:
 
         def classify_strip(job: tuple[Box, Lookup, Stage, np.ndarray]) -> None:
             strip, lookup, trees, network = job
-            likelihoods = self.learner.likelihoods(trees.margins(lookup.table(strip)))
-            if blend:
-                likelihoods = blend(likelihoods, None if maps is None else maps[:, *strip], network)
+
+            def stage_at(pixels: np.ndarray | None) -> np.ndarray:
+                table = lookup.table(strip)
+                return self.learner.likelihoods(
+                    trees.margins(table if pixels is None else table.take(pixels, 1))
+                )
+
+            likelihoods = (blend or Blend())(stage_at, None if maps is None else maps[:, *strip], network)
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
         fill_tiles(result, classify_tile, image.tiles(self.n_classes), n_jobs, f"stage {stage + 1}")

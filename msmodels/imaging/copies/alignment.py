@@ -61,8 +61,9 @@ def rough_alignment(phases: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, 
         cross = np.hstack([own, own.conj()]).take(_REORDERINGS, axis=1) * other.conj()[:, None]
         sums = (cross.view(np.float32).reshape(-1, len(_RAMPS)) @ _RAMPS).reshape(*cross.shape[:2], -1)
         counts = np.minimum(np.count_nonzero(own, axis=1), np.count_nonzero(other, axis=1))
-        coherences[part] = sums.max(axis=2) / np.maximum(counts, 1)[:, None]
         shifts[part] = sums.argmax(axis=2)
+        best = np.take_along_axis(sums, shifts[part, :, None], axis=2)[..., 0]
+        coherences[part] = best / np.maximum(counts, 1)[:, None]
     return coherences, np.arange(len(_ORIENTATIONS)) * len(_SHIFTS) + shifts
 
 

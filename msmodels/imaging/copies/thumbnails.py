@@ -8,7 +8,6 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.imaging.normalization import LUMA
-from msmodels.imaging.pixels import slabs
 from msmodels.threads import serial_blas, thread_imap
 
 SIDE = 64
@@ -47,10 +46,12 @@ def _thumbnail(pixels: np.ndarray) -> View:
         return View(pixels[..., 0].copy(), (rows, columns))
     mix = np.array(LUMA if channels == 3 else [1 / channels] * channels, np.float32)
     # Subtracting a baseline keeps the precision of a faint picture.
-    baseline = pixels[0, 0].astype(np.float32)
+    baseline, down = np.tile(pixels[0, 0].astype(np.float32), columns), _reducer(rows)
+    height = 1 + _BYTES_AT_ONCE // baseline.nbytes
+    runs = (slice(top, top + height) for top in range(0, rows, height))
     with serial_blas():
-        narrow = [np.dot(pixels[slab] - baseline, mix) @ _reducer(columns).T for slab in slabs(pixels)]
-        grey = _reducer(rows) @ np.concatenate(narrow)
+        low = sum(down[:, run] @ (pixels[run].reshape(-1, len(baseline)) - baseline) for run in runs)
+        grey = np.reshape(low, (-1, columns, channels)) @ mix @ _reducer(columns).T
     if pixels.dtype != np.uint8 and (spread := np.ptp(grey)):
         grey = grey / spread * 255
     return View(grey.astype(np.float16), (rows, columns))

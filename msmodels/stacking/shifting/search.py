@@ -92,6 +92,8 @@ class ShiftSearch:
             return shift
         if self._confidence(0.0) >= self._usual(0.0) - _CLEAR_GAIN:
             return 0.0
+        if self.model.shift_rule > 1 and not self._marked(0.0).any():
+            return 0.0  # Only a size that marks nothing could agree.
         # A window only proposes a size, which must then be credible on the whole image.
         shift = (self if math.prod(self.image.shape) <= _WHOLE_PIXELS else self._window())._search()
         return shift if shift and self._is_credible(shift) else 0.0

@@ -15,7 +15,7 @@ from msmodels.evaluation.splits import fold_ids
 from msmodels.imaging.groups import Column
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape, whole
-from msmodels.stacking.blend import Blend
+from msmodels.stacking.blend import SURE, Blend
 from msmodels.stacking.cascade import Cascade, SpatialView
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.context.maps import as_map
@@ -130,7 +130,8 @@ class CandidateCascade:
     held_out: np.ndarray | None = None
 
     def with_vote(self, vote: float) -> "CandidateCascade":
-        return replace(self, cascade=replace(self.cascade, blend=replace(self.cascade.blend, vote=vote)))
+        blend = replace(self.cascade.blend, vote=vote, sure=SURE)
+        return replace(self, cascade=replace(self.cascade, blend=blend))
 
     @property
     def finished(self) -> Cascade:

@@ -19,7 +19,8 @@ def padded(maps: np.ndarray, side: int) -> np.ndarray:
     if not (rim := (side - 1) // 2):
         return np.ascontiguousarray(maps)
     count, height, width, channels = maps.shape
-    result = np.zeros((count, height + 2 * rim, width + 2 * rim, channels), np.float32)
+    result = np.empty((count, height + 2 * rim, width + 2 * rim, channels), np.float32)
+    result[:, :rim] = result[:, -rim:] = result[:, :, :rim] = result[:, :, -rim:] = 0
     result[:, rim:-rim, rim:-rim] = maps
     return result
 
@@ -55,31 +56,31 @@ def _offsets(shape: tuple[int, ...], side: int, stride: int) -> tuple[np.ndarray
 
 def _product(maps: np.ndarray, starts: np.ndarray, steps: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """``result[i] = Σⱼ maps.flat[starts[i] + steps[j]] * factors[j]``, without a copy of the windows."""
-    rows = np.zeros(-(-starts.size // _ROWS) * _ROWS, np.uint32)
-    rows[: starts.size] = starts.ravel()
-    result = np.zeros((len(rows), factors.shape[-1]), np.float32)
+    result = np.empty((starts.size + _ROWS, factors.shape[-1]), np.float32)
     factors = np.require(factors, np.float32, ["C", "W"]).reshape(steps.size, factors.shape[-1])
-    _add_products(maps.ravel(), rows, steps.ravel(), factors, result)
+    _sum_products(maps.ravel(), starts.ravel(), steps.ravel(), factors, result)
     return result[: starts.size].reshape(*starts.shape, -1)
 
 
 @kernel
-def _add_products(
+def _sum_products(
     values: np.ndarray, starts: np.ndarray, steps: np.ndarray, factors: np.ndarray, sums: np.ndarray
 ) -> None:
-    """The six rows are written out, because only named values stay in registers."""
-    n = factors.shape[1] // WIDE
+    """The six rows are written out, because only named values stay in registers. ``sums`` has spare rows."""
+    n, last = factors.shape[1] // WIDE, len(starts) - 1
     for first in range(0, len(steps), _BLOCK):
         block = steps[first : first + _BLOCK]
         for i in range(0, len(starts), _ROWS):
-            v0, v1 = values[starts[i] :], values[starts[i + 1] :]
-            v2, v3 = values[starts[i + 2] :], values[starts[i + 3] :]
-            v4, v5 = values[starts[i + 4] :], values[starts[i + 5] :]
+            v0, v1 = values[starts[i] :], values[starts[min(i + 1, last)] :]
+            v2, v3 = values[starts[min(i + 2, last)] :], values[starts[min(i + 3, last)] :]
+            v4, v5 = values[starts[min(i + 4, last)] :], values[starts[min(i + 5, last)] :]
             for part in range(n):
                 at = i * n + part
-                s0, s1 = load_wide(sums, at), load_wide(sums, at + n)
-                s2, s3 = load_wide(sums, at + 2 * n), load_wide(sums, at + 3 * n)
-                s4, s5 = load_wide(sums, at + 4 * n), load_wide(sums, at + 5 * n)
+                s0 = s1 = s2 = s3 = s4 = s5 = broadcast_wide(np.float32(0))
+                if first:
+                    s0, s1 = load_wide(sums, at), load_wide(sums, at + n)
+                    s2, s3 = load_wide(sums, at + 2 * n), load_wide(sums, at + 3 * n)
+                    s4, s5 = load_wide(sums, at + 4 * n), load_wide(sums, at + 5 * n)
                 for j in range(len(block)):
                     factor, step = load_wide(factors, (first + j) * n + part), block[j]
                     s0 = multiply_add(broadcast_wide(v0[step]), factor, s0)
