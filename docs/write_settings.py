@@ -24,6 +24,7 @@ Prefect UI. Flags override the file, and paths in a file start from its folder; 
 |---|---|
 | `MSMODELS_HOME` | The cache. By default `msmodels` in the user's cache folder |
 | `MSMODELS_CACHE_SIZE` | The most that the cache keeps, such as `50GB`. By default it follows recent runs |
+| `MSMODELS_TOKEN` | The token that `api` asks of its clients. Without it, `api` makes one and prints it |
 | `PREFECT_API_AUTH_STRING` | The password of a Prefect server of your own |
 | `PREFECT_API_URL` | The Prefect server to report to. Without one, a command starts its own on loopback |
 

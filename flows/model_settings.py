@@ -64,7 +64,9 @@ class Misses(Options):
     """The class that must rarely be missed. By default, the one that the classifier was trained with."""
 
 
-class ModelSettings(FlowSettings):
+class ModelChoices(CommandSettings):
+    """The model, and how it decides."""
+
     model: AbsolutePath
     """A model file, or the run folder that holds one."""
 
@@ -87,6 +89,10 @@ class ModelSettings(FlowSettings):
             raise InputError(f"{self.model_file} does not exist.")
         if self.backbone:
             msmodels.load(self.model_file, self.backbone)
+
+
+class ModelSettings(ModelChoices, FlowSettings):
+    """For a command that applies a model and writes a folder of results."""
 
 
 class Extras(Options):
@@ -124,7 +130,9 @@ class Extras(Options):
     """Predict and measure only inside these outlines or masks: one file for all images, or a folder."""
 
 
-class PredictionSettings(ModelSettings):
+class PredictionChoices(ModelChoices):
+    """How new images are read, and what is found for each."""
+
     min_pixels: int | None = Field(None, ge=1)
     """With --objects, leave out objects of fewer pixels. --split otherwise chooses a size for each image."""
 
@@ -138,6 +146,10 @@ class PredictionSettings(ModelSettings):
             raise InputError("--tile, --overlap and --context need --map.")
         if (region := self.extras.region) and not region.exists():
             raise InputError(f"{region} does not exist.")
+
+
+class PredictionSettings(PredictionChoices, ModelSettings):
+    """For a command that predicts files and writes a folder of results."""
 
 
 class PredictSettings(PredictionSettings):

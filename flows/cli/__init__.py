@@ -100,6 +100,11 @@ COMMANDS = {
         "runtime.serve_settings:ServeSettings",
         action="runtime.serve:serve",
     ),
+    "api": Command(
+        "Keep a model loaded, and predict the images that are posted to it.",
+        "api.settings:ApiSettings",
+        action="api.server:api",
+    ),
     "cache info": Command("Show what the cache holds.", "cli.cache:InfoSettings", action="cli.cache:info"),
     "cache prune": Command(
         "Delete the least recently used files. It is safe beside a live run.",

@@ -1,6 +1,6 @@
 """``msmodels predict``: the steps of the prediction flow, with no server."""
 
-from msmodels.flows.model_settings import PredictionSettings, PredictSettings
+from msmodels.flows.model_settings import PredictionChoices, PredictionSettings, PredictSettings
 from msmodels.progress import following_progress
 from msmodels.reading.listing import list_inputs
 from msmodels.tasks.prediction.attempts import Attempts
@@ -24,8 +24,12 @@ def predict(settings: PredictSettings) -> str:
 
 
 def request_from(settings: PredictionSettings) -> Request:
+    return Request(settings.output, Attempts(settings.out), settings.reading, options_from(settings))
+
+
+def options_from(settings: PredictionChoices) -> PredictOptions:
     extras = tuple(name for name, wanted in settings.extras if wanted and name != "region")
-    options = PredictOptions(
+    return PredictOptions(
         settings.shift,
         extras,
         settings.min_pixels,
@@ -35,4 +39,3 @@ def request_from(settings: PredictionSettings) -> Request:
         settings.extras.classify,
         settings.extras.region,
     )
-    return Request(settings.output, Attempts(settings.out), settings.reading, options)

@@ -82,16 +82,21 @@ class Assessment:
         }
         return replace(self, **columns)
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """The columns of ``predictions.csv``, by name."""
+        by_class = zip(self.classes, self.probabilities.T, strict=True)
+        return {
+            "label": self.labels,
+            **{f"p({name})": column for name, column in by_class},
+            "novel": self.novel,
+            "novelty": self.novelty,
+            "shift": self.shifts,
+            "novelty_conclusive": self.novelty_conclusive,
+        }
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each image, with the columns of ``predictions.csv``."""
-        table = pd.DataFrame(self.probabilities, columns=[f"p({name})" for name in self.classes])
-        table.insert(0, "label", self.labels)
-        return table.assign(
-            novel=self.novel,
-            novelty=self.novelty,
-            shift=self.shifts,
-            novelty_conclusive=self.novelty_conclusive,
-        )
+        return pd.DataFrame(self.columns())
 
 
 @record("dissimilarity-classifier")

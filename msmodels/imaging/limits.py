@@ -1,7 +1,9 @@
 """Limits on the size of inputs. Each is checked before the memory that it guards is allocated."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from msmodels.errors import InputError
 
@@ -16,10 +18,23 @@ MAX_IDX_ROWS = 1_000_000
 MAX_IMAGES_IN_A_FILE = 100_000
 MAX_MATRIX_CELLS = 1_000_000_000
 
+_lower_limit: ContextVar[int] = ContextVar("lower_limit")
+
+
+@contextmanager
+def limiting_pixels(most: int) -> Iterator[None]:
+    """In this block and thread, `check_size` also refuses an image of more than so many pixels."""
+    token = _lower_limit.set(most)
+    try:
+        yield
+    finally:
+        _lower_limit.reset(token)
+
 
 def check_size(grid: Sequence[int], channels: int = 1, *, by_region: bool = False) -> None:
     """Refuse an image of ``grid`` pixels, (planes,) rows and columns, that is empty or past a limit."""
     pixels, limit = math.prod(grid), MAX_PIXELS_BY_REGION if by_region else MAX_PIXELS
+    limit = min(limit, _lower_limit.get(limit))
     if pixels * channels <= 0:
         raise InputError("The image has no pixels.")
     if pixels > limit:

@@ -17,6 +17,7 @@ from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
 
 HISTORY = "history.json"
 VERSIONS = "versions"
+MODEL_NAME_LENGTH = 12  # Results name their model by so many characters of its digest.
 # The model comes last, so that whoever sees a new one finds the files that belong to it.
 IN_USE = (APPEARANCE_FILE, "report.html", MODEL_FILE)
 REGISTRY_FILES = (HISTORY, *IN_USE)

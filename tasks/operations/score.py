@@ -13,7 +13,7 @@ from msmodels.errors import InputError
 from msmodels.evaluation.drift import TRAITS, measure_drift
 from msmodels.parquet import read_parquet
 from msmodels.tasks.operations.arrivals import Arrivals
-from msmodels.tasks.operations.model_registry import ModelRegistry
+from msmodels.tasks.operations.model_registry import MODEL_NAME_LENGTH, ModelRegistry
 from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory
 from msmodels.tasks.outputs.csv_writing import csv_bytes
 from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
@@ -25,7 +25,6 @@ from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 
 DRIFT_EVENT = "msmodels.drift"
-_MODEL_DIGEST_LENGTH = 12
 
 
 def score_batch(arrived: Arrivals, model_file: Path, request: Request, history: ScoreHistory) -> str:
@@ -89,7 +88,7 @@ def _add_to_history(
     rows = rows.assign(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         batch=int(batch.name),
-        model=model.digest[:_MODEL_DIGEST_LENGTH],
+        model=model.digest[:MODEL_NAME_LENGTH],
         version=registry.version_of(model.digest) if registry else None,
     )
     if "label" in rows:

@@ -58,8 +58,10 @@ class ClassifierModel(ImageModel):
 
     def predict(self, pictures: Sequence[Picture], options: PredictOptions) -> list[Prediction]:
         found = self.estimator.assess_conformed([picture.pixels for picture in pictures], options.shift)
-        table = found.to_frame().assign(label=found.labels.astype(str))
-        rows = table.to_dict("records")
+        # A data frame would add a millisecond to each request of `api`.
+        columns = found.columns() | {"label": found.labels.astype(str)}
+        values = zip(*(column.tolist() for column in columns.values()), strict=True)
+        rows = [dict(zip(columns, row, strict=True)) for row in values]
         if "overlays" not in options.extras:
             return [Prediction(row) for row in rows]
         return [

@@ -1,4 +1,4 @@
-"""What ``predict``, ``score`` and ``evaluate`` need from a model of any kind."""
+"""What ``predict``, ``score``, ``evaluate`` and ``api`` need from a model of any kind."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pandas as pd
 
 from msmodels.dissimilarity.parameters import Tiling
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.reading.images import as_in_training, open_entry, read_entry
 from msmodels.reading.listing import Entry, Listing
+from msmodels.reading.region import within_entry
 from msmodels.reading.settings import ImageReading
 
 if TYPE_CHECKING:
@@ -90,10 +91,13 @@ class ImageModel(ABC):
     def input_spec(self, options: PredictOptions) -> InputSpec:
         """What an image must be like."""
 
-    def read(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
+    def read_conformed(self, entry: Entry, reading: ImageReading, options: PredictOptions) -> Picture:
+        """An image as `predict` takes it, or an `InputError` that names it and says why it cannot be used."""
         spec = self.input_spec(options)
         read = open_entry if self.reads_by_region else read_entry
-        return read(entry, as_in_training(reading, spec), spec.pages)
+        picture = read(entry, as_in_training(reading, spec), spec.pages)
+        with naming(entry.title):
+            return self.conform(within_entry(picture, entry) if options.region else picture, options)
 
     def conform(self, picture: Picture, options: PredictOptions) -> Picture:
         """Convert an image for `predict`, or raise an `InputError` that says why it does not suit."""

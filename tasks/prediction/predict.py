@@ -13,7 +13,7 @@ import cv2
 import pandas as pd
 
 from msmodels.atomic import PARTIAL_PREFIX
-from msmodels.errors import InputError, naming, some
+from msmodels.errors import InputError, some
 from msmodels.evaluation.drift import TRAITS, appearance
 from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.picture import Picture
@@ -23,7 +23,7 @@ from msmodels.output_marker import size_and_time
 from msmodels.reading.formats import printable
 from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.parts import with_parts
-from msmodels.reading.region import with_regions, within_entry
+from msmodels.reading.region import with_regions
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.outputs.csv_writing import write_csv
 from msmodels.tasks.outputs.output_folder import OutputFolder
@@ -150,6 +150,17 @@ def commit(predicted: Predicted, request: Request) -> None:
     request.attempts.clear()
 
 
+def why_not_predicted(error: Exception) -> str:
+    """A sentence for a failure that is not an `InputError`."""
+    if is_out_of_memory(error):
+        return "There is not enough memory for this image."
+    return f"It could not be predicted ({type(error).__name__}: {' '.join(str(error).split())})."
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "code", None) == cv2.Error.StsNoMem
+
+
 @dataclass(frozen=True)
 class _Predictor:
     """Reads, predicts and writes inputs, and turns the failure of one into its status."""
@@ -191,9 +202,7 @@ class _Predictor:
         except Exception as error:
             if isinstance(error, OSError) and _is_unwritable(self.request.out.path, error):
                 raise
-            if isinstance(error, MemoryError) or getattr(error, "code", None) == cv2.Error.StsNoMem:
-                return "There is not enough memory for this image."
-            return f"It could not be predicted ({type(error).__name__}: {' '.join(str(error).split())})."
+            return why_not_predicted(error)
 
     def _predict(self, inputs: Sequence[Input]) -> list[_Result]:
         images = thread_map(self._read, inputs)
@@ -224,13 +233,8 @@ class _Predictor:
 
     def _read(self, each: Input) -> Picture | str:
         """The conformed image, or else why the model cannot take it."""
-        model, request = self.model, self.request
         try:
-            picture = model.read(each.entry, request.reading, request.options)
-            with naming(each.path):
-                if request.options.region:
-                    picture = within_entry(picture, each.entry)
-                return model.conform(picture, request.options)
+            return self.model.read_conformed(each.entry, self.request.reading, self.request.options)
         except InputError as error:
             return " ".join(error.problems)
 

@@ -6,7 +6,6 @@ It prints its port, and stops when its standard input closes, as it does even if
 import asyncio
 import gc
 import os
-import socket
 import sys
 import threading
 import time
@@ -16,6 +15,7 @@ import uvicorn
 
 from msmodels.home import keep_private
 from msmodels.tasks.runtime.server.guard import SameOriginOnly
+from msmodels.tasks.runtime.server.listener import listen_on_loopback
 
 _SECONDS_TO_STOP = 15
 _SECONDS_BETWEEN_DELETIONS = 3600
@@ -31,7 +31,7 @@ class _Server(uvicorn.Server):
 def main(port: int) -> None:
     # Requests queue on the socket while the server loads, so the parent has no need to poll.
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        listener = listen_on_loopback(port)
     except OSError:
         sys.exit(1)
     print(listener.getsockname()[1], flush=True)

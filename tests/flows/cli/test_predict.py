@@ -244,14 +244,14 @@ def test_a_second_prediction_removes_the_first_s_files_but_stops_at_a_correction
 
 
 def on_reading(monkeypatch, name, action):
-    read = image_model.ImageModel.read
+    read = image_model.ImageModel.read_conformed
 
     def reading(model, entry, *args):
         if entry.name == name:
             action()
         return read(model, entry, *args)
 
-    monkeypatch.setattr(image_model.ImageModel, "read", reading)
+    monkeypatch.setattr(image_model.ImageModel, "read_conformed", reading)
 
 
 def test_a_mask_that_is_corrected_during_the_run_is_kept(segmenter, tmp_path, monkeypatch):

@@ -1,0 +1,1 @@
+"""``msmodels api``: a model that stays loaded, and predicts the images that are posted to it."""
