@@ -20,6 +20,11 @@ def extent(box: Box) -> Shape:
     return tuple(side.stop - side.start for side in box)
 
 
+def part_in(array: np.ndarray, box: Box, channels: bool = False) -> np.ndarray:
+    """The part of a volume or of a flat array, with an axis of planes. It may end in one of ``channels``."""
+    return array[box] if array.ndim - channels == 3 else array[box[1:]][None]
+
+
 def grow(box: Box, margins: Shape, shape: Shape, align: Shape = (1, 1, 1)) -> Box:
     """``box`` with a margin on every side, as far as the image goes, starting on multiples of ``align``."""
     return tuple(

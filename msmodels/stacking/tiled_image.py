@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from msmodels.imaging.normalization import Normalization
-from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, whole, within
+from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, part_in, whole, within
 from msmodels.scale_space.resampling import resample_from
 from msmodels.stacking.features import ALIGNMENT, PixelFeatures, PlaneSelection, feature_planes
 from msmodels.stacking.tile_cache import TileCache
@@ -58,7 +58,7 @@ class TiledImage:
 
     def region(self, box: Box) -> np.ndarray:
         """Canonical pixels (planes, rows, columns, channels)."""
-        return self.pixels[box] if self.pixels.ndim == 4 else self.pixels[box[1:]][None]
+        return part_in(self.pixels, box, channels=True)
 
     def pixels_at(self, positions: np.ndarray) -> np.ndarray:
         """Canonical pixels (positions, channels), at positions in the flattened image."""

@@ -12,7 +12,7 @@ from scipy import ndimage
 from msmodels.imaging.lazy import LazyArray, Region, is_lazy
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.workspace import current_workspace, working_in
-from msmodels.scale_space.boxes import Box, extent, strips, whole, within
+from msmodels.scale_space.boxes import Box, extent, part_in, strips, whole, within
 from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.lighting import gain
 from msmodels.stacking.model import Model
@@ -63,7 +63,7 @@ def maps_where_wanted(
     absent[sizes.argmax() if background is None else background] = CERTAIN
     nodata: Any = picture.nodata
     for strip in strips(whole(shape), _STRIP_PIXELS):
-        np.copyto(maps[:, *strip], absent, where=nodata[strip[-nodata.ndim :]].reshape(extent(strip)))
+        np.copyto(maps[:, *strip], absent, where=part_in(nodata, strip))
         release(maps)
     return maps, shifts
 

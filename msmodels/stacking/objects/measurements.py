@@ -14,7 +14,7 @@ from msmodels.imaging.channels import Channels
 from msmodels.imaging.lengths import MICROMETRES, UNCALIBRATED
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import full_scale, holds
-from msmodels.scale_space.boxes import Box
+from msmodels.scale_space.boxes import Box, part_in
 from msmodels.stacking.geometry import Spacing, check_spacing
 from msmodels.stacking.objects.moments import Moments
 from msmodels.stacking.objects.shapes import boundary_size, convex_pixels
@@ -67,7 +67,7 @@ def measurements_of(
     def values(box: Box, inside: np.ndarray) -> np.ndarray:
         if not inside.any():
             return np.zeros((len(means) + channels, 0))
-        pixels = picture.pixels[box[-ndim:]].reshape(*inside.shape, channels)[inside].T
+        pixels = part_in(picture.pixels, box, channels=True)[inside].T
         if picture.white:
             pixels = np.rint(pixels * (picture.white / full_scale(pixels.dtype)))
         return np.vstack([*(read(box, inside) for read in means.values()), pixels], dtype=float)

@@ -15,7 +15,7 @@ from msmodels.imaging.pixels import slabs
 from msmodels.model_file.records import record
 from msmodels.progress import showing_progress
 from msmodels.runner import Runner
-from msmodels.scale_space.boxes import Box, extent, strips, whole
+from msmodels.scale_space.boxes import Box, part_in, strips, whole
 from msmodels.settings import document_parameters
 from msmodels.stacking.context.maps import as_map
 from msmodels.stacking.geometry import Spacing
@@ -96,7 +96,7 @@ class InstanceSegmenter(MSSLSegmenter):
         def divide(box: Box) -> tuple[np.ndarray, np.ndarray]:
             numbers, core = separation.divide(maps_in(box))
             if picture.nodata is not None:
-                numbers[picture.nodata[box[-len(parts.shape) :]].reshape(extent(box))] = 0
+                numbers[part_in(picture.nodata, box)] = 0
             return numbers, core
 
         found = Candidates.find(shape, divide, depth_spacing, self.n_jobs)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from msmodels.errors import InputError
-from msmodels.scale_space.boxes import Box, extent
+from msmodels.scale_space.boxes import Box, part_in
 from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.objects.basins import basins
 from msmodels.stacking.objects.numbering import Candidates
@@ -69,7 +69,7 @@ def objects_of(
     def classes_in(box: Box) -> tuple[np.ndarray, np.ndarray]:
         own = wanted.take(numbers[box])
         if nodata is not None:
-            own[nodata[box[-len(shape) :]].reshape(extent(box))] = 0
+            own[part_in(nodata, box)] = 0
         certainty = shares(maps[:, *box]).max(axis=0) if split else own
         release(maps, numbers)
         return own, certainty

@@ -20,7 +20,7 @@ from msmodels.imaging.samples import Sample, samples_of
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.numbered import with_own_numbers
 from msmodels.runner import InMemory, Lazy, Runner
-from msmodels.scale_space.boxes import Box, extent, tiles
+from msmodels.scale_space.boxes import Box, extent, part_in, tiles
 from msmodels.stacking.geometry import Geometry
 from msmodels.stacking.objects.parts import CORE, PARTS, parts_of
 from msmodels.stacking.objects.separation import PartMaps, fit_separation
@@ -117,7 +117,7 @@ def separate_objects(
     for row, box in _scored_tiles(images):
         depth_spacing = segmenter.model_.geometry.depth_spacing_of(images.spacing(row))
         maps.append(PartMaps.of(stored[row].load()[0][:, *box] * odds, parts, depth_spacing))
-        truths.append(_mask(images, row, box))
+        truths.append(part_in(images.masks[row], box))
     segmenter.separation_, segmenter.out_of_fold_f1_ = fit_separation(maps, truths, n_jobs)
     segmenter.parts_, segmenter.classes_ = parts, np.arange(2)
     return InMemory(segmenter)
@@ -128,10 +128,5 @@ def _scored_tiles(images: ImageSet) -> list[tuple[int, Box]]:
     boxes = (
         (row, box) for row, grid in enumerate(images.grids) for box in tiles((1, *grid)[-3:], _TILE_PIXELS)
     )
-    labelled = [(row, box) for row, box in boxes if _mask(images, row, box).max() >= 0]
+    labelled = [(row, box) for row, box in boxes if part_in(images.masks[row], box).max() >= 0]
     return labelled[:: math.ceil(sum(math.prod(extent(box)) for _, box in labelled) / _SCORED_PIXELS)]
-
-
-def _mask(images: ImageSet, row: int, box: Box) -> np.ndarray:
-    mask = images.masks[row]
-    return mask[box[-mask.ndim :]].reshape(extent(box))
