@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msmodels.model_file.archive import read_archive, write_archive
-from msmodels.progress import counted
+from msmodels.progress import counted, counting
 
 Result = TypeVar("Result")
 
@@ -57,6 +57,8 @@ def resumable_map(function: Callable[[int], Result], count: int, name: str) -> l
     if workspace.spread:
         workspace.spread(keep, [[number] for number in missing])
     else:
-        for number in counted(missing, name):
+        advance = counting(name, count, count - len(missing))
+        for number in missing:
             keep(number)
+            advance()
     return [read_archive(path, max_bytes=math.inf) for path in paths]

@@ -11,7 +11,12 @@ from msmodels.flows.cli import COMMANDS, parse
 from msmodels.flows.cli.arguments import build_settings, read_toml
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "benchmarks/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 COMMAND_LINES = [
     pytest.param(line, id=f"{page.stem}-{number}")
     for page in PAGES
