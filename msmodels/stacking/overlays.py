@@ -6,20 +6,15 @@ import numpy as np
 from skimage.segmentation import find_boundaries
 
 from msmodels.imaging.normalization import Normalization
+from msmodels.imaging.palette import CLASS_COLOURS
 
-# Okabe and Ito's colours come first, since they stay distinct with any kind of colour vision.
-_PALETTE = (
-    "56b4e9 d55e00 009e73 f0e442 cc79a7 0072b2 e69f00 9467bd 8c564b 17becf "
-    "e6194b 3cb44b ffd8b1 4363d8 f032e6 bcf60c 008080 800000 aaffc3 808000"
-)
-_COLOURS = np.frombuffer(bytes.fromhex(_PALETTE), np.uint8).reshape(-1, 3)
 _TINT = 0.35
 
 
 def class_colours(n_classes: int, clear: int | None = None) -> np.ndarray:
     """RGB for each class, (classes, 3). The ``clear`` class is not drawn, and so uses up no colour."""
     numbers = np.arange(n_classes)
-    return _COLOURS[(numbers - (clear is not None and numbers > clear)) % len(_COLOURS)]
+    return CLASS_COLOURS[(numbers - (clear is not None and numbers > clear)) % len(CLASS_COLOURS)]
 
 
 def visible(pixels: np.ndarray, normalization: Normalization) -> np.ndarray:

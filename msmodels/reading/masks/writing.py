@@ -14,6 +14,7 @@ from PIL import Image
 from msmodels.atomic import replacing
 from msmodels.imaging.lengths import MICROMETRES
 from msmodels.imaging.origin import NiftiOrigin, SlideOrigin, ZarrOrigin
+from msmodels.imaging.palette import CLASS_COLOURS
 from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.in_register import write_nifti, write_pyramid, write_zarr
@@ -23,6 +24,7 @@ from msmodels.reading.masks.values import value_colour
 RASTER_SUFFIXES = (".tif", ".nii.gz", ".zarr")
 
 _LARGEST_PNG = 50_000_000
+_DARKEST_VISIBLE = 64
 _STRIP_ROWS = 256
 _IMAGEJ_UNITS = {None: "pixel", "µm": "um", "Å": r"\u00C5"}  # Its description is ASCII.
 _LARGEST_CLASSIC_TIFF = 2**32 - 2**26
@@ -48,18 +50,19 @@ def write_mask(path: Path, labels: np.ndarray, coding: MaskCoding, like: Picture
     The file gets the pixel size and the position on the map of the picture ``like``.
     """
     sample = _sample(coding)
-    colour, indexed = sample.ndim == 2, bool(coding.palette) and sample.ndim == 1 and sample.dtype == np.uint8
+    colour = sample.ndim == 2
+    palette = _palette(coding) if not colour and sample.dtype == np.uint8 else None
     if path.suffix == ".png":
         image = Image.fromarray(coding.encode(labels))
-        if indexed:
-            image.putpalette(_colours(coding).tobytes())
+        if palette is not None:
+            image.putpalette(palette.tobytes())
         with replacing(path) as unfinished:
             image.save(unfinished, compress_level=3, dpi=_png_density(like.spacing, like.unit))
         return
     axes = dict(zip("ZYX"[-labels.ndim :], labels.shape, strict=True)) | ({"S": 3} if colour else {})
     options: dict[str, Any] = {"photometric": "rgb"} if colour else {}
-    if indexed:
-        options["colormap"] = _colours(coding).T * np.uint16(257)
+    if palette is not None:
+        options["colormap"] = palette.T * np.uint16(257)
     _write(path, Layer(lambda index: coding.encode(labels[index]), axes, sample.dtype), like, **options)
 
 
@@ -145,7 +148,14 @@ def _sample(coding: MaskCoding) -> np.ndarray:
     return coding.encode(np.zeros(1, np.int16))
 
 
-def _colours(coding: MaskCoding) -> np.ndarray:
-    """The palette, (256, 3)."""
-    colours = np.array([value_colour(value) for value in (coding.palette or ())[:256]], np.uint8)
-    return np.pad(colours, ((0, 256 - len(colours)), (0, 0)))
+def _palette(coding: MaskCoding) -> np.ndarray | None:
+    """The training masks' palette, (256, 3), or ours if all the classes would look black without one.
+
+    In ours a colour depends on the value alone, so that masks from several models can be read together.
+    """
+    if coding.palette:
+        colours = np.array([value_colour(value) for value in coding.palette[:256]], np.uint8)
+        return np.pad(colours, ((0, 256 - len(colours)), (0, 0)))
+    if coding.encode(np.arange(len(coding.classes))).max() >= _DARKEST_VISIBLE:
+        return None
+    return np.pad(np.resize(CLASS_COLOURS, (255, 3)), ((1, 0), (0, 0)))

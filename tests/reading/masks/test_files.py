@@ -80,9 +80,31 @@ def test_predictions_are_written_as_the_masks_were(read_masks, tmp_path, mask):
     write_mask(path, dataset.masks[0], dataset.coding, dataset.pictures[0])
     written, original = Image.open(path), Image.open(tmp_path / "set/masks/a.png")
     assert_array_equal(np.asarray(written), np.asarray(original))
-    assert_array_equal(np.asarray(written.convert("RGB")), np.asarray(original.convert("RGB")))
+    if original.mode != "L":
+        assert_array_equal(np.asarray(written.convert("RGB")), np.asarray(original.convert("RGB")))
     assert_array_equal(dataset.coding.encode(dataset.masks[0]), np.asarray(original))
     assert rebuild(flatten(dataset.coding, []), [].__getitem__) == dataset.coding
+
+
+@pytest.mark.parametrize("count", [2, 3, 12, 40])
+def test_small_class_numbers_can_be_seen_and_train_beside_plain_masks(read_masks, tmp_path, count):
+    # One wide band, and narrow ones that a careless palette would pass off as soft edges.
+    plain = np.tile(np.r_[[0] * 30, np.repeat(np.arange(count), 2), [1] * 30].astype(np.uint8), (40, 1))
+    first = read_masks({"a.png": plain}, ignore="none")
+    write_mask(tmp_path / "out.png", first.masks[0], first.coding, first.pictures[0])
+    written = Image.open(tmp_path / "out.png")
+    assert_array_equal(np.asarray(written), plain)
+    assert_array_equal(np.asarray(written.convert("RGB")).max(axis=-1) > 100, plain > 0)
+
+    both = read_masks({"a.png": plain, "b.png": written}, folder="both", ignore="none")
+    assert_array_equal(both.masks, [plain, plain])
+    assert_array_equal(read_masks({"b.png": written}, folder="test", coding=first.coding).masks, [plain])
+
+
+def test_black_and_white_masks_get_no_palette(read_masks, tmp_path):
+    dataset = read_masks({"a.png": DISC * 255})
+    write_mask(tmp_path / "out.png", dataset.masks[0], dataset.coding, dataset.pictures[0])
+    assert Image.open(tmp_path / "out.png").mode == "L"
 
 
 @pytest.mark.parametrize(
