@@ -10,7 +10,6 @@ pull: []
 
 definitions:
   pooled: &pooled
-    name: pooled
     work_pool:
       name: msmodels
       job_variables:
@@ -21,13 +20,13 @@ definitions:
           PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL: WARNING
 
 deployments:
-  - {<<: *pooled, entrypoint: msmodels.flows.demo.demo}
-  - {<<: *pooled, entrypoint: msmodels.flows.classifier.train_classifier}
-  - {<<: *pooled, entrypoint: msmodels.flows.segmenter.train_segmenter}
-  - {<<: *pooled, entrypoint: msmodels.flows.predict_flow.predict}
-  - {<<: *pooled, entrypoint: msmodels.flows.evaluate.evaluate}
-  - {<<: *pooled, entrypoint: msmodels.flows.reproduce.reproduce}
-  - {<<: *pooled, entrypoint: msmodels.flows.combine.combine}
-  - {<<: *pooled, entrypoint: msmodels.flows.retrain.retrain_classifier}
-  - {<<: *pooled, entrypoint: msmodels.flows.retrain.retrain_segmenter}
-  - {<<: *pooled, entrypoint: msmodels.flows.score.score}
+  - {<<: *pooled, name: demo-pooled, entrypoint: msmodels.flows.demo.demo}
+  - {<<: *pooled, name: train-classifier-pooled, entrypoint: msmodels.flows.classifier.train_classifier}
+  - {<<: *pooled, name: train-segmenter-pooled, entrypoint: msmodels.flows.segmenter.train_segmenter}
+  - {<<: *pooled, name: predict-pooled, entrypoint: msmodels.flows.predict_flow.predict}
+  - {<<: *pooled, name: evaluate-pooled, entrypoint: msmodels.flows.evaluate.evaluate}
+  - {<<: *pooled, name: reproduce-pooled, entrypoint: msmodels.flows.reproduce.reproduce}
+  - {<<: *pooled, name: combine-pooled, entrypoint: msmodels.flows.combine.combine}
+  - {<<: *pooled, name: retrain-classifier-pooled, entrypoint: msmodels.flows.retrain.retrain_classifier}
+  - {<<: *pooled, name: retrain-segmenter-pooled, entrypoint: msmodels.flows.retrain.retrain_segmenter}
+  - {<<: *pooled, name: score-pooled, entrypoint: msmodels.flows.score.score}

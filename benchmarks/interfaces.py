@@ -77,7 +77,7 @@ def run_deployment(installation: Installation, job: Job, out: Path) -> None:
     with httpx.Client(
         base_url=installation.api or "", auth=(user, password), trust_env=False, timeout=60
     ) as client:
-        deployment = client.get(f"deployments/name/{flow}/on-demand").json()
+        deployment = client.get(f"deployments/name/{flow}/{flow}-on-demand").json()
         route = f"deployments/{deployment['id']}/create_flow_run"
         run = client.post(route, json={"parameters": {"settings": settings}}).raise_for_status().json()
         while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):

@@ -20,9 +20,14 @@ from msmodels.tasks.classifier.training import AS_TASKS
 from msmodels.tasks.hold_out import Split, has_few_groups, hold_out, hold_out_each, keep_apart
 from msmodels.tasks.ingest import ingest_labelled, ingest_listed
 from msmodels.tasks.outputs.run_folder import RunSummary
-from msmodels.tasks.reports.classifier import ClassifierEvaluation, Fit, report
+from msmodels.tasks.reports.classifier.training import ClassifierEvaluation, Fit, report
 from msmodels.tasks.runtime.store import Ref, put_table
+from msmodels.tasks.runtime.task_log import expect
 from msmodels.tasks.stored_images import StoredImages
+
+# What `fit` and `score` usually call. It serves only to show progress.
+FIT_TASKS = ["normalize", "features", "features", "matrices", "weights", "prototypes", "combine", "fit"]
+SCORE_TASKS = ["features", "predict"]
 
 
 @pipeline("train-classifier")
@@ -33,6 +38,7 @@ def train_classifier(settings: ClassifierSettings) -> RunSummary:
 
 def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> RunSummary:
     """The flow's body, for any unfitted classifier, such as one with descriptors of your own."""
+    expect(["ingest"] * (2 if settings.test else 1) + FIT_TASKS * 2 + ["report"])
     inputs = [ingest_labelled(settings.data, settings.reading)]
     images = inputs[0].images
     if settings.test:
@@ -43,6 +49,8 @@ def train(settings: ClassifierSettings, classifier: DissimilarityClassifier) -> 
     else:
         splits = _set_aside(images, settings.holdout, settings.seed)
         _check_positives_left(images, splits, classifier)
+    turns = sum(split.test is not None for split in splits)
+    expect([*FIT_TASKS, *SCORE_TASKS, "evaluate"] * turns + FIT_TASKS * (not settings.test) + ["report"])
     evaluations = [try_on(fit(split.train, classifier), split.test) for split in splits if split.test]
     final = evaluations[0].fit if settings.test else fit(images, classifier)
     return report(final, splits, evaluations, inputs, settings.output, settings.as_json())

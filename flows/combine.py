@@ -6,11 +6,13 @@ from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.reports.curves import Heading, report_curves
 from msmodels.tasks.reproduction.study import ingest_matrices, learning_curve, survey_scales
+from msmodels.tasks.runtime.task_log import expect
 
 
 @pipeline("combine")
 def combine(settings: CombineSettings) -> RunSummary:
     """Weigh and combine one dissimilarity matrix for each scale, and draw learning curves."""
+    expect(["ingest", "scales", "learning curves", "report"])
     learner = chosen_learner(settings.learner)
     study = ingest_matrices(settings.matrices, settings.labels, settings.scales)
     survey = survey_scales(study, learner)

@@ -7,6 +7,7 @@ from msmodels.tasks.outputs.run_folder import RunSummary
 from msmodels.tasks.prediction.evaluate import find_seen, listed_training_images, report_evaluation
 from msmodels.tasks.prediction.kinds import load_image_model
 from msmodels.tasks.runtime.store import put_value
+from msmodels.tasks.runtime.task_log import expect
 
 
 @pipeline("evaluate")
@@ -18,6 +19,7 @@ def evaluate(settings: EvaluateSettings) -> RunSummary:
     if model.needs_masks != (settings.masks is not None):
         need = "needs" if model.needs_masks else "takes no"
         raise InputError(f"{settings.model_file} is {model.kind}, so it {need} MASKS.")
+    expect(["ingest", "recognise", "segment" if model.needs_masks else "predict", "report"])
     stored = put_value(model.estimator)
     test = model.ingest_test_set(settings.entries(), settings.narrowed_reading(), settings.shift)
     seen = find_seen(test.images, model.estimator.trained_on_ or listed_training_images(settings.model_file))

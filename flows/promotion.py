@@ -1,10 +1,8 @@
 """What retraining does before and after the fit, for any kind of model."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
+from typing import NamedTuple
 
 from msmodels.errors import InputError
 from msmodels.evaluation.promotion import Evidence, PromotionDecision, decide, next_baselines
@@ -17,10 +15,10 @@ from msmodels.tasks.operations.baselines import (
     current_baseline,
     earlier_baselines,
 )
+from msmodels.tasks.operations.candidate import Candidate, Verdict
 from msmodels.tasks.operations.holdout_scores import Results
-from msmodels.tasks.operations.model_registry import Event, ModelRegistry
+from msmodels.tasks.operations.model_registry import Event, ModelRegistry, baselines_of
 from msmodels.tasks.operations.promote import (
-    Candidate,
     comparable_images,
     known_version,
     permanent_holdout,
@@ -28,6 +26,7 @@ from msmodels.tasks.operations.promote import (
 )
 from msmodels.tasks.prediction.task import stored_model
 from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.runtime.task_log import expect
 from msmodels.tasks.stored_images import StoredImages
 
 Score = Callable[[Ref, StoredImages], Results]
@@ -55,6 +54,13 @@ def read_settled_files(settings: RetrainSettings) -> RetrainingData:
     return RetrainingData(settled, [training, test], keep_apart(training.images, test.images))
 
 
+def expect_tasks(fitting: list[str], scoring: list[str], settings: RetrainSettings) -> None:
+    """One fit is followed by scoring the new model and each of its baselines."""
+    history = settings.registry.history()
+    models = 1 + bool(history) + len(baselines_of(history))
+    expect([*["ingest"] * len(settings.sources()), *fitting, *scoring * models, "promote"])
+
+
 def compare_with_current(
     model: Ref, metric: str, score: Score, data: RetrainingData, settings: RetrainSettings
 ) -> str:
@@ -72,40 +78,42 @@ def compare_with_current(
 
         holdout, refused = comparable_images(data.split, current_baseline(registry), model.value().input_)
         new = score(model, holdout) if holdout else None
-        own_score = new.own_score(np.ones(len(new.images), bool)) if new else math.nan
-        outcome = _decide(new, score, registry, settings.promotion)
-        candidate = Candidate(model, stamp, data.split, holdout, metric, own_score, *outcome)
+        verdict = _decide(new, score, registry, settings.promotion)
+        candidate = Candidate(model, stamp, data.split, metric, new, verdict)
         notice = refused + data.settled.notice
         return str(promote(candidate, settings.output, settings.as_json(), data.inputs, notice))
 
 
-def _decide(
-    new: Results | None, score: Score, registry: ModelRegistry, rule: Promotion
-) -> tuple[PromotionDecision, list[Evidence], tuple[int, ...]]:
-    """The decision, its evidence, and the baselines that the new model would have."""
+def _decide(new: Results | None, score: Score, registry: ModelRegistry, rule: Promotion) -> Verdict:
     if (in_use := registry.in_use()) is None:
-        return PromotionDecision(True, "It is the first."), [], ()
+        return Verdict(PromotionDecision(True, "It is the first."))
     if (current := current_baseline(registry)) is None:
         obstacle = f"{registry.version_folder(in_use.version)} no longer says what that was trained on."
-        baselines, evidence = [], [Evidence(in_use.version, obstacle=obstacle)]
+        baselines, compared = [], [_Compared(Evidence(in_use.version, obstacle=obstacle))]
     else:
         baselines = [current, *earlier_baselines(registry)]
-        evidence = [_evidence(each, new, score, rule, in_use=each is current) for each in baselines]
+        compared = [_compare(each, new, score, rule, in_use=each is current) for each in baselines]
+    evidence = [each.evidence for each in compared]
     decision = decide(evidence[0], evidence[1:], tolerance=rule.tolerance, min_groups=rule.min_holdout)
-    return (
-        decision,
-        evidence,
-        next_baselines(evidence, {each.version: each.recorded_score for each in baselines}),
-    )
+    kept = next_baselines(evidence, {each.version: each.recorded_score for each in baselines})
+    return Verdict(decision, evidence, kept, current, compared[0].results)
 
 
-def _evidence(
+class _Compared(NamedTuple):
+    """``results`` are the baseline's, if they can be set beside the new model's."""
+
+    evidence: Evidence
+    results: Results | None = None
+
+
+def _compare(
     baseline: Baseline, new: Results | None, score: Score, rule: Promotion, *, in_use: bool
-) -> Evidence:
+) -> _Compared:
     if new is None:
-        return Evidence(baseline.version)
+        return _Compared(Evidence(baseline.version))
     try:
         old = score(stored_model(baseline.model), new.images)
     except InputError as error:  # It does not open, or it refuses today's images.
-        return Evidence(baseline.version, obstacle=error.problems[0])
-    return compare_with_baseline(new, old, baseline, rule.min_holdout, in_use=in_use)
+        return _Compared(Evidence(baseline.version, obstacle=error.problems[0]))
+    evidence = compare_with_baseline(new, old, baseline, rule.min_holdout, in_use=in_use)
+    return _Compared(evidence, None if evidence.lost else old)

@@ -20,13 +20,14 @@ def retrain_classifier(settings: RetrainClassifierSettings) -> str:
     from msmodels.flows import classifier, promotion
     from msmodels.tasks.operations.holdout_scores import ClassifierResults
 
+    promotion.expect_tasks(classifier.FIT_TASKS, classifier.SCORE_TASKS, settings)
     data = promotion.read_settled_files(settings)
     model = classifier.fit(data.split.train, classifier.classifier_from(settings)).model
 
     def score(version: "Ref", images: "StoredImages") -> ClassifierResults:
         fitted = version.value()
-        predictions = classifier.score(version, images.conformed(fitted.input_))
-        return ClassifierResults.of(fitted, images, predictions.table())
+        conformed = images.conformed(fitted.input_)
+        return ClassifierResults.of(fitted, images, conformed, classifier.score(version, conformed))
 
     return promotion.compare_with_current(model, "balanced_accuracy", score, data, settings)
 
@@ -37,10 +38,12 @@ def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
     from msmodels.flows import promotion, segmenter
     from msmodels.tasks.operations.holdout_scores import ObjectResults, Results, SegmenterResults
 
+    unfitted = segmenter.segmenter_from(settings)
+    promotion.expect_tasks(segmenter.fit_tasks(unfitted), ["segment"], settings)
     data = promotion.read_settled_files(settings)
     coding = data.inputs[0].coding
     assert coding is not None
-    unfitted = segmenter.with_positive(segmenter.segmenter_from(settings), settings, coding)
+    unfitted = segmenter.with_positive(unfitted, settings, coding)
     model = segmenter.fit(data.split.train, unfitted, coding)
 
     def score(version: "Ref", images: "StoredImages") -> Results:
@@ -49,8 +52,8 @@ def retrain_segmenter(settings: RetrainSegmenterSettings) -> str:
             raise InputError("Only one of the two was trained with --instances.")
         conformed = images.conformed(fitted.input_)
         if settings.reading.instances:
-            return ObjectResults.of(images, segmenter.score_objects(version, conformed))
-        return SegmenterResults(images, fitted, coding, segmenter.score(version, conformed).confusions())
+            return ObjectResults.of(fitted, images, conformed, segmenter.score_objects(version, conformed))
+        return SegmenterResults.of(fitted, images, conformed, segmenter.score(version, conformed), coding)
 
     metric = "object_f1" if settings.reading.instances else "overlap"
     return promotion.compare_with_current(model, metric, score, data, settings)

@@ -9,6 +9,7 @@ from msmodels.errors import InputError
 from msmodels.flows.runtime.pipeline import pipeline
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.reading.masks.coding import MaskCoding
+from msmodels.stacking.config import STAGES
 from msmodels.stacking.objects import training as object_training
 from msmodels.stacking.objects.segmenter import InstanceSegmenter
 from msmodels.stacking.segmenter import MSSLSegmenter
@@ -24,9 +25,10 @@ from msmodels.tasks.hold_out import (
 )
 from msmodels.tasks.ingest import ingest_masked
 from msmodels.tasks.outputs.run_folder import RunSummary
-from msmodels.tasks.reports.objects import ObjectEvaluation, report_objects
-from msmodels.tasks.reports.segmenter import SegmenterEvaluation, report
+from msmodels.tasks.reports.segmenter.objects import ObjectEvaluation, report_objects
+from msmodels.tasks.reports.segmenter.training import SegmenterEvaluation, report
 from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.runtime.task_log import expect
 from msmodels.tasks.segmenter.instances import INSTANCE_TASKS, object_shift_test, score_objects
 from msmodels.tasks.segmenter.segment import Scores, segment
 from msmodels.tasks.segmenter.shift_test import SIZES, shift_test, shift_test_images
@@ -46,6 +48,7 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
         raise InputError(
             "An InstanceSegmenter needs the setting `instances`, which no other segmenter takes."
         )
+    expect(["ingest"] * (2 if settings.test else 1) + fit_tasks(segmenter) * 2 + ["report"])
     inputs = [ingest_masked(settings.images, settings.masks, settings.reading)]
     images, coding = inputs[0].images, inputs[0].coding
     segmenter = with_positive(segmenter, settings, coding)
@@ -56,6 +59,7 @@ def train(settings: SegmenterSettings, segmenter: MSSLSegmenter) -> RunSummary:
         splits = [keep_apart(images, inputs[1].images)]
     else:
         splits = _set_aside(images.with_labels(), settings.holdout, settings.seed, segmenter.positive)
+    expect(_remaining_tasks(segmenter, splits, refit=not settings.test))
     evaluate, publish = cast(Any, (try_on_objects, report_objects) if numbered else (try_on, report))
     evaluations = [
         evaluate(fit(split.train, segmenter, coding), split.test, at_other_sizes=split is splits[0])
@@ -89,10 +93,9 @@ def try_on_objects(model: Ref, images: StoredImages, *, at_other_sizes: bool = T
 
 def at_sizes(test: Any, model: Ref, images: StoredImages) -> tuple[np.ndarray, ...]:
     """The result of a shift test at each of the `SIZES`, if the images are flat."""
-    flat = images.table["depth"].isna().all()
-    segmenter = model.value()
-    quick = not (segmenter.backbone or segmenter.network)  # Those would have to run again at every size.
-    return tuple(test.map(SIZES, shift_test_images(images), model)) if flat and quick else ()
+    if not _has_shift_test(model.value(), images):
+        return ()
+    return tuple(test.map(SIZES, shift_test_images(images), model))
 
 
 def score(model: Ref, images: StoredImages, shift: Any = None, n_stages: int | None = None) -> Scores:
@@ -116,6 +119,32 @@ def with_positive(
     if coding is None or settings.model.positive is None:
         return segmenter
     return clone(segmenter).set_params(positive=coding.index(settings.model.positive))
+
+
+def fit_tasks(segmenter: MSSLSegmenter) -> list[str]:
+    """What `fit` usually calls. It serves only to show progress."""
+    stages = segmenter.n_stages if isinstance(segmenter.n_stages, int) else STAGES
+    tasks = ["normalize", "samples", "orientation", "pixel features", "model"]
+    tasks += ["context", "classifiers", "out-of-fold scores"] * stages
+    if segmenter.method != "paper" and segmenter.network_steps != 0:
+        tasks += ["network start", "network", "network vote"]
+    if segmenter.backbone:
+        tasks += ["backbone", "probe"]
+    if "network" in tasks and (segmenter.network or segmenter.backbone):  # It trains in two halves.
+        tasks += ["network scores", "network"]
+    return tasks + ["cores", "context", "separation"] * isinstance(segmenter, InstanceSegmenter)
+
+
+def _remaining_tasks(segmenter: MSSLSegmenter, splits: list[Split], *, refit: bool) -> list[str]:
+    tests = [split.test for split in splits if split.test]
+    scoring = ["segment"] * (1 if isinstance(segmenter, InstanceSegmenter) else 3)
+    sizes = ["shift test" for images in tests[:1] if _has_shift_test(segmenter, images)]
+    return fit_tasks(segmenter) * (len(tests) + refit) + scoring * len(tests) + [*sizes, "report"]
+
+
+def _has_shift_test(segmenter: MSSLSegmenter, images: StoredImages) -> bool:
+    """A pretrained network would have to run again at every size."""
+    return bool(images.table["depth"].isna().all()) and not (segmenter.backbone or segmenter.network)
 
 
 def _set_aside(images: StoredImages, share: float, seed: int, positive: int | None) -> list[Split]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from msmodels.errors import InputError
+from msmodels.flows.runtime.field_names import with_field_names
 from msmodels.flows.runtime.forms import arrange, without_blanks
 from msmodels.home import home
 from msmodels.reading.formats import printable
@@ -25,7 +27,15 @@ from msmodels.tasks.outputs.output_folder import RUN_FILES, OutputFolder
 
 def _absolute(path: Path, info: ValidationInfo) -> Path:
     """Workers run in a folder of their own. Paths in a settings file start from that file's folder."""
-    return Path(os.path.abspath((info.context or {}).get("folder", Path()) / path.expanduser()))  # noqa: PTH100
+    folder = (info.context or {}).get("folder", Path())
+    if not os.path.lexists(folder / path.expanduser()):
+        path = _as_meant(path)
+    return Path(os.path.abspath(folder / path.expanduser()))  # noqa: PTH100
+
+
+def _as_meant(path: Path) -> Path:
+    """Without the spaces and the quotes that come along when a path is pasted."""
+    return Path(re.sub(r"""^["'“‘](.+)["'”’]$""", r"\1", str(path).strip()))  # noqa: RUF001
 
 
 def _unescaped(path: Path) -> Path:
@@ -75,7 +85,8 @@ class FlowSettings(CommandSettings):
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         schema = handler.resolve_ref_schema(handler(core_schema))
-        arrange(schema, (*cls.positional, "out"), ("dask",), handler.resolve_ref_schema)
+        reword = partial(with_field_names, model=cls, with_groups=False)
+        arrange(schema, (*cls.positional, "out"), ("dask",), handler.resolve_ref_schema, reword)
         return schema
 
     @property

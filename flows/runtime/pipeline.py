@@ -1,13 +1,15 @@
 """The `pipeline` decorator, which makes a Prefect flow of a function that takes one settings object."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 from uuid import UUID
 
 from prefect import Flow, get_client, get_run_logger
+from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.settings import temporary_settings
@@ -15,11 +17,13 @@ from prefect.states import Completed, Crashed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from msmodels.errors import InputError
+from msmodels.flows.cli.arguments import build_settings
+from msmodels.flows.runtime.problems import failed_on, hide_tracebacks_of_bad_input
 from msmodels.flows.settings import FlowSettings
 from msmodels.reading.formats import printable
 from msmodels.tasks import FLOW_VERSION
 from msmodels.tasks.outputs.run_folder import contracts_table
-from msmodels.tasks.reports.artifacts import progress_artifact, publish_sentences, publish_table
+from msmodels.tasks.reports.artifacts import progress_artifact, publish_table
 from msmodels.tasks.runtime.pruning import killed_runs, using_cache
 from msmodels.tasks.runtime.server.access import login_settings
 from msmodels.tasks.runtime.server.startup import prepare_prefect
@@ -32,7 +36,10 @@ Result = TypeVar("Result")
 TASKS_AT_ONCE = 2
 MAX_ITEMS_SHOWN = 100
 
+_MADE_UP_NAME = re.compile("[A-Za-z]+-[A-Za-z]+")
+
 prepare_prefect()
+hide_tracebacks_of_bad_input()
 
 
 class _Pipeline(Flow[..., Any]):
@@ -63,47 +70,49 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
     """A Prefect flow that checks its settings, runs on threads or Dask, and shows its progress in the UI."""
 
     def decorate(function: Callable[[Settings], Result]) -> Flow[[Settings], Result]:
+        model = get_type_hints(function)["settings"]
+
         @functools.wraps(function)
-        def run(settings: Settings) -> Any:
+        def run(settings: Any) -> Any:
             _report_killed_runs()
-            with _problems_shown():
+            try:
+                # Prefect would validate before the run has begun, when no artifact can say what is wrong.
+                if isinstance(settings, Mapping):
+                    settings = build_settings(model, {}, settings)
+                _name_run(printable(settings.title))
                 settings.check()
                 if reason := settings.idle():
                     return Completed(name="Idle", message=reason, data=reason)
                 result = _run(function, settings, job=[name, settings.subject])
+            except InputError as error:
+                return failed_on(error, model, settings)
             get_run_logger().info("%s", printable(str(result)))
             return result
 
         runner: Any = ThreadPoolTaskRunner(max_workers=TASKS_AT_ONCE)
         return _Pipeline(
-            run,
-            name,
-            FLOW_VERSION,
-            flow_run_name=_run_name,
-            task_runner=runner,
-            persist_result=False,
+            run, name, FLOW_VERSION, task_runner=runner, validate_parameters=False, persist_result=False
         )
 
     return decorate
 
 
-def _run_name() -> str:
-    return printable(flow_run.parameters["settings"].title)
-
-
-@contextmanager
-def _problems_shown() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        # Prefect sends the error to its server, as UTF-8.
-        error.problems = error.args = tuple(map(printable, error.problems))
-        publish_sentences("problems", list(error.problems), "Why the run stopped")
-        raise
+def _name_run(title: str) -> None:
+    """A name that someone may have typed stays. If Prefect may have made it up, the title is added."""
+    context = FlowRunContext.get()
+    assert context
+    run = context.flow_run
+    assert run
+    if context.flow and context.flow.flow_run_name:
+        return
+    if run.auto_scheduled or not run.deployment_id:
+        context.client.set_flow_run_name(run.id, title)
+    elif _MADE_UP_NAME.fullmatch(run.name):
+        context.client.set_flow_run_name(run.id, f"{run.name}: {title}")
 
 
 def _run(function: Callable[[Settings], Result], settings: Settings, job: object) -> Result:
-    with progress_artifact() as show_progress, new_task_log(show_progress) as task_log:
+    with new_task_log() as task_log, progress_artifact(task_log.progress):
         with using_cache(str(flow_run.id), job) as lease, _workers(settings.dask, lease):
             result = function(settings)
         publish_table("contracts", contracts_table(task_log), "Contracts that held")

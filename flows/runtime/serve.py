@@ -9,6 +9,7 @@ from prefect import Flow, get_client
 from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval
 from prefect.settings import get_current_settings
@@ -37,8 +38,9 @@ def serve(settings: ServeSettings) -> None:
     has_stored_password = not (get_current_settings().api.url or chosen_password())
     with prefect_server(meanwhile=flows, ui_port=settings.port):
         runner = Runner("msmodels", query_seconds=SECONDS_BETWEEN_POLLS, prefetch_seconds=0)
-        for words in flows():
-            runner.add_deployment(_deployment(words, ON_DEMAND))
+        for words, flow in flows().items():
+            for name in _on_demand_names(flow):
+                runner.add_deployment(_deployment(words, name))
         for schedule, deployment in zip(schedules, deployments, strict=True):
             _reset_concurrency_limit(runner.add_deployment(deployment))
             _announce(schedule)
@@ -48,6 +50,17 @@ def serve(settings: ServeSettings) -> None:
         )
         with suppress(KeyboardInterrupt):
             asyncio.run(runner.start())
+
+
+def _on_demand_names(flow: Flow[..., Any]) -> list[str]:
+    """The UI titles a deployment by its name alone, so that holds the flow's.
+
+    A server may also have the first release's, whose runs would wait for ever if it were not served.
+    """
+    names = [f"{flow.name}-{ON_DEMAND}"]
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        names.append(client.read_deployment_by_name(f"{flow.name}/{ON_DEMAND}").name)
+    return names
 
 
 def _where_password_is() -> str:

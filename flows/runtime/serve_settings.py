@@ -16,7 +16,7 @@ from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings
 from msmodels.settings import Options
 
 ON_DEMAND = "on-demand"
-"""The name of each flow's deployment that has no schedule."""
+"""Ends the name of each flow's deployment that has no schedule."""
 
 _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
@@ -97,8 +97,10 @@ class ServeSettings(CommandSettings):
 def _schedule(name: str, table: Any, folder: Path) -> Schedule:
     if not isinstance(table, dict):
         raise InputError("This setting belongs under a heading that names its schedule, such as [nightly].")
-    if name == ON_DEMAND or not re.fullmatch(r"\w[\w .-]*", name):
-        raise InputError(f"Name a schedule with letters, digits, spaces and dashes, and not {ON_DEMAND}.")
+    if name.endswith(ON_DEMAND) or not re.fullmatch(r"\w[\w .-]*", name):
+        raise InputError(
+            f"Name a schedule with letters, digits, spaces and dashes. It may not end in {ON_DEMAND}."
+        )
     when = {key: value for key, value in table.items() if key.lower() in Timing.model_fields}
     timing = build_settings(Timing, {}, when)
     what = {key: value for key, value in table.items() if key not in when}

@@ -54,7 +54,8 @@ class ClassifierParameters:
     """Names from `msmodels.descriptors.catalogue`, instances of `Descriptor`, or a list of both."""
 
     rule: Rule = "auto"
-    """How matrices combine: by learned weights, by a rule of the paper, or as cross-validation decides."""
+    """How the scales combine: by learned weights, as cross-validation decides, or by a rule of the paper.
+    Those weigh all alike (a), favour fine scales (b, c) or accurate ones (d, e), or take the maximum (f)."""
 
     learner: Annotated["str | Learner", SkipValidation, Flag(type=LearnerName)] = "ridge"
     """The classifier in the dissimilarity space: kernel ridge, or the paper's linear SVM or PCA + LDA."""

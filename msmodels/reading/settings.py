@@ -140,6 +140,18 @@ class MaskReading(TrainingReading):
             return tuple(map(str, value))
         return () if value is None else (str(value),)
 
+    @field_validator("classes")
+    @classmethod
+    def _check_classes(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        parse_classes(items)
+        return items
+
+    @field_validator("ignore")
+    @classmethod
+    def _check_ignored(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        parse_values(",".join(item for item in items if item.lower() != "none"))
+        return items
+
     @field_validator("outside", mode="before")
     @classmethod
     def _either_spelling(cls, value: Any) -> Any:
@@ -158,7 +170,7 @@ class MaskReading(TrainingReading):
     def _check_values(self) -> "MaskReading":
         named = {value for values in parse_classes(self.classes).values() for value in values}
         if both := named & set(self.ignored_values):
-            raise ValueError(f"the mask value {both.pop()} is both ignored and given to a class")
+            raise ValueError(f"the mask value {both.pop()} is both ignored and given to a class by --classes")
         return self
 
     @property

@@ -1,7 +1,9 @@
 """A model's results on the holdout, in a form in which any two versions can be compared."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +15,26 @@ from msmodels.evaluation.promotion import overall
 from msmodels.imaging.pixels import digest, mapped
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.numbered import OBJECT
+from msmodels.tasks.outputs.run_folder import Findings
+from msmodels.tasks.prediction.kinds import image_model
 from msmodels.tasks.prediction.segmenter import coding_of
+from msmodels.tasks.reports.score_basis import ScoreBasis
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.segmenter.instances import scored_images
+from msmodels.tasks.segmenter.segment import Scores
 from msmodels.tasks.stored_images import StoredImages
 
 _OBJECTS = "objects"
+_NOTABLE_LOSS = 0.01
 
 
+@dataclass(frozen=True)
 class Results(ABC):
     """One model's results on ``images``, whose labels were read along with the new model's training data."""
 
     images: StoredImages
+    findings: Callable[[ScoreBasis], Findings]
+    """The metrics and the report for these results, if the model is the new one."""
 
     @property
     def positive(self) -> str | None:
@@ -39,6 +49,17 @@ class Results(ABC):
     def own_score(self, rows: np.ndarray) -> float:
         """The score on those rows, by this model's own classes and positive class."""
         return overall(self.scores(rows, self)["score"], self.positive)
+
+    def worse_than(self, old: Self) -> pd.DataFrame:
+        """Each ``image`` on which this model does worse, with the ``new`` and the ``old`` result."""
+        rows = np.arange(len(self.images))
+        scores = {
+            name: [overall(results.scores(rows == row, old)["score"], old.positive) for row in rows]
+            for name, results in (("new", self), ("old", old))
+        }
+        table = pd.DataFrame({"image": self.images.table["name"]} | scores)
+        loss = table["old"] - table["new"]
+        return table.loc[loss[loss > _NOTABLE_LOSS].sort_values(ascending=False).index]
 
     @abstractmethod
     def matches(self, new: Self) -> dict[str, str | None]:
@@ -64,13 +85,18 @@ class Results(ABC):
 class ClassifierResults(Results):
     """Classes are matched by name."""
 
-    images: StoredImages
     classes: tuple[str, ...]
     predicted: np.ndarray
 
     @classmethod
-    def of(cls, model: Any, images: StoredImages, predictions: pd.DataFrame) -> Self:
-        return cls(images, tuple(model.classes_.astype(str).tolist()), predictions["predicted"].to_numpy(str))
+    def of(cls, model: Any, images: StoredImages, conformed: StoredImages, predictions: Ref) -> Self:
+        findings = partial(image_model(model).findings, conformed, [predictions])
+        classes = tuple(model.classes_.astype(str).tolist())
+        return cls(images, findings, classes, predictions.table()["predicted"].to_numpy(str))
+
+    def worse_than(self, old: Self) -> pd.DataFrame:
+        table = self.images.table[["name", "label"]].rename(columns={"name": "image"})
+        return table.assign(new=self.predicted, old=old.predicted).query("old == label and new != label")
 
     def matches(self, new: Self) -> dict[str, str | None]:
         return {name: name if name in new.classes else None for name in self.classes}
@@ -93,10 +119,16 @@ class ClassifierResults(Results):
 class SegmenterResults(Results):
     """``confusions`` is (images, true class in ``today``'s coding, predicted class in the model's own)."""
 
-    images: StoredImages
     model: Any
     today: MaskCoding
     confusions: np.ndarray
+
+    @classmethod
+    def of(
+        cls, model: Any, images: StoredImages, conformed: StoredImages, scores: Scores, today: MaskCoding
+    ) -> Self:
+        findings = partial(image_model(model).findings, conformed, scores)
+        return cls(images, findings, model, today, scores.confusions())
 
     @property
     def positive(self) -> str | None:
@@ -152,12 +184,12 @@ class SegmenterResults(Results):
 class ObjectResults(Results):
     """``counts`` is (images, `COUNTS`). All objects are of one class, whose score is their F1."""
 
-    images: StoredImages
     counts: np.ndarray
 
     @classmethod
-    def of(cls, images: StoredImages, batches: list[Ref]) -> Self:
-        return cls(images, np.array([image.counts for image in scored_images(batches)]))
+    def of(cls, model: Any, images: StoredImages, conformed: StoredImages, batches: list[Ref]) -> Self:
+        findings = partial(image_model(model).findings, conformed, batches)
+        return cls(images, findings, np.array([image.counts for image in scored_images(batches)]))
 
     def matches(self, new: Self) -> dict[str, str | None]:
         return {_OBJECTS: _OBJECTS}

@@ -20,7 +20,9 @@ VERSIONS = "versions"
 MODEL_NAME_LENGTH = 12  # Results name their model by so many characters of its digest.
 # The model comes last, so that whoever sees a new one finds the files that belong to it.
 IN_USE = (APPEARANCE_FILE, "report.html", MODEL_FILE)
-REGISTRY_FILES = (HISTORY, *IN_USE)
+LATEST_REPORT = "latest.html"
+"""The report on the newest version, also if that was set aside."""
+REGISTRY_FILES = (HISTORY, LATEST_REPORT, *IN_USE)
 BASELINE_FILES = (MODEL_FILE, "images.parquet", "trained.parquet", "metrics.parquet")
 
 # Users may delete the history and old versions. These two keep what later runs still need of them.
@@ -188,7 +190,7 @@ class ModelRegistry:
 
     def _commit(self, history: list[Event], install: Event | None) -> None:
         """The history moves in first, so that `repair` can finish what a killed run began."""
-        out, names = self._output(), IN_USE if install else ()
+        out, names = self._output(), list(IN_USE if install else ())
         events = json.dumps(list(map(asdict, history)), indent=2)
         texts = {HISTORY: events, _LAST_VERSION: str(self.next_version() - 1)}
         with out.staging() as staged, writing(self.folder):
@@ -196,9 +198,21 @@ class ModelRegistry:
                 self._copy_to_staging(install, staged)
             for name, text in texts.items():
                 (staged / name).write_text(text, encoding="utf-8")
+            if history and self._stage_latest_report(history[-1], staged):
+                names.insert(0, LATEST_REPORT)
             if unlisted := self._unlisted():
                 out.adopt(unlisted)
             out.update([*texts, *names])
+
+    def _stage_latest_report(self, event: Event, staged: Path) -> bool:
+        source = self._original(LATEST_REPORT, event.version)
+        if found := event.action in ("promoted", "set aside") and source.is_file():
+            shutil.copyfile(source, staged / LATEST_REPORT)
+        return found
+
+    def _original(self, name: str, version: int) -> Path:
+        """The version's file of which ours of this name may be a copy."""
+        return self.version_folder(version) / ("report.html" if name == LATEST_REPORT else name)
 
     def _copy_to_staging(self, event: Event, staged: Path) -> None:
         from msmodels.loading import load
@@ -225,8 +239,7 @@ class ModelRegistry:
             for name in present
             if name == HISTORY
             or any(
-                _same_content(self.version_folder(other) / name, self.folder / name)
-                for other in self.versions()
+                _same_content(self._original(name, other), self.folder / name) for other in self.versions()
             )
         ]
 

@@ -1,10 +1,8 @@
 """The steps of retraining: choosing a permanent holdout, and saving the new model as a version."""
 
 import json
-import math
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +10,20 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import InputError, some
-from msmodels.evaluation.promotion import Evidence, PromotionDecision, in_whole_groups, permanently_held
+from msmodels.evaluation.promotion import in_whole_groups, permanently_held
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.parquet import read_parquet
 from msmodels.tasks.hold_out import Split, split_off
 from msmodels.tasks.ingest import Ingested
-from msmodels.tasks.operations.baselines import OWN_MEASURE, Baseline
+from msmodels.tasks.operations.baselines import Baseline
+from msmodels.tasks.operations.candidate import Candidate
 from msmodels.tasks.operations.model_registry import Event, ModelRegistry
+from msmodels.tasks.operations.version_report import version_findings
 from msmodels.tasks.outputs.output_folder import OutputFolder
-from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.reports.page import Page, Section, Table
-from msmodels.tasks.reports.score_basis import metric_title
-from msmodels.tasks.runtime.store import Ref
+from msmodels.tasks.outputs.run_folder import RunSummary, write_run
 from msmodels.tasks.runtime.task import task
 from msmodels.tasks.stored_images import StoredImages
-
-_EVENTS_SHOWN = 20
 
 
 def permanent_holdout(images: StoredImages, share: float, current: Baseline | None = None) -> Split:
@@ -118,62 +113,25 @@ def _same_settings(then: Any, now: Any) -> bool:
     return bool(then == now)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A retrained model, and how it compares with its baselines.
-
-    Attributes
-    ----------
-    data
-        The digest of its input files and settings.
-    holdout
-        The images of ``split.test`` that it was scored on.
-    metric, own_score
-        The metric's name, and its value on the model's own classes.
-    evidence
-        The comparison with each baseline, first the version in use.
-    baselines
-        The versions that stay baselines if it is promoted.
-    """
-
-    model: Ref
-    data: str
-    split: Split
-    holdout: StoredImages | None
-    metric: str
-    own_score: float
-    decision: PromotionDecision
-    evidence: Sequence[Evidence]
-    baselines: Sequence[int]
-
-    def scores(self) -> dict[str, float]:
-        """By the ``method`` under which the metrics list them."""
-        scores = {"new": self.own_score}
-        if self.evidence and (today := self.evidence[0].today):
-            own = {} if math.isclose(today.new, self.own_score) else {OWN_MEASURE: self.own_score}
-            scores = {"new": today.new, "current": today.baseline} | own
-        return {method: score for method, score in scores.items() if not math.isnan(score)}
-
-
 @task("promote", cached=False)
 def promote(
     candidate: Candidate, out: OutputFolder, settings: dict[str, Any], inputs: Sequence[Ingested], notice: str
 ) -> RunSummary:
     """Keep the candidate as the next version, with its report, and put it in use if it is promoted."""
     registry = ModelRegistry(out.path, out.command)
-    version, decision = registry.next_version(), candidate.decision
+    version, decision = registry.next_version(), candidate.verdict.decision
     event = Event(
         "promoted" if decision.promoted else "set aside",
         version,
         candidate.model.digest,
         decision.reason,
         candidate.data,
-        baselines=candidate.baselines if decision.promoted else None,
+        baselines=candidate.verdict.baselines if decision.promoted else None,
     )
     if not decision.promoted:
         notice = f" To use it all the same, run `msmodels rollback {out.path} --to {version}`.{notice}"
     folder = registry.version_folder(version)
-    findings = _findings(candidate, [*registry.history(), event], notice)
+    findings = version_findings(candidate, [*registry.history(), event], notice)
     try:
         summary = write_run(findings, OutputFolder(folder, out.command), settings, inputs)
         registry.record(event)
@@ -182,48 +140,3 @@ def promote(
             shutil.rmtree(folder, ignore_errors=True)
         raise
     return summary
-
-
-def _findings(candidate: Candidate, history: Sequence[Event], notice: str) -> Findings:
-    split, holdout, event = candidate.split, candidate.holdout, history[-1]
-    events = pd.DataFrame(map(asdict, history[: -_EVENTS_SHOWN - 1 : -1]))
-    within_image = holdout is not None and bool(holdout.table["within_image"].any())
-    scores = candidate.scores()
-    title = metric_title(candidate.metric)
-    headline: dict[str, Any] = {
-        f"{title}, {name} model": scores[name] for name in ("new", "current") if name in scores
-    }
-    page = Page(
-        f"Version {event.version}: {event.action}",
-        f"Version {event.version} is {event.action}. {event.reason}"
-        + " The scores are within-image." * within_image
-        + notice,
-        headline | {"training images": len(split.train), "held-out images": len(holdout or ())},
-        [
-            *_class_score_sections(candidate.evidence),
-            Section("History", [Table(events[["time", "version", "action", "reason"]]), *split.notes]),
-        ],
-    )
-    metrics = metrics_table(
-        {"method": name, "metric": candidate.metric, "value": score, "within_image": within_image}
-        for name, score in scores.items()
-    )
-    return Findings(page, metrics, {"trained": split.train.table[["name", "digest"]]}, candidate.model)
-
-
-def _class_score_sections(evidence: Sequence[Evidence]) -> list[Section]:
-    tables = [
-        Table(
-            comparison.classes[["new", "baseline"]]
-            .rename(columns={"new": "new model", "baseline": f"version {each.version}"})
-            .reset_index(names="class"),
-            f"Against version {each.version}, on {holdout}.",
-        )
-        for each in evidence
-        for holdout, comparison in (
-            ("the holdout", each.today),
-            ("its established holdout", each.established),
-        )
-        if comparison and len(comparison.classes)
-    ]
-    return [Section("Scores by class", tables)] if tables else []

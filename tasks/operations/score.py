@@ -12,6 +12,7 @@ from prefect.events import emit_event
 from msmodels.errors import InputError
 from msmodels.evaluation.drift import TRAITS, measure_drift
 from msmodels.parquet import read_parquet
+from msmodels.reading.formats import printable
 from msmodels.tasks.operations.arrivals import Arrivals
 from msmodels.tasks.operations.model_registry import MODEL_NAME_LENGTH, ModelRegistry
 from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory
@@ -21,6 +22,7 @@ from msmodels.tasks.outputs.run_folder import DRIFT_SAMPLE
 from msmodels.tasks.prediction.predict import OK, Request, commit, images_in
 from msmodels.tasks.prediction.task import loaded_model, predict_all, stored_model
 from msmodels.tasks.reports.artifacts import publish_sentences
+from msmodels.tasks.reports.predictions import with_confidence
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 
@@ -77,22 +79,19 @@ def _report_drift(warning: str, folder: Path) -> None:
     """A Prefect automation can turn the event into a message."""
     get_run_logger().warning(warning)
     publish_sentences("drift", [warning], "Drift")
-    emit_event(
-        DRIFT_EVENT, {"prefect.resource.id": f"msmodels.history.{folder}"}, payload={"warning": warning}
-    )
+    resource = {"prefect.resource.id": printable(f"msmodels.history.{folder}")}
+    emit_event(DRIFT_EVENT, resource, payload={"warning": warning})
 
 
 def _add_to_history(
     rows: pd.DataFrame, model: Ref, registry: ModelRegistry | None, batch: Path, history: ScoreHistory
 ) -> None:
-    rows = rows.assign(
+    rows = with_confidence(rows).assign(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         batch=int(batch.name),
         model=model.digest[:MODEL_NAME_LENGTH],
         version=registry.version_of(model.digest) if registry else None,
     )
-    if "label" in rows:
-        rows["confidence"] = [row.get(f"p({row['label']})") for row in rows.to_dict("records")]
     if "mask" in rows:
         rows["mask"] = f"{batch.relative_to(history.folder).as_posix()}/" + rows["mask"]
     history.append(csv_bytes(rows.reindex(columns=COLUMNS)))

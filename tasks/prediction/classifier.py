@@ -94,7 +94,7 @@ class ClassifierModel(ImageModel):
         return classify_whole.map(images.batches(), stored, shift)
 
     def findings(self, images: StoredImages, results: list[Ref], basis: ScoreBasis) -> Findings:
-        from msmodels.tasks.reports.classifier import evaluation_findings
+        from msmodels.tasks.reports.classifier.scores import evaluation_findings
 
         predictions = pd.concat([part.table() for part in results], ignore_index=True)
         images = replace(images, normalization=self.estimator.normalization_)

@@ -62,7 +62,7 @@ class InstanceModel(SegmenterModel):
         return score_objects(stored, images, shift)
 
     def findings(self, images: StoredImages, results: Any, basis: ScoreBasis) -> Findings:
-        from msmodels.tasks.reports.objects import object_findings
+        from msmodels.tasks.reports.segmenter.objects import object_findings
 
         return object_findings(images, results, basis)
 

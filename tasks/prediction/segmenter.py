@@ -118,7 +118,7 @@ class SegmenterModel(ImageModel):
         return Scores(tuple(segment.map(pixel_batches(images, AS_TASKS), stored, shift, None)))
 
     def findings(self, images: StoredImages, results: Scores, basis: ScoreBasis) -> Findings:
-        from msmodels.tasks.reports.segmenter import evaluation_findings
+        from msmodels.tasks.reports.segmenter.scores import evaluation_findings
 
         return evaluation_findings(self.estimator, images, results, basis)
 

@@ -13,9 +13,10 @@ from msmodels.tasks.prediction.inputs import Input
 from msmodels.tasks.prediction.kinds import load_image_model
 from msmodels.tasks.prediction.model import ImageModel
 from msmodels.tasks.prediction.predict import Predicted, Request, merge, plan, predict_batch
-from msmodels.tasks.reports.artifacts import publish_table
+from msmodels.tasks.reports.predictions import publish_predictions
 from msmodels.tasks.runtime.store import Ref, put_file, put_table
 from msmodels.tasks.runtime.task import task
+from msmodels.tasks.runtime.task_log import current_task_log
 from msmodels.threads import thread_map
 
 
@@ -41,16 +42,20 @@ def predict_all(entries: Sequence[Entry], model: Ref, request: Request) -> Predi
     loaded = loaded_model(model)
     batches = plan(entries, loaded, request)
     small = [batch for batch in batches if not _is_large(batch)]
-    stored = iter(predict_files.map(small, model, request) if small else ())
-    # A large image is led from here, and each task takes some of its tiles.
-    parts = [
-        predict_batch(batch, loaded, replace(request, spread=_spread))
-        if _is_large(batch)
-        else {file: ref.table() for file, ref in next(stored).items()}
-        for batch in batches
-    ]
+    progress, left = current_task_log().progress, len(batches) - len(small)
+    with progress.part(len(small) / max(len(batches), 1)):
+        progress.expect(["predict"])
+        stored = iter(predict_files.map(small, model, request) if small else ())
+    parts = []
+    for batch in batches:
+        if _is_large(batch):  # It is led from here, and each task takes some of its tiles.
+            with progress.part(1 / left):
+                parts.append(predict_batch(batch, loaded, replace(request, spread=_spread)))
+            left -= 1
+        else:
+            parts.append({file: ref.table() for file, ref in next(stored).items()})
     predicted = merge(parts, loaded, request.options)
-    publish_table("predictions", predicted.table.round(4), "Predictions")
+    publish_predictions(predicted.table, entries, loaded, request)
     return predicted
 
 

@@ -2,13 +2,15 @@
 
 import json
 import re
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import cast
 from uuid import UUID
 
+import httpx
 import pandas as pd
 from prefect.artifacts import (
     create_markdown_artifact,
@@ -18,40 +20,68 @@ from prefect.artifacts import (
 )
 from prefect.runtime import flow_run
 
+from msmodels.progress import following_progress
 from msmodels.reading.formats import printable
-from msmodels.tasks.reports.page import Page, Plot, cell
+from msmodels.tasks.reports.page import Gallery, Page, Plot, Thumbnail, cell
+from msmodels.tasks.reports.terms import METHODS, metric_title
+from msmodels.tasks.runtime.run_progress import RunProgress
 
-KEY_PLOTS = 3
+KEY_PICTURES = 3
 MAX_ROWS = 200
 SECONDS_BETWEEN_UPDATES = 2.0
 
 
 @contextmanager
-def progress_artifact() -> Iterator[Callable[[str, int, int], None]]:
-    """One bar for the run, which follows the running task. Yields the function that moves it."""
+def progress_artifact(progress: RunProgress) -> Iterator[None]:
+    """One bar for the whole run, which reaches 100% only if the block ends without an error."""
     bar = cast(UUID, create_progress_artifact(0.0, _key("progress"), "Starting"))
-    updated = time.monotonic()
+    ended = threading.Event()
 
-    def show(task: str, done: int, total: int) -> None:
-        nonlocal updated
-        if time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES:
-            update_progress_artifact(bar, 100 * done / max(total, 1), f"{task}: {done} of {total} done")
-            updated = time.monotonic()
+    def state() -> tuple[int, str]:
+        return min(int(100 * progress.fraction), 99), ", ".join(
+            filter(None, [progress.activity, inner.count])
+        )
 
-    yield show
-    update_progress_artifact(bar, 100.0, "Finished")
+    def show(percent: int, description: str) -> None:
+        with suppress(httpx.HTTPError):  # A run's result does not depend on its bar.
+            update_progress_artifact(bar, percent, description)
+
+    def follow() -> None:
+        shown = None
+        while not ended.wait(SECONDS_BETWEEN_UPDATES):
+            if shown != (shown := state()):
+                show(shown[0], f"Running: {shown[1]}")
+
+    with following_progress() as inner:
+        following = threading.Thread(target=copy_context().run, args=(follow,), daemon=True)
+        following.start()
+        finished = False
+        try:
+            yield
+            finished = True
+        finally:
+            ended.set()
+            following.join()
+            percent, activity = state()
+            show(*((100, "Finished") if finished else (percent, f"Stopped at: {activity}")))
 
 
 def publish_findings(page: Page, metrics: pd.DataFrame, folder: Path) -> None:
-    """The top of the report with its first plots, and the metrics averaged over their repeats."""
+    """The top of the report with its first pictures, and the metrics averaged over their repeats."""
     if not flow_run.id:
         return
     create_markdown_artifact("\n\n".join(_paragraphs(page, folder)), _key("report"), as_text(page.title))
     overall = metrics[metrics["class"].isna()]
-    means = overall.groupby(["method", "metric", "split", "n_train"], sort=False, dropna=False)[
-        "value"
-    ].mean()
-    publish_table("metrics", means.round(4).reset_index().dropna(axis=1, how="all"), "Metrics")
+    keys = ["method", "metric", "split", "n_train"]
+    means = overall.groupby(keys, sort=False, dropna=False)["value"].mean().round(4).reset_index()
+    means = means.assign(metric=means["metric"].map(metric_title), meaning=means["method"].map(METHODS))
+    columns = ["metric", "value", "method", "meaning", "split", "n_train"]
+    publish_table("metrics", means[columns].dropna(axis=1, how="all"), "Metrics")
+
+
+def publish_pictures(subject: str, pictures: Iterable[Thumbnail], description: str) -> None:
+    if paragraphs := [f"![]({picture.uri()})\n\n{as_text(picture.caption)}" for picture in pictures]:
+        create_markdown_artifact("\n\n".join(paragraphs), _key(subject), description)
 
 
 def publish_table(subject: str, table: pd.DataFrame, description: str) -> None:
@@ -73,10 +103,17 @@ def as_text(text: str) -> str:
 def _paragraphs(page: Page, folder: Path) -> Iterator[str]:
     yield as_text(page.summary)
     yield "\n".join(f"- {as_text(name)}: **{as_text(cell(value))}**" for name, value in page.headline.items())
-    plots = [block for section in page.sections for block in section.blocks if isinstance(block, Plot)]
-    for plot in plots[:KEY_PLOTS]:
-        yield f"![]({plot.uri})"
-        yield as_text(plot.caption)
+    yield from (f"**{question}.** {as_text(answer)}" for question, answer in page.answers())
+    blocks = [block for section in page.sections for block in section.blocks]
+    for block in [block for block in blocks if isinstance(block, Plot | Gallery)][:KEY_PICTURES]:
+        if isinstance(block, Plot):
+            yield f"![]({block.uri})\n\n{as_text(block.caption)}"
+        else:
+            yield f"![]({block.first_row_uri()})"
+            yield as_text(
+                "From the left: " * (len(block.rows[0]) > 1)
+                + "; ".join(each.caption for each in block.rows[0])
+            )
     yield as_text(f"The full report is {folder / 'report.html'}")
 
 

@@ -1,6 +1,6 @@
 """The report on learning curves, after Figures 1 and 2 of Li, Duin and Loog."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -13,18 +13,15 @@ from msmodels.tasks.classifier.stored import StoredStack
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.reports.classifier import METHODS
 from msmodels.tasks.reports.page import COLOURS, Page, Plot, Section, Table
+from msmodels.tasks.reports.terms import METHODS, RULES_EXPLAINED
 from msmodels.tasks.reproduction.study import StoredStudy
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 
-MEANINGS = {rule: METHODS[rule] for rule in RULES} | {
-    "best-scale": "the one scale with the best test curve",
-    "mean-scale": "one scale, on average",
-    "selected-scale": "the one scale that is best in training",
-    "concatenated": "all scales' features, side by side",
-}
+MEANINGS = {
+    name: METHODS[name] for name in (*RULES, "best-scale", "mean-scale", "selected-scale", "concatenated")
+} | {"best-scale": "the one scale with the best test curve"}
 _STYLES: dict[str, dict[str, Any]] = {rule: {"color": COLOURS[i]} for i, rule in enumerate(RULES)} | {
     "best-scale": {"color": "black", "linestyle": "--"},
     "mean-scale": {"color": "grey", "linestyle": ":"},
@@ -89,9 +86,10 @@ def report_curves(
     )
     sections = [
         Section(
-            "Learning curves", [_curves_plot(metrics, study.sizes), _methods_table(final, heading, study)]
+            "Learning curves",
+            [RULES_EXPLAINED, *_curve_plots(metrics, study.sizes), _methods_table(final, heading, study)],
         ),
-        Section("Weights", [_weights_plot(weights), _variants_table(final)]),
+        Section("Weights", [*_weight_plots(weights), _variants_table(final)]),
         Section("Each scale", [_scales_table(scales)]),
     ]
     tables = {
@@ -108,17 +106,23 @@ def _accuracies(point: Point, scales: Sequence[float], best: int) -> dict[str, f
     return point.methods | {"best-scale": float(point.scales[best])} | singles
 
 
-def _curves_plot(metrics: pd.DataFrame, sizes: list[int]) -> Plot:
-    plot = Plot(
-        "Test error, with bands of one standard deviation over the repeats. On the left are the six rules "
-        "(the paper's Figure 2), and on the right rule e beside the two baselines that it argues against."
-    )
+def _curve_plots(metrics: pd.DataFrame, sizes: list[int]) -> Iterator[Plot]:
     errors = (
         (1 - metrics.set_index(["method", "n_train"])["value"]).groupby(level=[0, 1]).agg(["mean", "std"])
     )
-    panels = ([*RULES, "best-scale", "mean-scale"], ["e", "best-scale", "selected-scale", "concatenated"])
-    with plot.drawing(9.5, 4.4) as figure:
-        for axes, methods in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+    panels = {
+        "the six rules (the paper's Figure 2)": [*RULES, "best-scale", "mean-scale"],
+        "rule e and the baselines that it argues against": [
+            "e",
+            "best-scale",
+            "selected-scale",
+            "concatenated",
+        ],
+    }
+    for subject, methods in panels.items():
+        plot = Plot(f"The test error of {subject}, with bands of one standard deviation over the repeats.")
+        with plot.drawing(height=4) as figure:
+            axes = figure.subplots()
             for method in methods:
                 mean, spread = errors.loc[method].fillna(0).to_numpy().T
                 axes.plot(sizes, mean, marker=".", label=method, **_STYLES[method])
@@ -126,17 +130,15 @@ def _curves_plot(metrics: pd.DataFrame, sizes: list[int]) -> Plot:
                     sizes, mean - spread, mean + spread, color=_STYLES[method]["color"], alpha=0.1, lw=0
                 )
             axes.set(xscale="log", xlabel="training objects a class", ylabel="error")
-            axes.set_xticks(sizes, sizes)
+            axes.set_xticks(sizes, list(map(str, sizes)))
             axes.minorticks_off()
-            axes.label_outer()
             axes.legend(ncols=2)
-    return plot
+        yield plot
 
 
 def _methods_table(final: pd.DataFrame, heading: Heading, study: StoredStudy) -> Table:
-    meanings = MEANINGS | (
-        {} if study.features else {"concatenated": "all scales' dissimilarities, side by side"}
-    )
+    joined = "features" if study.features else "dissimilarities"
+    meanings = MEANINGS | {"concatenated": f"all scales' {joined}, side by side"}
     shown = final[list(meanings)]
     leads = shown.sub(final["best-scale"], axis=0)
     table = pd.DataFrame(
@@ -158,29 +160,26 @@ def _methods_table(final: pd.DataFrame, heading: Heading, study: StoredStudy) ->
     return Table(table, caption)
 
 
-def _weights_plot(weights: pd.DataFrame) -> Plot:
-    plot = Plot(
-        "On the left, each rule's weights as shares of their sum (the paper's Figure 1). On the right, "
-        "each scale's test accuracy, with α from the largest training sets and the paper's from all the data."
-    )
+def _weight_plots(weights: pd.DataFrame) -> Iterator[Plot]:
+    shares = weights[list(RULES[:-1])]
+    names = {"accuracy": "test accuracy", "alpha": "α", "alpha_all_data": "α, all data"}
+    panels = {
+        "Each rule's weights, as shares of their sum (the paper's Figure 1).": shares / shares.sum(),
+        "Each scale's test accuracy, and its α from the largest training sets and from all the data.": (
+            weights[list(names)].rename(columns=names)
+        ),
+    }
     places = np.arange(len(weights))
-    ticks = places[:: -(-len(places) // 8)]
-    with plot.drawing(9.5, 3.4) as figure:
-        left, right = figure.subplots(1, 2)
-        for rule in RULES[:-1]:
-            left.plot(places, weights[rule] / weights[rule].sum(), marker=".", label=rule, **_STYLES[rule])
-        for column, label in (
-            ("accuracy", "test accuracy"),
-            ("alpha", "α"),
-            ("alpha_all_data", "α, all data"),
-        ):
-            right.plot(places, weights[column], marker=".", label=label)
-        for axes in (left, right):
+    ticks = places[:: -(-len(places) // 7)]
+    for caption, curves in panels.items():
+        plot = Plot(caption)
+        with plot.drawing() as figure:
+            axes = figure.subplots()
+            axes.plot(places, curves, marker=".", label=curves.columns.tolist())
             axes.set(xlabel="scale", ylim=(0, None))
             axes.set_xticks(ticks, [f"{scale:.3g}" for scale in weights["scale"][ticks]])
             axes.legend()
-        left.set(ylabel="weight")
-    return plot
+        yield plot
 
 
 def _variants_table(final: pd.DataFrame) -> Table:

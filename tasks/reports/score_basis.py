@@ -42,11 +42,6 @@ class ScoreBasis:
         return f"{count:,} {self.adjective}image{'s' * (count > 1)}"
 
 
-def metric_title(metric: str) -> str:
-    """What reports call a metric. Stored tables call intersection over union "overlap"."""
-    return "IoU" if metric == "overlap" else metric.replace("_", " ").replace("f1", "F1")
-
-
 def interval_rows(metric: str, interval: Interval) -> list[dict[str, Any]]:
     return [
         {"metric": f"{metric}_{end}", "value": value}

@@ -123,13 +123,13 @@ class CachedTask(Generic[Arguments, Result]):
         task_log = current_task_log()
         with task_log.timing(self.name) as entry, progress_bar() as bar:
             entry.cached &= self.cached
-            task_log.on_progress(self.name, 0, count)
+            task_log.progress.update(self.name, 0, count)
             for state in bar.track(run(self._prefect_task()), count, description=self.name):
                 outcome = Ref(state.result()).value()
                 entry.cached &= state.name == "Cached"
                 entry.verdicts += outcome.verdicts
                 values.append(outcome.value)
-                task_log.on_progress(self.name, len(values), count)
+                task_log.progress.update(self.name, len(values), count)
         return values
 
     def _prefect_task(self) -> Task[..., str]:

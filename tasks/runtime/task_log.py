@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ from rich.progress import (
 )
 
 from msmodels.data_contracts.contract import Verdict
+from msmodels.tasks.runtime.run_progress import RunProgress
 
 
 @dataclass
@@ -38,15 +39,9 @@ class TaskEntry:
         return self.finished_seconds + running
 
 
-def _ignore(task: str, done: int, total: int) -> None:
-    pass
-
-
 @dataclass
 class TaskLog:
-    """``on_progress`` is told a task's name, how many of its calls are done, and how many there are."""
-
-    on_progress: Callable[[str, int, int], None] = _ignore
+    progress: RunProgress = field(default_factory=RunProgress)
     tasks: dict[str, TaskEntry] = field(default_factory=dict)
 
     @contextmanager
@@ -65,9 +60,14 @@ def current_task_log() -> TaskLog:
     return _current.get(TaskLog())
 
 
+def expect(tasks: Iterable[str]) -> None:
+    """Name the tasks that the running flow has yet to call, so that its progress covers the whole run."""
+    current_task_log().progress.expect(tasks)
+
+
 @contextmanager
-def new_task_log(on_progress: Callable[[str, int, int], None] = _ignore) -> Iterator[TaskLog]:
-    token = _current.set(TaskLog(on_progress))
+def new_task_log(progress: RunProgress | None = None) -> Iterator[TaskLog]:
+    token = _current.set(TaskLog(progress or RunProgress()))
     try:
         yield _current.get()
     finally:

@@ -17,7 +17,7 @@ from msmodels.stacking.objects import training
 from msmodels.stacking.shifting.shifts import nearest_shift
 from msmodels.stacking.training.pipeline import pixel_batches
 from msmodels.stacking.training.steps import Batch, TrainingState
-from msmodels.tasks.reports.object_pictures import Mistake, compared, mistakes_in
+from msmodels.tasks.reports.segmenter.object_pictures import Mistake, compared, mistakes_in
 from msmodels.tasks.runtime.store import Ref, put_array, put_file, put_value
 from msmodels.tasks.runtime.task import task
 from msmodels.tasks.segmenter.shift_test import resized_example

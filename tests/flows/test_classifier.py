@@ -12,7 +12,7 @@ from prefect import flow
 
 from msmodels import Descriptor, DissimilarityClassifier, InputError, load, record
 from msmodels.dissimilarity import features
-from msmodels.flows.classifier import classifier_from, train, train_classifier
+from msmodels.flows.classifier import FIT_TASKS, SCORE_TASKS, classifier_from, train, train_classifier
 from msmodels.flows.classifier_settings import ClassifierSettings
 from tests.toy_data import write_stripes
 
@@ -84,7 +84,22 @@ def test_matrices_and_weights_are_readable_with_pandas(first):
 def test_the_report_shows_the_mistake_and_keeps_names_as_text(first):
     html = (first.out / "report.html").read_text()
     assert "007 taken for &lt;b&gt;$1" in html
+    assert "It took 1 of 4 images of 007 for &lt;b&gt;$1." in html
+    assert "Add images of 007" in html
+    assert "more weight for fine scales" in html
     assert CLASSES[0] not in html
+
+
+def test_progress_expects_the_tasks_that_run(first):
+    stages = json.loads((first.out / "manifest.json").read_text())["stages"]
+    assert {stage["name"] for stage in stages} == {
+        *FIT_TASKS,
+        *SCORE_TASKS,
+        "ingest",
+        "hold out",
+        "evaluate",
+        "report",
+    }
 
 
 def test_the_flow_and_the_estimator_give_the_same_model(first, tmp_path):
@@ -167,4 +182,8 @@ def test_a_positive_class_gets_its_false_alarms_and_a_curve(prefect_api, tmp_pat
     predictions = pd.read_parquet(tmp_path / "out/predictions.parquet")
     others = predictions[predictions["label"] == "narrow"]
     assert summary.headline["false-alarm rate"] == (others["predicted"] == "wide").mean() > 0
-    assert "Misses and false alarms" in (tmp_path / "out/report.html").read_text()
+    likeliest = np.where(predictions["p(wide)"] > 0.5, "wide", "narrow")
+    assert summary.headline["accuracy without threshold"] == (likeliest == predictions["label"]).mean()
+    html = (tmp_path / "out/report.html").read_text()
+    assert "Misses and false alarms" in html
+    assert "The curve takes the likeliest class" in html

@@ -10,7 +10,7 @@ from prefect import flow
 
 from msmodels import InputError, MSSLSegmenter, load, record
 from msmodels.data_contracts.contract import ContractError
-from msmodels.flows.segmenter import fit, score, train_segmenter
+from msmodels.flows.segmenter import fit, fit_tasks, score, train_segmenter
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.model_file.records import flatten
 from msmodels.reading.settings import MaskReading
@@ -94,6 +94,13 @@ def test_an_identical_rerun_computes_only_ingest_and_the_report(root):
     assert (root / "run/model.msm").read_bytes() == (root / "rerun/model.msm").read_bytes()
 
 
+def test_progress_expects_the_tasks_that_run(root):
+    ran = {stage["name"] for stage in json.loads((root / "run/manifest.json").read_text())["stages"]}
+    expected = set(fit_tasks(load(root / "run/model.msm")))
+    assert ran - expected == {"ingest", "hold out", "segment", "shift test", "report"}
+    assert expected - ran == {"network start", "network", "network vote"}  # The images are too small.
+
+
 def test_publishes_the_held_out_scores_with_pictures(root):
     metrics = pd.read_parquet(root / "run/metrics.parquet").query("metric == 'overlap' and `class`.isna()")
     overlaps = metrics.query("split == 'test'").set_index("method")["value"]
@@ -105,7 +112,15 @@ def test_publishes_the_held_out_scores_with_pictures(root):
     assert pd.read_parquet(root / "run/confusion.parquet")["pixels"].sum() == 2 * 32 * 32
     page = (root / "run/report.html").read_text()
     assert all(
-        title in page for title in ("worst held-out", "more labels", "another size", "data:image/webp")
+        title in page
+        for title in (
+            "Where it fails",
+            "What to label next",
+            "worst held-out",
+            "more labels",
+            "another size",
+            "data:image/webp",
+        )
     )
 
 

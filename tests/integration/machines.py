@@ -135,6 +135,9 @@ class Server:
         )
         return found
 
+    def create_deployment(self, flow, name):
+        return self._post("deployments/", name=name, flow_id=self._post("flows/", name=flow)["id"])
+
     def runs_of(self, deployment, *states):
         return self.find(
             "flow_runs",

@@ -63,6 +63,15 @@ def test_a_model_is_replaced_only_by_one_that_is_no_worse_and_can_be_restored(co
         (data / name).rename(data / {"wide": "narrow", "narrow": "wide"}[label] / f"wrong-{file}")
     assert "worse by more than the tolerance" in outcome()
     assert registry.in_use().version == 3
+    report = (registry.folder / "latest.html").read_text("utf-8")
+    count = len(held)
+    for text in (
+        "Version 4: set aside",
+        "Recall by class",
+        f"version 3 on {count} of the held-out",
+        "taken for",
+    ):
+        assert text in report
 
     command("rollback", registry.folder)
     assert "have not changed" in outcome()
@@ -81,6 +90,9 @@ def test_new_labels_and_lost_classes_replace_no_model_but_a_new_class_may(comman
 
     write_stripes(data, range(100, 160), classes=("wide", "narrow"))
     assert "set aside. On the established holdout" in command(*retrain)
+    assert "first check the labels of the added images" in (registry.folder / "latest.html").read_text(
+        "utf-8"
+    )
     for path in data.glob("*/1??.png"):
         path.unlink()
 
@@ -123,6 +135,9 @@ def test_segmenters_are_compared_on_the_same_classes(command, registry, tmp_path
     assert "Version 2 is promoted" in command(*retrain, *classes, "--min-holdout", 1, "--tolerance", 0.1)
     scores = pd.read_parquet(registry.version_folder(2) / "metrics.parquet").set_index("method")["value"]
     assert scores[["new", "current"]].min() > 0.8
+    report = (registry.folder / "report.html").read_text("utf-8")
+    for text in ("IoU by class", "The worst held-out images", "What to label next", "did not have: 1"):
+        assert text in report
 
     inbox = shutil.copytree(images, tmp_path / "inbox")
     command("score", registry.folder, inbox, "--out", tmp_path / "scores", "--settle", 0)

@@ -1,11 +1,17 @@
+import base64
 import hashlib
+import io
 import os
+import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.integration.machines import model_bytes
 from tests.toy_data import write_stripes
@@ -56,6 +62,39 @@ def test_dark_images_raise_a_warning_of_drift(command, server, undisturbed, tmp_
     alone = shutil.copy(undisturbed["classifier"] / "model.msm", tmp_path)
     assert "Drift is not checked" in command("score", alone, *score, tmp_path / "unknown")
     assert history(tmp_path / "unknown")["drift"].isna().all()
+
+
+def test_an_automation_starts_a_deployment_on_drift(command, machine, server, undisturbed, tmp_path):
+    deployment = server.create_deployment("own-flow", "after drift")
+    example = Path(__file__).parents[2] / "examples/retrain_on_drift.py"
+    assert "Created" in machine.finish(machine.start("python", example, "own-flow/after drift"))
+    score = ("score", undisturbed["classifier"], "--settle", 0, "--out")
+
+    def scored_and_started():
+        """The server takes up a new automation within some seconds, so a first warning may come too soon."""
+        batch = len(list(tmp_path.glob("dim*")))
+        command(*score, tmp_path / f"scores{batch}", write_stripes(tmp_path / f"dim{batch}", [9], gain=0.3))
+        time.sleep(2)
+        return server.runs_of(deployment, "SCHEDULED")
+
+    assert machine.wait_until(scored_and_started)[0]["created_by"]["type"] == "AUTOMATION"
+
+
+def test_a_segmenter_s_masks_are_shown(command, server, undisturbed, training, tmp_path):
+    command(
+        "score",
+        undisturbed["segmenter"],
+        training["segmenter"][2],
+        "--out",
+        tmp_path / "shown",
+        "--settle",
+        0,
+    )
+    (run,) = server.find("flow_runs", flow_runs={"name": {"any_": ["images → shown"]}})
+    encoded = re.search(r"base64,([^)]*)", server.artifacts(run)["score-masks"]["data"])[1]
+    red, _, blue = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))), int).transpose(2, 0, 1)
+    disc = np.asarray(Image.open(training["segmenter"][3] / "0.png")) > 0
+    assert (blue - red)[disc].mean() > 40 > 4 * (blue - red)[~disc].mean()
 
 
 def test_a_killed_run_and_overlapping_runs_record_each_image_once(machine, undisturbed, inbox):

@@ -34,7 +34,12 @@ def test_a_schedule_fires_and_is_idle_while_nothing_changes(machine, server):
     write_stripes(folder / "labelled", range(8))
     write_stripes(folder / "inbox", [100])
     (folder / "schedules.toml").write_text(SCHEDULES)
+    server.create_deployment("demo", "on-demand")  # The first release named all its deployments so.
     serving = machine.serve(folder / "schedules.toml")
+    assert (
+        server.deployment("demo", "on-demand")["entrypoint"]
+        == server.deployment("demo", "demo-on-demand")["entrypoint"]
+    )
 
     watch = server.deployment("retrain-classifier", "watch")
     machine.wait_until(lambda: len(server.finished(watch)) > 1)
@@ -96,12 +101,16 @@ def test_a_form_starts_a_run_whose_artifacts_show_and_ctrl_c_ends_everything(mac
     own = Server(port, password_file.read_text())
     assert f"The Prefect UI is at {own.ui}" in serving.log.read_text()
     assert str(password_file) in serving.log.read_text()
-    deployment, data = own.deployment("train-classifier", "on-demand"), training["classifier"][2]
+    deployment, data = (
+        own.deployment("train-classifier", "train-classifier-on-demand"),
+        training["classifier"][2],
+    )
 
     page.goto(f"{own.ui}/v2/deployments/deployment/{deployment['id']}/run")
     page.locator("input[type=password]").fill(own.password)
     page.keyboard.press("Enter")
-    page.get_by_role("textbox", name="Data").fill(str(data))
+    page.get_by_role("textbox", name="Run Name").fill("My first try")
+    page.get_by_role("textbox", name="Data").fill(f'"{data}" ')
     page.get_by_role("textbox", name="Out").fill(f"{machine.folder / 'typed'}\n")
     for text in ("second thoughts", ""):
         page.get_by_role("textbox", name="Test").fill(text)
@@ -117,7 +126,7 @@ def test_a_form_starts_a_run_whose_artifacts_show_and_ctrl_c_ends_everything(mac
     assert '"rule": "e"' in (machine.folder / "typed/manifest.json").read_text()
 
     page.goto(f"{own.ui}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
-    expect(page.get_by_text("stripes → typed").first).to_be_visible()
+    expect(page.get_by_text("My first try").first).to_be_visible()
     for subject in ("progress", "metrics", "contracts", "report"):
         expect(page.get_by_role("heading", name=f"train-classifier-{subject}")).to_be_visible()
     page.get_by_role("heading", name="train-classifier-report").click()
@@ -127,10 +136,15 @@ def test_a_form_starts_a_run_whose_artifacts_show_and_ctrl_c_ends_everything(mac
     page.goto("about:blank")
     assert all(url.startswith((own.ui, "data:", "blob:")) for url in page.requested)
 
+    mistaken = own.deployment("evaluate", "evaluate-on-demand")
+    own.trigger(mistaken, settings={"model": "nowhere.msm", "data": str(data), "out": "scores"})
+    (run,) = machine.wait_until(lambda: own.runs_of(mistaken, "FAILED", "CRASHED"))
+    assert run["state"]["message"].startswith("“Model”: ")
+
     own.trigger(deployment, settings={"data": str(data), "out": str(machine.folder / "cut short")})
     machine.wait_until(lambda: own.runs_of(deployment, "RUNNING") or own.finished(deployment)[1:])
     os.killpg(serving.pid, signal.SIGINT)
-    machine.finish(serving)
+    assert "InputError" not in machine.finish(serving)
     machine.wait_until(lambda: not machine.survivors())
 
 
@@ -147,6 +161,14 @@ def test_a_report_shows_its_pictures_and_asks_for_nothing_else(kind, page, undis
     assert min(widths) > 0
     assert [url for url in page.requested if not url.startswith("data:")] == [address]
 
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    # Plots have 160 pixels an inch and text of 10 points, which is 11 px high at half their size.
+    scales = page.evaluate("[...document.querySelectorAll('.plot img')].map(i => i.width / i.naturalWidth)")
+    assert min(scales) > 0.49
+    pictures = page.evaluate("[...document.querySelectorAll('.row img')].map(i => i.width)")
+    assert all(width > 150 for width in pictures)
+
 
 def test_a_work_pool_runs_what_prefect_yaml_deploys(machine, server, training, undisturbed):
     pool = ("--pool", "msmodels", "--type", "process", "--install-policy", "never")
@@ -154,12 +176,16 @@ def test_a_work_pool_runs_what_prefect_yaml_deploys(machine, server, training, u
     machine.wait_until(lambda: server.find("work_pools"))
     deploy = ("--no-prompt", "deploy", "--all", "--prefect-file", Path(__file__).parents[2] / "prefect.yaml")
     machine.finish(machine.start("prefect", *deploy, **NO_TELEMETRY))
-    deployed = server.find("deployments", deployments={"name": {"any_": ["pooled"]}})
+    deployed = server.find("deployments", deployments={"name": {"like_": "-pooled"}})
+    assert len({each["name"] for each in deployed}) == len(deployed)
     assert {each["entrypoint"] for each in deployed} == {
         f"msmodels.flows.{each.flow.replace(':', '.')}" for each in COMMANDS.values() if each.flow
     }
 
-    deployment, out = server.deployment("train-classifier", "pooled"), machine.folder / "pooled"
+    deployment, out = (
+        server.deployment("train-classifier", "train-classifier-pooled"),
+        machine.folder / "pooled",
+    )
     server.trigger(deployment, settings={"data": str(training["classifier"][2]), "out": str(out)})
     server.finished(deployment)
     assert model_bytes(out) == model_bytes(undisturbed["classifier"])

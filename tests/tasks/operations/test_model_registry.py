@@ -95,6 +95,12 @@ def test_each_rollback_goes_one_promotion_further_back(registry, capsys):
     assert known_version(registry, models[3], [], {}) is None
 
 
+def test_the_latest_report_is_also_that_of_a_version_set_aside(registry):
+    add(registry, "set aside")
+    assert roll_back(registry) == (0, 2)
+    assert (registry.folder / "latest.html").read_text() == "5"
+
+
 def test_a_withdrawn_version_is_passed_over_later(registry):
     roll_back(registry)
     add(registry, "promoted")

@@ -5,37 +5,37 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from msmodels.tasks.reports.page import COLOURS, Plot
+from msmodels.tasks.reports.page import COLOURS, PHONE_INCHES, Plot
 
 MOST_NAMED_CLASSES = 30
 
-_LONGEST_NAME = 24
+_LONGEST_NAME = 20
+_FINEST_SCALE = 0.5
 
 
 def weights_plot(weights: pd.DataFrame) -> Plot:
     """From one rule's rows of the weights table."""
     plot = Plot(
-        "Above, each matrix's share of the combined dissimilarity. Below, its accuracy alone, "
-        "cross-validated inside the training images. Within a descriptor, scales grow from left to right."
+        "Each descriptor has a matrix for each scale. On the left are their shares of the combined "
+        "dissimilarity, and on the right the accuracy of each alone, cross-validated in the training images."
     )
-    families = pd.factorize(weights["descriptor"])[0]
-    # A descriptor with few scales still needs room for its name.
-    room = np.maximum(np.bincount(families), 3.5) + 1
-    starts = np.cumsum(room) - (room + np.bincount(families)) / 2
-    places = starts[families] + weights.groupby("descriptor").cumcount().to_numpy()
-    colours = [COLOURS[family % len(COLOURS)] for family in families]
-    with plot.drawing(9, 4.2) as figure:
-        above, below = figure.subplots(2, sharex=True)
-        above.bar(places, weights["share"], color=colours)
-        below.bar(places, weights["accuracy"], color=colours, alpha=0.55)
-        above.set(ylabel="share")
-        below.set(ylabel="accuracy alone", ylim=(0, 1))
-        below.set_xticks(places, [f"{scale:.2g}" for scale in weights["scale"]], fontsize=6.5)
-        names = below.secondary_xaxis(-0.16)
-        words = weights["descriptor"].drop_duplicates().str.replace(r"(?<=[a-z])(?=[A-Z])", "\n", regex=True)
-        names.set_xticks(pd.Series(places).groupby(families).mean(), words, fontsize=7.5)
-        names.tick_params(length=0)
-        names.spines["bottom"].set_visible(False)
+    rows, names = pd.factorize(weights["descriptor"])
+    starts = weights.groupby("descriptor")["share"].cumsum() - weights["share"]
+    scales = weights["scale"].clip(lower=_FINEST_SCALE)
+    colours = mpl.cm.ScalarMappable(mpl.colors.LogNorm(_FINEST_SCALE, max(scales.max(), 2)), "viridis")
+    with plot.drawing(height=1.5 + 0.36 * len(names)) as figure:
+        left, right = figure.subplots(1, 2, sharey=True)
+        left.barh(rows, weights["share"], left=starts, color=colours.to_rgba(scales.to_numpy()))
+        right.scatter(weights["accuracy"], rows, s=18, c=colours.to_rgba(scales.to_numpy()), clip_on=False)
+        words = names.str.replace(r"(?<=[a-z])(?=[A-Z])", " ", regex=True)
+        left.set_yticks(range(len(names)), words.str.wrap(_LONGEST_NAME))
+        left.set(xlabel="share", ylim=(len(names) - 0.5, -0.5))
+        right.set(xlabel="accuracy alone", xlim=(0, 1))
+        bar = figure.colorbar(colours, ax=[left, right], location="top", aspect=30, label="scale in pixels")
+        ticks = _FINEST_SCALE * 4.0 ** np.arange(8)
+        bar.set_ticks(ticks[ticks <= colours.norm.vmax].tolist())
+        bar.ax.xaxis.set_major_formatter("{x:g}")
+        bar.minorticks_off()
     return plot
 
 
@@ -48,8 +48,9 @@ def confusion_plot(counts: pd.DataFrame) -> Plot:
         shown = mistakes.nlargest(MOST_NAMED_CLASSES).index.sort_values()
         caption += f" These are the {len(shown)} most confused of {len(counts)} classes."
         counts, shares = counts.loc[shown, shown], shares.loc[shown, shown]
-    plot, side, names = Plot(caption), min(7.0, 2.6 + 0.25 * len(counts)), list(map(_short, counts.index))
-    with plot.drawing(side + 0.3, side) as figure:
+    plot, names = Plot(caption), list(map(_short, counts.index))
+    side = max(1.7 + 0.26 * len(counts), min(2.9 + 0.25 * len(counts), PHONE_INCHES))
+    with plot.drawing(side, side - 0.3) as figure:
         axes = figure.subplots()
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         axes.set(xlabel="predicted", ylabel="true")
@@ -61,16 +62,22 @@ def confusion_plot(counts: pd.DataFrame) -> Plot:
     return plot
 
 
-def curve_plot(curve: list[tuple[int, int, float]]) -> Plot:
+def curve_plot(curve: list[tuple[int, int, float]], with_threshold: float | None = None) -> Plot:
+    """``with_threshold`` is the model's accuracy, if it has a threshold for a positive class."""
     plot = Plot(
         "Held-out accuracy when the learner gets only some of the training images, with the weights found on "
         "all of them. If it still rises on the right, more images will help."
+        + " The curve takes the likeliest class. The headline accuracy includes the false alarms that keep "
+        "misses rare." * (with_threshold is not None)
     )
     points = pd.DataFrame(curve, columns=["images", "repeat", "accuracy"])
     means = points.groupby("images")["accuracy"].mean()
-    with plot.drawing(6, 2.8) as figure:
+    with plot.drawing() as figure:
         axes = figure.subplots()
-        axes.plot(means.index, means, marker="o")
+        axes.plot(means.index, means, marker="o", label="without threshold")
+        if with_threshold is not None:
+            axes.axhline(with_threshold, color=COLOURS[1], linestyle="--", label="headline, with threshold")
+            figure.legend(loc="outside upper center", ncols=2)
         axes.scatter(points["images"], points["accuracy"], s=8, alpha=0.4)
         axes.set(xscale="log", xlabel="training images", ylabel="accuracy")
         axes.set_xticks(means.index, means.index)
@@ -84,7 +91,7 @@ def miss_plot(curve: pd.DataFrame, positive: str, reached: tuple[float, float]) 
         f"Missed images of {positive} against false alarms, as the threshold moves. The dot is this model. "
         "Move along the curve with --miss-rate at predict or evaluate, which needs no training."
     )
-    with plot.drawing(6, 3.2) as figure:
+    with plot.drawing() as figure:
         axes = figure.subplots()
         axes.plot(curve["false_alarm_rate"], curve["miss_rate"], linewidth=2)
         axes.plot(*reached, "o", clip_on=False)
@@ -112,7 +119,8 @@ def map_plot(places: pd.DataFrame, mistaken: pd.Series) -> Plot:
     )
     colours, held = palette[numbers % len(palette)], (places["split"] == "test").to_numpy()
     wrong = held & places["image"].isin(mistaken)
-    with plot.drawing(7.5, 4.6) as figure:
+    named = len(classes) <= len(palette)
+    with plot.drawing(height=3.8 + 0.11 * len(classes) * named) as figure:
         axes = figure.subplots()
         axes.scatter("x", "y", data=places[~held], s=10, c=colours[~held], linewidths=0, alpha=0.7)
         axes.scatter(
@@ -120,9 +128,9 @@ def map_plot(places: pd.DataFrame, mistaken: pd.Series) -> Plot:
         )
         axes.scatter("x", "y", data=places[wrong], s=16, c="black", marker="x", linewidths=0.7)
         axes.set(xticks=[], yticks=[])
-        if len(classes) <= len(palette):
+        if named:
             keys = [axes.scatter([], [], color=colour) for colour in palette[: len(classes)]]
-            figure.legend(keys, list(map(_short, classes)), loc="outside right upper")
+            figure.legend(keys, list(map(_short, classes)), loc="outside lower center", ncols=2)
     return plot
 
 

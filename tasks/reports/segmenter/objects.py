@@ -15,10 +15,11 @@ from msmodels.tasks.hold_out import Split
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table
-from msmodels.tasks.reports.object_pictures import LEGEND
 from msmodels.tasks.reports.page import Gallery, Page, Plot, Section, Table, Thumbnail, cell
 from msmodels.tasks.reports.score_basis import ScoreBasis, interval_rows, interval_text, turn_findings
-from msmodels.tasks.reports.segmenter import caveats, size_findings, unscored, write_training_run
+from msmodels.tasks.reports.segmenter.object_pictures import LEGEND, PREVIEW_SIDE
+from msmodels.tasks.reports.segmenter.training import caveats, size_findings, unscored, write_training_run
+from msmodels.tasks.reports.terms import metric_title
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
 from msmodels.tasks.segmenter.instances import ScoredObjects, scored_images
@@ -31,6 +32,12 @@ _MEANINGS = {
     "split": "true objects hold most of two or more predicted ones",
     "missed": "true objects lie mostly on predicted background",
     "false": "predicted objects lie mostly on true background",
+}
+_HELPFUL = {
+    "merged": "objects that touch, each with a number of its own",
+    "split": "large, long or uneven objects",
+    "missed": "objects like the missed ones, which are often faint or small",
+    "false": "debris and empty background. Check too that the masks leave no object out",
 }
 _WORST_IMAGES = 3
 _MISTAKES_SHOWN = 6
@@ -101,7 +108,8 @@ def object_findings(
     each.insert(0, "image", images.table["name"])
     blocks += [
         Table(
-            pd.DataFrame([metrics]), "A true object is found if its IoU with a predicted one is at least 0.5."
+            pd.DataFrame({"measure": map(metric_title, metrics), "value": metrics.values()}),
+            "A true object is found if its IoU with a predicted one is at least 0.5.",
         ),
         _threshold_plot(f1_scores(total.to_numpy())),
     ]
@@ -115,7 +123,7 @@ def object_findings(
         "mean F1 over IoUs": metrics["mean_object_f1"],
         "counting error": metrics["counting_error"],
     }
-    page = Page(TITLE, summary, dict(headline), sections)
+    page = Page(TITLE, summary, dict(headline), sections, *_weakness_and_advice(each))
     return Findings(page, metrics_table(basis.columns | row for row in rows), {"predictions": each})
 
 
@@ -131,6 +139,19 @@ def _holdout_findings(evaluations: list[ObjectEvaluation], splits: list[Split]) 
     )
     page = replace(findings.page, sections=[*findings.page.sections, section])
     return replace(findings, page=page, metrics=metrics)
+
+
+def _weakness_and_advice(each: pd.DataFrame) -> tuple[str, str]:
+    totals = each[list(_HELPFUL)].sum()
+    if not totals.any():
+        return "It merges, splits, misses and invents no object in these images.", "Add images unlike these."
+    kind = str(totals.idxmax())
+    listed = ", ".join(
+        f"{count:,} {name}" for name, count in totals.sort_values(ascending=False).items() if count
+    )
+    name = each["image"][each[kind].idxmax()]
+    weakness = f"Beside {each['true'].sum():,} true objects, its mistakes are {listed}."
+    return weakness, f"Add images like {name}, which has the most {kind} objects. Look for {_HELPFUL[kind]}."
 
 
 def _threshold_plot(scores: np.ndarray) -> Plot:
@@ -159,10 +180,12 @@ def _mistakes_section(scored: Sequence[ScoredObjects], each: pd.DataFrame) -> Se
 def _worst_images(scored: Sequence[ScoredObjects], each: pd.DataFrame) -> Gallery:
     worst = each.dropna(subset="object_f1").nsmallest(_WORST_IMAGES, "object_f1")
     pictures = [
-        Thumbnail(scored[row].picture, f"{name}: F1 {cell(score)}, {found:,} objects for {true:,}")
+        Thumbnail(
+            scored[row].picture, f"{name}: F1 {cell(score)}, {found:,} objects for {true:,}", PREVIEW_SIDE
+        )
         for row, name, score, found, true in worst[["image", "object_f1", "predicted", "true"]].itertuples()
     ]
-    return Gallery([pictures])
+    return Gallery([pictures], large=True)
 
 
 def _separation_section(segmenter: InstanceSegmenter) -> Section:

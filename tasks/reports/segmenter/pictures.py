@@ -9,13 +9,14 @@ import pandas as pd
 from msmodels.imaging.normalization import Normalization
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
-from msmodels.tasks.reports.page import Gallery, Plot, Thumbnail
+from msmodels.tasks.reports.page import Legend, Plot, Thumbnail
 from msmodels.tasks.segmenter.segment import PREVIEW_SIDE, ScoredImage
 from msmodels.tasks.stored_images import StoredImages
 
 _SPOT_SHARE = 5  # The square to label next is a fifth of the picture's shorter side.
 _TINT = np.array([255, 0, 200])
-_SWATCH = (10, 60, 1)
+_SPOT_SIDE = 1400
+_SPOT_TINT = 0.6  # What is to be labelled must show through.
 
 
 def comparison(
@@ -41,38 +42,38 @@ def doubtful_spot(
     images: StoredImages, row: int, scored: ScoredImage, normalization: Normalization
 ) -> Thumbnail:
     """An image tinted by its uncertainty, with a square around the place that has most."""
-    rgb, _ = _preview(images, row, normalization)
+    index = preview_index(images.masks[row].shape, _SPOT_SIDE)
+    rgb = visible(images.images[row][index], normalization)
+    uncertainty = cv2.resize(scored.uncertainty.astype(np.float32) / 255, rgb.shape[1::-1])
     side = max(1, min(rgb.shape[:2]) // _SPOT_SHARE)
-    density = cv2.blur(scored.uncertainty.astype(np.float32), (side, side), borderType=cv2.BORDER_CONSTANT)
+    density = cv2.blur(uncertainty, (side, side), borderType=cv2.BORDER_CONSTANT)
     y, x = (int(place) for place in np.unravel_index(density.argmax(), density.shape))
-    picture = _tinted(rgb, scored.uncertainty / 255)
-    cv2.rectangle(picture, (x - side // 2, y - side // 2), (x + side // 2, y + side // 2), (255, 255, 0), 2)
-    *plane, rows, _ = preview_index(images.masks[row].shape, PREVIEW_SIDE)
+    picture = _tinted(rgb, _SPOT_TINT * uncertainty)
+    corners = (x - side // 2, y - side // 2), (x + side // 2, y + side // 2)
+    cv2.rectangle(picture, *corners, (255, 255, 0), 1 + max(rgb.shape) // 300)
+    *plane, rows, _ = index
     step = rows.step if isinstance(rows, slice) else 1
     place = "".join(f"plane {number}, " for number in plane) + f"row {y * step}, column {x * step}"
-    return Thumbnail(picture, f"{images.table['name'].iat[row]}: {place}")
+    return Thumbnail(picture, f"{images.table['name'].iat[row]} at {place}", _SPOT_SIDE)
 
 
-def legend(coding: MaskCoding) -> Gallery:
-    colours = class_colours(len(coding.classes), coding.background)
-    swatches = [
-        Thumbnail(np.tile(colours[number], _SWATCH), name)
-        for number, name in enumerate(coding.classes)
-        if number != coding.background
-    ]
-    return Gallery([swatches[start : start + 12] for start in range(0, len(swatches), 12)])
+def legend(coding: MaskCoding) -> Legend:
+    colours = class_colours(len(coding.classes), coding.background).tolist()
+    return Legend(
+        {name: colours[number] for number, name in enumerate(coding.classes) if number != coding.background}
+    )
 
 
 def size_plot(sizes: Sequence[float], curves: dict[str, np.ndarray], measure: str) -> Plot:
     plot = Plot(f"The {measure} on some held-out images, resized so that all in them has another size.")
-    with plot.drawing() as figure:
+    with plot.drawing(height=3.6) as figure:
         axes = figure.subplots()
         for (name, ious), style in zip(curves.items(), ("o-", "s-", "^:"), strict=True):
             axes.plot(sizes, ious, style, label=name)
-        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel=measure, ylim=(0, 1))
-        axes.set_xticks(sizes, [f"{size:.2g}×" for size in sizes])
+        axes.set(xscale="log", xlabel="object size, relative to the original", ylabel=measure, ylim=(0, 1.03))
+        axes.set_xticks(sizes, [f"{size:.2g}" for size in sizes])
         axes.minorticks_off()
-        axes.legend()
+        figure.legend(loc="outside lower center")
     return plot
 
 

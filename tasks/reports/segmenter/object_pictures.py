@@ -14,7 +14,7 @@ from msmodels.stacking.overlays import preview_index, visible
 LEGEND = "True outlines are blue, predicted ones orange, and shared ones white. Unlabelled parts are dark."
 
 _TRUE, _PREDICTED, _BOTH = (0, 160, 255), (255, 130, 0), (255, 255, 255)
-_PREVIEW_SIDE = 512
+PREVIEW_SIDE = 512
 _MISTAKE_SIDE = 160
 _LEAST_SIDE = 32
 _OF_EACH_KIND = 2
@@ -41,7 +41,7 @@ def compared(
     zoom: int = 1,
 ) -> np.ndarray:
     """The outlines of both numbered images over a part of the image, by default a preview of all of it."""
-    index = index or preview_index(truth.shape, _PREVIEW_SIDE)
+    index = index or preview_index(truth.shape, PREVIEW_SIDE)
     rgb, *sides = (
         own.repeat(zoom, axis=0).repeat(zoom, axis=1)
         for own in (visible(pixels[index], normalization), truth[index], found[index])

@@ -1,52 +1,35 @@
-"""What a segmenter's run publishes: its scores, where it goes wrong, and where labels would help."""
+"""What training a segmenter publishes: its held-out scores, also at other sizes, and how it decides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from msmodels.errors import some
-from msmodels.evaluation.intervals import mean_interval, overlap_interval
 from msmodels.evaluation.segmentation import overlap, six_metrics
 from msmodels.model_file.records import record
-from msmodels.reading.masks.coding import MaskCoding
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.unet.scores import NetworkScores
 from msmodels.tasks.hold_out import Split
 from msmodels.tasks.ingest import Ingested
 from msmodels.tasks.outputs.output_folder import OutputFolder
 from msmodels.tasks.outputs.run_folder import Findings, RunSummary, metrics_table, write_run
-from msmodels.tasks.prediction.segmenter import coding_of
-from msmodels.tasks.reports.page import Gallery, Page, Section, Table, cell
+from msmodels.tasks.reports.page import Page, Section, Table, cell
 from msmodels.tasks.reports.score_basis import (
     ScoreBasis,
-    interval_rows,
-    interval_text,
-    metric_title,
-    turn_findings,
 )
-from msmodels.tasks.reports.segmenter_pictures import (
-    comparison,
-    doubtful_spot,
-    legend,
+from msmodels.tasks.reports.segmenter.pictures import (
     size_plot,
     stages_plot,
 )
+from msmodels.tasks.reports.segmenter.scores import TITLE, evaluation_findings, positive_class
+from msmodels.tasks.reports.terms import METHODS, metric_title
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task import task
-from msmodels.tasks.segmenter.segment import ScoredImage, Scores
+from msmodels.tasks.segmenter.segment import Scores
 from msmodels.tasks.segmenter.shift_test import SIZES
 from msmodels.tasks.stored_images import StoredImages
-
-TITLE = "Pixel segmenter"
-METHODS = {
-    "adaboost": "the first classifier alone",
-    "first-stage": "the first classifier alone",
-    "mssl": "all stages, without a shift",
-    "mssl-shift": "all stages, with the model's shift",
-}
 
 _ORIENTATIONS = {
     False: "It is trained to treat a turned or mirrored image alike; --orientation upright changes that.",
@@ -56,10 +39,6 @@ _FRAME = (
     "Knowing where in the frame a pixel lies clearly helped out of fold, so the model uses that for images "
     "framed like the training ones, and does without it for all others."
 )
-
-_NEARLY_ALL = 0.95
-_WORST_IMAGES = 5
-_DOUBTFUL_IMAGES = 4
 
 
 @record("segmenter-evaluation")
@@ -110,167 +89,6 @@ def write_training_run(
     return write_run(Findings(page, findings.metrics, tables, final), out, settings, inputs)
 
 
-def positive_class(segmenter: MSSLSegmenter) -> int | None:
-    """The class whose IoU counts, as the masks number it. Without one, the mean does."""
-    positive = segmenter.model_.positive
-    return None if positive is None else int(segmenter.classes_[positive])
-
-
-def evaluation_findings(
-    segmenter: MSSLSegmenter,
-    images: StoredImages,
-    scores: Scores,
-    basis: ScoreBasis,
-    whole: StoredImages | None = None,
-) -> Findings:
-    """The paper's six metrics, each class's, the worst images, and where the model is least sure.
-
-    ``whole`` has the images with all their labels, if ``images`` have only the held-out blocks.
-    """
-    coding, positive, scored = coding_of(segmenter), positive_class(segmenter), scores.images()
-    names = _class_names(coding, scored)
-    confusion = np.sum([image.confusion for image in scored], axis=0)
-    metrics = six_metrics(confusion, positive)
-    by_group = _by_group(images, scored)
-    subject = "(the mean over the classes)" if positive is None else f"of the class {names[positive]}"
-    source = "held-out blocks (a within-image score)" if basis.within_image else basis.images(len(images))
-    rows: list[dict[str, Any]] = []
-    blocks: list[Any] = []
-    if basis.in_turn:
-        turns = pd.Series(overlap(np.array(list(by_group.values())), positive), list(by_group))
-        metrics["overlap"], interval = float(turns.mean()), mean_interval(turns.to_numpy())
-        source = f"average over {source}"
-        note, rows, table = turn_findings(images.table, "overlap", turns)
-        blocks.append(table)
-    elif len(by_group) > 1:
-        interval, note = overlap_interval(np.array(list(by_group.values())), positive), ""
-    else:
-        interval = overlap_interval(np.concatenate([image.blocks for image in scored]), positive)
-        note = " That compares parts of one image or group, and other images can differ by more."
-    summary = (
-        f"The IoU {subject} is {cell(metrics['overlap'])} on {source}; {interval_text(interval)}."
-        f"{note}{_coverage(images, whole or images)}"
-    )
-
-    classes = pd.DataFrame([six_metrics(confusion, k) for k in range(len(names))], index=names)
-    classes = classes.drop(columns="accuracy")
-    rows += [{"metric": name, "value": value} for name, value in metrics.items()]
-    rows += interval_rows("overlap", interval)
-    rows += [
-        {"class": name, "metric": metric, "value": value} for (name, metric), value in classes.stack().items()
-    ]
-
-    each = _predictions_table(images, scored, positive)
-    by_class = classes.assign(pixels=confusion.sum(axis=1)).rename_axis("class").reset_index()
-    blocks += [
-        *_notes(segmenter, names, confusion, each, basis),
-        Table(by_class, "Each class, pooled over labelled pixels."),
-    ]
-    sections = [
-        Section("Scores", blocks),
-        Section(f"The worst {basis.adjective}images", _worst_images(segmenter, images, scored, each)),
-        _labelling_section(segmenter, images, scored, each, names, confusion),
-    ]
-    page = Page(TITLE, summary, {"IoU": metrics["overlap"], "accuracy": metrics["accuracy"]}, sections)
-    tables = {"predictions": each, "confusion": _confusion_table(images, scored, names)}
-    return Findings(page, metrics_table(basis.columns | row for row in rows), tables)
-
-
-def _by_group(images: StoredImages, scored: Sequence[ScoredImage]) -> dict[str, np.ndarray]:
-    """The confusion matrix of each group that has labels."""
-    labelled = images.table[images.table["labelled_pixels"] > 0]
-    return {
-        str(group): np.sum([scored[row].confusion for row in own.index], axis=0)
-        for group, own in labelled.groupby("group")
-    }
-
-
-def _coverage(scored: StoredImages, whole: StoredImages) -> str:
-    """What a score leaves out, if the masks are strokes or leave much unlabelled."""
-    if whole.table["labelled_pixels"].sum() >= _NEARLY_ALL * whole.sizes.sum():
-        return ""
-    count = scored.table["labelled_pixels"].sum()
-    return (
-        f" The score covers only {count:,} labelled pixels, {100 * count / scored.sizes.sum():.2g}% of the "
-        "image area. Painted strokes tend to miss edges and hard places, so whole images may score far lower."
-    )
-
-
-def _class_names(coding: MaskCoding, scored: Sequence[ScoredImage]) -> list[str]:
-    return [*coding.classes, *map(str, range(len(coding.classes), len(scored[0].confusion)))]
-
-
-def _predictions_table(
-    images: StoredImages, scored: Sequence[ScoredImage], positive: int | None
-) -> pd.DataFrame:
-    confusions = np.array([image.confusion for image in scored])
-    labelled = confusions.sum(axis=(1, 2))
-    return pd.DataFrame(
-        {
-            "image": images.table["name"],
-            "overlap": overlap(confusions, positive),
-            "labelled_pixels": labelled,
-            "wrong_pixels": labelled - np.trace(confusions, axis1=1, axis2=2),
-            "uncertainty": [image.uncertainty.mean() / 255 for image in scored],
-            "shift": [" ".join(f"{shift:g}" for shift in image.shifts) for image in scored],
-        }
-    )
-
-
-def _confusion_table(images: StoredImages, scored: Sequence[ScoredImage], names: list[str]) -> pd.DataFrame:
-    cells = pd.MultiIndex.from_product(
-        [images.table["name"], names, names], names=["image", "label", "predicted"]
-    )
-    pixels = pd.Series(np.ravel([image.confusion for image in scored]), cells, name="pixels")
-    return pixels[pixels > 0].reset_index()
-
-
-def _notes(
-    segmenter: MSSLSegmenter, names: list[str], confusion: np.ndarray, each: pd.DataFrame, basis: ScoreBasis
-) -> Iterator[str]:
-    known, present = set(segmenter.classes_.tolist()), set(np.flatnonzero(confusion.sum(axis=1)).tolist())
-    if new := [names[k] for k in sorted(present - known)]:
-        yield f"The model does not know these classes, so their pixels count as mistakes: {some(new)}."
-    if absent := [names[k] for k in sorted(known - present)]:
-        yield f"These classes have no {basis.adjective}pixel: {some(absent)}."
-    if shifted := (each["shift"] != "0").sum():
-        yield f"{shifted:,} of {len(each):,} images were shifted; predictions.parquet says by how much."
-
-
-def _worst_images(
-    segmenter: MSSLSegmenter, images: StoredImages, scored: Sequence[ScoredImage], each: pd.DataFrame
-) -> list[Any]:
-    coding, normalization = coding_of(segmenter), segmenter.model_.normalization
-    worst = each[each["labelled_pixels"] > 0].sort_values(
-        ["overlap", "wrong_pixels"], ascending=[True, False]
-    )
-    rows = [
-        comparison(images, row, scored[row], normalization, coding, f"IoU {cell(value)}, shift {shift}")
-        for row, value, shift in worst[["overlap", "shift"]].head(_WORST_IMAGES).itertuples()
-    ]
-    return [legend(coding), Gallery(rows)]
-
-
-def _labelling_section(
-    segmenter: MSSLSegmenter,
-    images: StoredImages,
-    scored: Sequence[ScoredImage],
-    each: pd.DataFrame,
-    names: list[str],
-    confusion: np.ndarray,
-) -> Section:
-    rows = each["uncertainty"].nlargest(_DOUBTFUL_IMAGES).index
-    spots = [doubtful_spot(images, row, scored[row], segmenter.model_.normalization) for row in rows]
-    text = "The model is least sure of these images, above all in the squares. Label more places like them."
-    mistakes = (confusion - np.diag(confusion.diagonal())) / np.maximum(
-        confusion.sum(axis=1, keepdims=True), 1
-    )
-    if mistakes.any():
-        label, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
-        text += f" It wrongly takes {mistakes.max():.1%} of {names[label]} for {names[predicted]}."
-    return Section("Where more labels would help", [text, Gallery([spots])])
-
-
 def _joined(evaluations: list[SegmenterEvaluation]) -> SegmenterEvaluation:
     """The scores of all the splits, concatenated. Only the first is scored at other sizes."""
     first, unshifted, shifted = (
@@ -303,7 +121,7 @@ def _holdout_findings(
         for metric, value in metrics.items()
     ]
     table = pd.DataFrame(
-        [{"method": name, "uses": METHODS[name]} | found for name, found in compared.items()]
+        [{"method": METHODS[name], "overlap": found["overlap"]} | found for name, found in compared.items()]
     )
     scores, *others = findings.page.sections
     blocks: list[Any] = [

@@ -1,0 +1,1 @@
+"""The reports on a pixel segmenter and on an instance segmenter."""
