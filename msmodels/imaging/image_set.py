@@ -103,6 +103,11 @@ class ImageSet(ABC):
         """How many pixels each class has in all the masks."""
         return np.sum(self.table["class_pixels"].tolist(), axis=0)
 
+    @property
+    def has_windows(self) -> bool:
+        """Whether any image is a part of a slide. See `Picture.is_window`."""
+        return any(self._summary(cell).is_window for cell in self.table["summary"])
+
     def column(self, name: str) -> np.ndarray:
         """A column of the manifest as text."""
         return self.table[name].to_numpy(str)

@@ -47,6 +47,7 @@ class ImageSummary:
     relative: bool = False
     resolution: str | None = None
     chosen_channels: Sequence[str] = ()
+    is_window: bool = False
 
     @classmethod
     def of(cls, picture: Picture) -> "ImageSummary":
@@ -61,15 +62,20 @@ class ImageSummary:
             picture.relative,
             picture.resolution,
             picture.chosen_channels,
+            picture.is_window,
         )
 
     def picture(self, pixels: np.ndarray, spacing: Sequence[float] | None) -> Picture:
         """The image that this describes."""
         names = self.channels.names if any(self.channels.names) or not self.channels.colour else None
         steps = None if spacing is None else tuple(spacing)
-        picture = Picture(pixels, steps, self.unit, (), names, self.full_range, self.bit_depth)
-        chosen = tuple(self.chosen_channels)
-        return replace(picture, relative=self.relative, resolution=self.resolution, chosen_channels=chosen)
+        return replace(
+            Picture(pixels, steps, self.unit, (), names, self.full_range, self.bit_depth),
+            relative=self.relative,
+            resolution=self.resolution,
+            chosen_channels=tuple(self.chosen_channels),
+            is_window=self.is_window,
+        )
 
     def as_text(self) -> str:
         grid, channels, *others = vars(self).values()

@@ -44,6 +44,8 @@ class Picture:
     """The numbers by which the channels were chosen among the file's, if they have no names."""
     relative: bool = False
     """Whether the values have no fixed scale, as in MRI, so that each image is scaled by its own."""
+    is_window: bool = False
+    """Whether it was cut from a slide around some labels, so that its frame and its median mean nothing."""
     white: int | None = None
     """The file's own value for white, if its values were stretched from fewer bits."""
     as_read: "Picture | None" = None

@@ -275,7 +275,7 @@ class _Reader:
                 entry, name=f"{entry.name}#{','.join(str(side.start) for side in core)}", group=group
             )
             with naming_file(entry.path):
-                window = replace(canonical(loaded(picture, region)), notes=notes)
+                window = replace(canonical(loaded(picture, region)), notes=notes, is_window=True)
             outside = np.ones(extent(region), bool)
             outside[within(core, region)] = (
                 False if window.nodata is None else window.nodata[within(core, region)]

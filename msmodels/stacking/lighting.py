@@ -17,6 +17,7 @@ _DARK = 0.05  # A lower median is black background, and no measure of exposure.
 _LEAST_IMAGES = 3
 _LEAST_SPREAD = 0.03
 _LEEWAY = 1.25
+_SLIDE_PIXELS = 2**25
 
 _NOISE_WINDOW = 512
 _NOISE_BLOCK = 8
@@ -26,10 +27,14 @@ _NOISE_FACTOR = 8
 @record("segmenter.exposure")
 @dataclass(frozen=True)
 class Exposure:
-    """Images are brought to the ``median`` brightness, by a gain within the ``limits`` that training saw."""
+    """Images are brought to the ``median`` brightness, by a gain within the ``limits`` that training saw.
+
+    Those of more than ``most_pixels`` are left as they are: a slide's median tells how much of it is bare.
+    """
 
     median: float
     limits: tuple[float, float]
+    most_pixels: float = math.inf
 
     def __post_init__(self) -> None:
         if not (self.median > 0 and 0 < self.limits[0] <= self.limits[1] < 1000):
@@ -40,7 +45,9 @@ class Exposure:
         """Only if each class's brightness varies between images, and mostly as the image's median does."""
         count = samples.images.max() + 1
         medians, levels = np.empty(count), np.full((count, samples.labels.max() + 1), np.nan)
+        largest = 0
         for number, image in enumerate(images):
+            largest = max(largest, math.prod(image.shape[1:]))
             own = samples.of_image(number)
             values = image.normalization(image.pixels_at(own.positions))
             medians[number] = _median(image)
@@ -55,12 +62,13 @@ class Exposure:
         if before < _LEAST_SPREAD**2 or after > before / 2:
             return None
         median = float(np.median(medians))
-        return cls(median, (float(median / medians.max() / _LEEWAY), float(median / medians.min() * _LEEWAY)))
+        limits = float(median / medians.max() / _LEEWAY), float(median / medians.min() * _LEEWAY)
+        return cls(median, limits, max(_SLIDE_PIXELS, largest))
 
 
 def gain(image: TiledImage, exposure: Exposure | None) -> float:
     """What the image's values are to be multiplied by."""
-    if exposure is None:
+    if exposure is None or math.prod(image.shape[1:]) > exposure.most_pixels:
         return 1.0
     return float(np.clip(exposure.median / max(_median(image), _DARK), *exposure.limits))
 

@@ -1,11 +1,12 @@
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
 
-from msmodels import MSSLSegmenter
+from msmodels import DissimilarityClassifier, MSSLSegmenter
 from tests.integration.machines import NO_TELEMETRY, model_bytes
 from tests.toy_scenes import scene, scenes
 
@@ -69,3 +70,12 @@ def test_workers_share_the_tiles_of_one_slide(machine, cluster):
     mask = np.asarray(Image.open(machine.folder / "out/masks/slide.png"))
     np.testing.assert_array_equal(mask[64:-64, 64:-64], np.tile(expected, (89, 89)))
     assert all("predict tiles" in worker.log.read_text() for worker in workers)
+
+    tiles, labels = [image[:32, :32], image[:32, 32:], image[32:, :32], image[32:, 32:]], list("abab")
+    classifier = DissimilarityClassifier(["layout"]).fit(tiles, labels)
+    classifier.save(machine.folder / "tiles.msm")
+    mapping = ("--map", "--tile", 64, "--overlap", 0, "--out", "map", "--dask", address)
+    machine.run("predict", "tiles.msm", "slide.tif", *mapping, TEST_TRIPWIRE=None)
+    found = pd.read_csv(machine.folder / "map/tiles.csv")
+    assert len(found) == 91 * 91
+    np.testing.assert_allclose(found["p(a)"], classifier.predict_proba([image])[0, 0], atol=1e-3)

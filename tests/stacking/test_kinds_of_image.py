@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from msmodels import MSSLSegmenter
+from msmodels import MSSLSegmenter, Picture
 from msmodels.boosting.trees import Trees
+from msmodels.stacking import lighting
 from msmodels.stacking import tiled_image as scene_module
 from msmodels.stacking.context import lattice
 from tests.toy_scenes import QUICK, scenes
@@ -93,6 +94,19 @@ def test_exposure_is_corrected_only_if_it_varies(segmenter):
     ]
     assert fitted(exposed, masks, n_stages=1).model_.exposure.limits[1] > 1.4
     assert segmenter.model_.exposure is None
+
+
+def test_the_exposure_of_a_slide_and_of_its_windows_is_left_alone(monkeypatch):
+    """Their medians depend on how much bare ground they show."""
+    images, masks = scenes(range(6))
+    exposed = [np.uint8(image * gain) for image, gain in zip(images, np.linspace(0.6, 1.1, 6), strict=True)]
+    windows = [Picture(image, is_window=True) for image in exposed]
+    assert fitted(windows, masks, n_stages=1).model_.exposure is None
+    monkeypatch.setattr(lighting, "_SLIDE_PIXELS", 10_000)
+    model = fitted(exposed, masks, n_stages=1).model_
+    crop, slide = (np.pad(images[0], [(0, m), (0, m), (0, 0)], constant_values=255) for m in (32, 64))
+    assert model.tiled(crop, None, 1).gain < 0.8
+    assert model.tiled(slide, None, 1).gain == 1
 
 
 def test_strokes_set_no_threshold():

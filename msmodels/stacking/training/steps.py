@@ -161,7 +161,7 @@ def sample_pixels(
     drawn = thread_map(lambda i: draw_samples(plan, i, training_mask(images, i)), range(len(images)), n_jobs)
     samples = Samples.joined(drawn)
     plain = (TiledImage(pixels, images.normalization, ()) for pixels in images.images)
-    exposure = Exposure.fit(plain, samples) if config.tuned else None
+    exposure = Exposure.fit(plain, samples) if config.tuned and not images.has_windows else None
     return Sampled(plan, Preparation(config.features, geometry, exposure, config.tuned), InMemory(samples))
 
 
@@ -170,7 +170,11 @@ def choose_views(images: ImageSet, sampled: Sampled, n_jobs: int | None = None) 
     plan, samples = sampled.plan, sampled.samples.load()
     upright = is_upright(plan, partial(sampled.preparation.plain_image, images), samples, n_jobs)
     enough = plan.config.tuned and not plan.within_image and len(images) >= _LEAST_FRAMES
-    framed = enough and place_matters(samples, [(1, *grid)[-3:] for grid in images.grids])
+    framed = (
+        enough
+        and not images.has_windows
+        and place_matters(samples, [(1, *grid)[-3:] for grid in images.grids])
+    )
     return TrainingState(InMemory(first_candidates(plan, upright, framed)), upright, framed)
 
 

@@ -141,6 +141,7 @@ def test_training_reads_only_around_the_outlines(slide, tmp_path, monkeypatch):
     for number, mask in enumerate(dataset.masks):
         assert_array_equal(mask, np.pad(np.full((12, 9), number), 4, constant_values=-1))
     assert len(set(dataset.groups)) == 1
+    assert all(picture.is_window for picture in dataset.pictures)
 
 
 def test_a_model_reads_new_files_at_its_own_resolution_and_channels(tmp_path):
