@@ -92,26 +92,30 @@ def pooled_overlap(name: str, test: Part, predicted: Sequence[np.ndarray]) -> fl
 
 
 def stroked(part: Part, share: float = 0.01) -> Part:
-    """Only the labels under wandering strokes one pixel wide, which take the classes in turn.
-
-    A stroke starts anywhere in its class, and turns away where it would leave it.
-    """
+    """Only the labels under strokes, which take the classes in turn and start anywhere in their class."""
     random, masks = np.random.default_rng(0), []
     for mask in part.masks:
-        kept, inside = np.full_like(mask, -1), np.pad(mask, 1, constant_values=-1)
+        kept = np.full_like(mask, -1)
         places = cycle([np.argwhere(mask == label) for label in np.unique(mask[mask >= 0])])
         while np.mean(kept >= 0) < share:
-            point, angle = random.choice(next(places)).astype(float), random.uniform(0, 2 * np.pi)
-            label = mask[*point.astype(int)]
-            for _ in range(_STROKE_STEPS):
-                ahead = point + np.array([np.sin(angle), np.cos(angle)])
-                if inside[*np.rint(ahead + 1).astype(int)] == label:
-                    point, angle = ahead, angle + random.normal(0, 0.1)
-                    kept[*np.rint(point).astype(int)] = label
-                else:
-                    angle += random.normal(0, 1)
+            painted = stroke(mask, random.choice(next(places)), random)
+            kept[painted] = mask[painted]
         masks.append(kept)
     return part._replace(masks=masks)
+
+
+def stroke(mask: np.ndarray, start: Sequence[int], random: np.random.Generator) -> np.ndarray:
+    """The pixels of a wandering line, which turns away where it would leave the class of its ``start``."""
+    painted, inside = np.zeros(mask.shape, bool), np.pad(mask == mask[*start], 1)
+    point, angle = np.array(start, float), random.uniform(0, 2 * np.pi)
+    for _ in range(_STROKE_STEPS):
+        ahead = point + np.array([np.sin(angle), np.cos(angle)])
+        if inside[*np.rint(ahead + 1).astype(int)]:
+            point, angle = ahead, angle + random.normal(0, 0.1)
+            painted[*np.rint(point).astype(int)] = True
+        else:
+            angle += random.normal(0, 1)
+    return painted
 
 
 def corrected(strokes: Part, truth: Part, predicted: Sequence[np.ndarray]) -> Part:

@@ -7,6 +7,7 @@ from .imaging.picture import Picture as Picture
 from .loading import load as load
 from .model_file.records import record as record
 from .stacking.features import PixelFeatures as PixelFeatures
+from .stacking.live.segmenter import LiveSegmenter as LiveSegmenter
 from .stacking.objects.measurements import measure as measure
 from .stacking.objects.segmenter import InstanceSegmenter as InstanceSegmenter
 from .stacking.objects.splitting import split_objects as split_objects

@@ -32,7 +32,7 @@ def masked_images(
 ) -> InMemoryImages:
     """The arguments of a segmenter's ``fit`` as a set of images."""
     pictures, checked = zip(*starmap(without_blank_border, paired(images, masks)), strict=True)
-    classes = _classes(checked)
+    classes = classes_of(checked)
 
     def with_mask(sample: Sample[np.ndarray], position: int) -> list[Sample[np.ndarray]]:
         numbers = class_numbers(checked[position], classes)
@@ -61,7 +61,7 @@ def spacing_of_each(spacing: Any, count: int) -> Sequence[Spacing]:
     return spacing
 
 
-def _classes(masks: Sequence[np.ndarray]) -> np.ndarray:
+def classes_of(masks: Sequence[np.ndarray]) -> np.ndarray:
     """The distinct labels of all the masks, in order."""
     classes = np.unique(np.concatenate(list(map(_values, masks))))
     if len(classes) > MAX_MASK_CLASSES:
@@ -93,13 +93,17 @@ def paired(images: Sequence[Any], masks: Sequence[Any]) -> list[tuple[Picture, n
             )
         if mask.shape[2:] == (3,) and np.ndim(image) == 3:
             raise InputError(f"Mask {number} is in colour. A mask holds one whole number for each pixel.")
-        if mask.dtype.kind not in "biuf" or (mask.dtype.kind == "f" and (mask != np.round(mask)).any()):
-            raise InputError(f"Mask {number} must hold whole numbers, with -1 where a pixel is unlabelled.")
+        check_whole_numbers(mask, number)
         if picture.nodata is not None:
             mask = np.where(picture.nodata, np.int8(-1), mask)
         pixels = as_pixels(image, volume=mask.ndim == 3, keep_channels=bool(picture.channel_names))
         pairs.append((replace(picture, pixels=pixels), mask))
     return pairs
+
+
+def check_whole_numbers(mask: np.ndarray, number: int) -> None:
+    if mask.dtype.kind not in "biuf" or (mask.dtype.kind == "f" and (mask != np.round(mask)).any()):
+        raise InputError(f"Mask {number} must hold whole numbers, with -1 where a pixel is unlabelled.")
 
 
 def class_numbers(mask: np.ndarray, classes: np.ndarray) -> np.ndarray:

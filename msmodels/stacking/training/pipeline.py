@@ -90,12 +90,16 @@ def pixel_batches(images: ImageSet, run: Runner) -> list[ImageSet]:
     return run.batches(images, np.clip(images.sizes.sum() / _BATCHES, *_BATCH_PIXELS))
 
 
-def _labelled(images: ImageSet) -> ImageSet:
-    if np.count_nonzero(images.class_sizes) < 2:
+def check_two_classes(count: int) -> None:
+    if count < 2:
         raise InputError(
             "The masks label fewer than two classes, so there is nothing to tell apart. "
             "Label some background as well."
         )
+
+
+def _labelled(images: ImageSet) -> ImageSet:
+    check_two_classes(int(np.count_nonzero(images.class_sizes)))
     return images.with_labels()
 
 

@@ -1,0 +1,1 @@
+"""Segmenting while the labels are being painted."""
