@@ -41,6 +41,11 @@ COMMANDS = {
         "settings:DemoSettings",
         "demo:demo",
     ),
+    "paint": Command(
+        "Paint labels in napari, and see the prediction as you go.",
+        "cli.paint:PaintSettings",
+        action="cli.paint:paint",
+    ),
     "train classifier": Command(
         "Train and score an image classifier.",
         "classifier_settings:ClassifierSettings",

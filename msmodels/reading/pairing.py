@@ -23,6 +23,7 @@ from msmodels.reading.listing import (
     with_groups,
 )
 from msmodels.reading.masks.embedded import embedded_labels, has_channel_layers
+from msmodels.reading.masks.painted import PAINTED_FILE, painted_file
 from msmodels.reading.name_matching import has_mask_word, match_exactly, match_names, match_several
 from msmodels.reading.outlines.files import OUTLINE_FORMATS, outline_entries
 from msmodels.reading.parts import mask_parts, with_parts
@@ -34,6 +35,7 @@ _TIME_POINT = re.compile(r"_t(\d+)")
 def list_masked(images: str | Path, masks: str | Path, reading: MaskReading) -> Listing:
     """Each image with its labels. Give two files, two folders, or twice the one that holds both."""
     images, masks = Path(images), Path(masks)
+    reading = _as_painted(reading, masks) if painted_file(masks) else reading
     pictures, candidates, notes = _both_sides(images, masks, reading)
     refused = refusals([*pictures, *(mask for mask in candidates if not mask.label_files)])
     # A file that describes a whole data set may name more images than the one that is given.
@@ -137,6 +139,13 @@ def contents_of(path: Path, other: Path) -> Contents:
     return folder_contents(path, [other]).for_training()
 
 
+def _as_painted(reading: MaskReading, masks: Path) -> MaskReading:
+    if reading.instances:
+        raise InputError(f"The masks in {masks} number classes, not objects. Use predict --split instead.")
+    skips = reading.missing_masks == "refuse"
+    return reading.model_copy(update={"missing_masks": "skip"}) if skips else reading
+
+
 def _both_sides(
     images: Path, masks: Path, reading: MaskReading
 ) -> tuple[list[Entry], list[Entry], list[str]]:
@@ -149,6 +158,7 @@ def _both_sides(
     if problems:
         raise InputError(*dict.fromkeys(problems))
     (pictures, beside), (rasters, others) = ((side.images, side.others) for side in sides)
+    others = [entry for entry in others if entry.path.name != PAINTED_FILE]
     shared = images.samefile(masks)
     if shared and (own := embedded_labels(parts := with_parts(pictures, reading), reading)):
         return parts, own, list(Contents([], beside).listing().notes)

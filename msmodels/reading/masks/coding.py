@@ -126,6 +126,8 @@ class MaskCoding:
         return np.array(numbers, np.result_type(*map(np.min_scalar_type, numbers)))
 
     def _by_name(self, value: Value, names: Mapping[Value, str]) -> Value:
+        if value == 0 and value not in names and value not in self.ignored:
+            return BLANK  # It is unpainted, whatever 0 was in other masks.
         if names.get(value) not in self.classes or value in self.ignored:
             return value
         own = self.values[self.classes.index(names[value])]

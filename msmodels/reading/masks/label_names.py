@@ -1,4 +1,4 @@
-"""Names for a mask's numbers: in an OME-Zarr, or in the list that LabelMe numbers anew for each mask."""
+"""Names for a mask's numbers: from painting, an OME-Zarr, or the list that LabelMe numbers anew for each."""
 
 from collections.abc import Collection, Sequence
 from itertools import count
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msmodels.errors import InputError
+from msmodels.reading.masks.painted import painted_file, read_painted_classes
 from msmodels.reading.masks.values import Value, in_order, spell
 
 LIST_NAME = "label_names.txt"
@@ -21,6 +22,8 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
     """The name of each number. It is empty for a mask that has no list, or that holds colours."""
     if mask.is_dir():
         return _zarr_classes(mask, values)
+    if painted := painted_file(mask):
+        return _painted_classes(painted, values)
     is_voc = mask.parent.name.startswith("SegmentationClass")
     path = mask.parent.with_name(_VOC_LIST_NAME) if is_voc else mask.with_name(LIST_NAME)
     if not path.is_file() or any(isinstance(value, str) for value in values):
@@ -34,6 +37,13 @@ def read_label_names(mask: Path, values: Sequence[Value]) -> dict[Value, str]:
         names[255] = names[1]
     if unnamed := [value for value in values if value not in names and value not in _UNLABELLED]:
         raise InputError(f"The mask holds {spell(unnamed)}, which the {path.name} beside it does not name.")
+    return names
+
+
+def _painted_classes(path: Path, values: Sequence[Value]) -> dict[Value, str]:
+    names = dict[Value, str](read_painted_classes(path).items())
+    if unnamed := [value for value in values if value not in names and value != 0]:
+        raise InputError(f"The mask holds {spell(unnamed)}, which {path} does not name.")
     return names
 
 

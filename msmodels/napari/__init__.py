@@ -1,0 +1,1 @@
+"""The napari plugin: one panel beside napari's own brushes and layers."""
