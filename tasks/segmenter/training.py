@@ -62,7 +62,7 @@ def choose_views(images: ImageSet, sampled: Sampled) -> TrainingState:
 def start_network(data: NetworkData, encoder: EncoderFile | None) -> NetworkTraining:
     """Make a random network, over any pretrained encoder."""
     training = network.start_network(data, encoder)
-    return NetworkTraining(put_value(training.untrained.load()), put_value(training.descent.load()))
+    return _with_stored_descent(replace(training, untrained=put_value(training.untrained.load())))
 
 
 @task("network")
@@ -70,14 +70,15 @@ def train_network(
     block: range, training: NetworkTraining, data: NetworkData, cycle: range, without: HeldOutFold | None
 ) -> NetworkTraining:
     """Train the network for a block of steps."""
-    descent = network.train_network(block, training, data, cycle, without).descent.load()
-    layers = zip(descent.network.weights, descent.network.biases, strict=True)
+    training = network.train_network(block, training, data, cycle, without)
+    trained = training.network.load()
+    layers = zip(trained.weights, trained.biases, strict=True)
     rows = [
         (number, sum(np.count_nonzero(~np.isfinite(own)) for own in layer))
         for number, layer in enumerate(layers)
     ]
     NETWORK.check(pd.DataFrame(rows, columns=["layer", "broken"]))
-    return replace(training, descent=put_value(descent))
+    return _with_stored_descent(training)
 
 
 @task("network scores")
@@ -203,6 +204,12 @@ def _by_image(images: ImageSet, rows: Sequence[object], *columns: str) -> pd.Dat
 
 def _stored(state: TrainingState) -> TrainingState:
     return replace(state, candidates=put_value(state.candidates.load()))
+
+
+def _with_stored_descent(training: NetworkTraining) -> NetworkTraining:
+    return replace(
+        training, network=put_value(training.network.load()), moments=put_value(training.moments.load())
+    )
 
 
 def _put_arrays(arrays: Sequence[Lazy[np.ndarray]]) -> tuple[Ref, ...]:

@@ -90,17 +90,20 @@ class Plan:
         return _BLOCK_FOLDS if self.within_image else int(self.folds.max()) + 1
 
     def regions(self, number: int, shape: Shape) -> list[tuple[Box, int]]:
-        """The parts of an image, each with its fold. Neighbouring blocks never share one."""
-        if not self.within_image:
-            return [(whole(shape), int(self.folds[number]))]
-        rows, columns = (np.linspace(0, size, _BLOCKS_ACROSS + 1).astype(int).tolist() for size in shape[1:])
-        return [
-            (
-                (slice(0, shape[0]), slice(*rows[i : i + 2]), slice(*columns[j : j + 2])),
-                (2 * i + j) % _BLOCK_FOLDS,
-            )
-            for i, j in np.ndindex(_BLOCKS_ACROSS, _BLOCKS_ACROSS)
-        ]
+        """The parts of an image, each with its fold."""
+        return block_folds(shape) if self.within_image else [(whole(shape), int(self.folds[number]))]
+
+
+def block_folds(shape: Shape) -> list[tuple[Box, int]]:
+    """The blocks of an image, each with its fold. Neighbouring blocks never share one."""
+    rows, columns = (np.linspace(0, size, _BLOCKS_ACROSS + 1).astype(int).tolist() for size in shape[1:])
+    return [
+        (
+            (slice(0, shape[0]), slice(*rows[i : i + 2]), slice(*columns[j : j + 2])),
+            (2 * i + j) % _BLOCK_FOLDS,
+        )
+        for i, j in np.ndindex(_BLOCKS_ACROSS, _BLOCKS_ACROSS)
+    ]
 
 
 @record("segmenter.stage-score")

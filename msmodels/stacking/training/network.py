@@ -23,7 +23,7 @@ from msmodels.stacking.context.lattice import Layer
 from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.storage import allocate
 from msmodels.stacking.tiled_image import TiledImage
-from msmodels.stacking.training.candidates import Plan
+from msmodels.stacking.training.candidates import Plan, block_folds
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.training.steps import Preparation, Sampled, TrainingState, training_mask
 from msmodels.stacking.training.votes import PRETRAINED_VOTE, SCRATCH_VOTE, best_vote
@@ -31,6 +31,7 @@ from msmodels.stacking.unet import fitting
 from msmodels.stacking.unet.crops import Examples
 from msmodels.stacking.unet.descent import Descent
 from msmodels.stacking.unet.fitting import NetworkPlan
+from msmodels.stacking.unet.network import UNet
 from msmodels.stacking.unet.scores import NetworkScores, probabilities
 from msmodels.threads import thread_map
 
@@ -39,10 +40,10 @@ _OPEN_IMAGES = 128
 
 @dataclass(frozen=True)
 class HeldOutFold:
-    """The ``number`` of the fold that the network does without at first, among those of a ``plan``."""
+    """The ``number`` of the fold that the network does without at first, and whether it is made of blocks."""
 
-    plan: Plan
     number: int
+    within_image: bool
 
     @classmethod
     def of(cls, plan: Plan, samples: Samples) -> "HeldOutFold | None":
@@ -50,14 +51,14 @@ class HeldOutFold:
         counts = np.zeros((plan.n_folds, plan.n_classes))
         np.add.at(counts, (samples.folds, samples.labels), 1)
         merits = np.log1p(np.minimum(counts, counts.sum(axis=0) - counts)).sum(axis=1)
-        return cls(plan, int(merits.argmax())) if merits.any() else None
+        return cls(int(merits.argmax()), plan.within_image) if merits.any() else None
 
-    def hidden_from(self, row: int, mask: np.ndarray) -> np.ndarray:
+    def hidden_from(self, mask: np.ndarray) -> np.ndarray:
         """An image's mask without the fold's blocks. Whole images are left out with their samples."""
-        if not self.plan.within_image:
+        if not self.within_image:
             return mask
         kept = allocate(mask.shape, mask.dtype)
-        for box, fold in self.plan.regions(row, mask.shape):
+        for box, fold in block_folds(mask.shape):
             kept[box] = -1 if fold == self.number else mask[box]
         return kept
 
@@ -76,7 +77,7 @@ class NetworkData:
         def example(row: int) -> tuple[TiledImage, np.ndarray]:
             mask = training_mask(self.images, row)
             return self.preparation.plain_image(self.images, row), without.hidden_from(
-                row, mask
+                mask
             ) if without else mask
 
         return example
@@ -85,13 +86,27 @@ class NetworkData:
 @record("segmenter.network-training")
 @dataclass(frozen=True)
 class NetworkTraining:
-    """The ``untrained`` network, and the ``descent`` so far. Only the latter changes, and is stored again."""
+    """The ``untrained`` scores, and the descent so far. Only the latter changes, and is stored again.
+
+    The optimiser's ``moments`` lie apart from the ``network``, since applying it does not need them.
+    """
 
     untrained: Lazy[NetworkScores]
-    descent: Lazy[Descent]
+    has_encoder: bool
+    network: Lazy[UNet]
+    moments: Lazy[tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]]
+
+    @classmethod
+    def at(cls, descent: Descent, untrained: Lazy[NetworkScores], has_encoder: bool) -> "NetworkTraining":
+        return cls(
+            untrained, has_encoder, InMemory(descent.network), InMemory((descent.means, descent.squares))
+        )
+
+    def descent(self) -> Descent:
+        return Descent(self.network.load(), *self.moments.load())
 
     def load(self) -> NetworkScores:
-        return replace(self.untrained.load(), network=self.descent.load().network)
+        return replace(self.untrained.load(), network=self.network.load())
 
 
 def start_network(
@@ -101,7 +116,7 @@ def start_network(
     scores = fitting.untrained(
         data.plan, data.examples(), data.samples.load(), encoder.read() if encoder else None
     )
-    return NetworkTraining(InMemory(scores), InMemory(Descent.start(scores.network)))
+    return NetworkTraining.at(Descent.start(scores.network), InMemory(scores), encoder is not None)
 
 
 def train_network(
@@ -113,11 +128,11 @@ def train_network(
     n_jobs: int | None = None,
 ) -> NetworkTraining:
     """Take some ``steps`` of a ``cycle``, over which the learning rate rises and falls."""
-    samples, scores, descent = data.samples.load(), training.untrained.load(), training.descent.load()
+    samples, scores, descent = data.samples.load(), training.untrained.load(), training.descent()
     if without:
         samples = samples[samples.folds != without.number]
     descent = fitting.train(data.plan, scores, descent, data.examples(without), samples, steps, cycle, n_jobs)
-    return replace(training, descent=InMemory(descent))
+    return NetworkTraining.at(descent, training.untrained, training.has_encoder)
 
 
 def score_network(
@@ -145,7 +160,7 @@ def score_network(
 class TrainedNetwork:
     """``held_out`` is what `score_network` found on a ``fold``, before the network trained on it."""
 
-    scores: Lazy[NetworkScores]
+    scores: NetworkTraining
     stacked: bool
     fold: int | None = None
     held_out: Lazy[np.ndarray] | None = None
@@ -156,7 +171,7 @@ def add_vote(
 ) -> TrainingState:
     """Give the network its share in each candidate's final likelihoods."""
     samples, candidates = sampled.samples.load(), []
-    usual = PRETRAINED_VOTE if network.scores.load().encoder else SCRATCH_VOTE
+    usual = PRETRAINED_VOTE if network.scores.has_encoder else SCRATCH_VOTE
     for candidate in state.candidates.load():
         vote = usual
         if network.held_out and candidate.held_out is not None:

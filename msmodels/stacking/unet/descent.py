@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msmodels.model_file.records import record
 from msmodels.progress import counted
 from msmodels.stacking.unet.network import Activations, UNet
 from msmodels.threads import serial_blas, thread_map
@@ -27,7 +26,6 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 _DICE_PIXELS = 20  # Added to a class's pixels, so that its Dice loss is defined where it is absent.
 
 
-@record("segmenter.descent")
 @dataclass(frozen=True)
 class Descent:
     """A ``network`` in training, with the running ``means`` and ``squares`` of each array's gradient."""

@@ -20,6 +20,7 @@ from msmodels.stacking.training.masks import masked_images
 from msmodels.stacking.training.network import HeldOutFold, NetworkData, start_network, train_network
 from msmodels.stacking.unet.fitting import NetworkPlan
 from msmodels.stacking.unet.scores import NetworkScores
+from msmodels.tasks.runtime.fingerprint import fingerprint
 from tests.toy_scenes import QUICK, scenes
 
 TRAIN, TEST = scenes(range(6)), scenes(range(10, 14))
@@ -80,6 +81,17 @@ def test_the_fold_that_chooses_the_vote_is_not_trained_on_before(count, monkeypa
     monkeypatch.setattr(network_steps, "training_mask", wrong_in_fold)
     np.testing.assert_array_equal(trained(fold), without_fold)
     assert (trained(None) != with_fold).any()
+
+
+def test_the_cache_key_of_a_held_out_network_does_not_depend_on_the_trees():
+    given = normalize(masked_images(*TRAIN))
+
+    def key(trees):
+        config = SegmenterConfig.of(MSSLSegmenter(n_estimators=trees).get_params())
+        sampled = steps.sample_pixels(given, config, 1)
+        return fingerprint([HeldOutFold.of(sampled.plan, sampled.samples.load()), sampled.preparation])
+
+    assert key(8) == key(16)
 
 
 @pytest.mark.parametrize(
