@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from msmodels.errors import InputError
@@ -50,6 +50,11 @@ def collecting_verdicts() -> Iterator[list[Verdict]]:
         _verdicts.reset(token)
 
 
+def add_verdicts(verdicts: Sequence[Verdict]) -> None:
+    """Add to those that are being collected, if any are."""
+    _verdicts.get([]).extend(verdicts)
+
+
 @dataclass(frozen=True)
 class Contract:
     """What must hold for a table.
@@ -76,11 +81,11 @@ class Contract:
         self._check_schema(table)
         with _ONE_AT_A_TIME:
             results = self._validate(table[self.schema.names].reset_index(drop=True))
-        breaches = [self._describe(result, table) for result in results if not result.success]
-        if breaches:
-            raise ContractError(*breaches)
-        descriptions = sorted(result.expectation_config.description for result in results)
-        _verdicts.get([]).append(Verdict(self.name, len(table), tuple(descriptions)))
+        own = [(result.expectation_config.description, self._breach(result, table)) for result in results]
+        found = [*self._basic_checks(table), *own]
+        if broken := [f"{self.name}: expected that {expected}, {how}." for expected, how in found if how]:
+            raise ContractError(*broken)
+        add_verdicts([Verdict(self.name, len(table), tuple(sorted(expected for expected, _ in found)))])
         return table
 
     def _check_schema(self, table: pd.DataFrame) -> None:
@@ -94,17 +99,16 @@ class Contract:
                     f"{self.name}: {column.name} is not of type {column.type} ({error})."
                 ) from None
 
-    def _suite(self, expect: Any) -> Iterator[Any]:
-        yield expect.ExpectTableRowCountToBeBetween(min_value=1, description="the table has rows")
+    def _basic_checks(self, table: pd.DataFrame) -> Iterator[tuple[str, str | None]]:
+        """What every table must meet, each with how it fails. These would take most of a suite's time."""
+        yield "the table has rows", None if len(table) else "but found 0"
         for column in self.schema:
-            name = column.name
+            values = table[column.name]
             if not column.nullable:
-                yield expect.ExpectColumnValuesToNotBeNull(
-                    column=name, description=f"{name} is never missing"
-                )
+                yield f"{column.name} is never missing", self._where(table, values.isna())
             if pa.types.is_floating(column.type):
-                yield between(expect, name, -sys.float_info.max, sys.float_info.max, f"{name} is finite")
-        yield from self.expectations(expect)
+                infinite = np.isinf(values.to_numpy(float, na_value=np.nan))
+                yield f"{column.name} is finite", self._where(table, infinite)
 
     def _validate(self, table: pd.DataFrame) -> list[Any]:
         import great_expectations as gx
@@ -118,24 +122,34 @@ class Contract:
             store_backend_defaults=InMemoryStoreBackendDefaults(),
             progress_bars=ProgressBarsConfig(globally=False),
         )
+        if not (expectations := list(self.expectations(gx.expectations))):
+            return []
         context = gx.get_context(config, mode="ephemeral")
         asset = context.data_sources.add_pandas("task").add_dataframe_asset("table")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
-        suite = gx.ExpectationSuite(self.name, expectations=list(self._suite(gx.expectations)))
+        suite = gx.ExpectationSuite(self.name, expectations=expectations)
         form = {"result_format": "SUMMARY", "partial_unexpected_count": NAMED_ROWS}
         return list(batch.validate(suite, result_format=form).results)
 
-    def _describe(self, result: Any, table: pd.DataFrame) -> str:
-        breach = f"{self.name}: expected that {result.expectation_config.description}"
+    def _breach(self, result: Any, table: pd.DataFrame) -> str | None:
         found = result.result
+        if result.success:
+            return None
         if positions := found.get("partial_unexpected_index_list"):
-            rows = table.iloc[positions][list(self.key) or self.schema.names[:1]].itertuples(index=False)
-            more = found["unexpected_count"] - len(positions)
-            names = ", ".join(" ".join(map(str, row)) for row in rows)
-            return f"{breach}, which fails for {names}{f' and {more} more' if more else ''}."
+            return self._naming(table, positions, found["unexpected_count"])
         if "observed_value" in found:
-            return f"{breach}, but found {found['observed_value']}."
-        return f"{breach}, which could not be checked: {result.exception_info}"
+            return f"but found {found['observed_value']}"
+        return f"which could not be checked: {result.exception_info}"
+
+    def _where(self, table: pd.DataFrame, failing: Any) -> str | None:
+        positions = np.flatnonzero(failing).tolist()
+        return self._naming(table, positions[:NAMED_ROWS], len(positions)) if positions else None
+
+    def _naming(self, table: pd.DataFrame, positions: list[int], count: int) -> str:
+        """The rows at these positions are the first of ``count`` that fail."""
+        rows = table.iloc[positions][list(self.key) or self.schema.names[:1]].itertuples(index=False)
+        names, more = ", ".join(" ".join(map(str, row)) for row in rows), count - len(positions)
+        return f"which fails for {names}{f' and {more} more' if more else ''}"
 
 
 def schema(nullable: Collection[str] = (), **columns: str) -> pa.Schema:
