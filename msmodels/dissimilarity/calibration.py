@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from msmodels.errors import InputError
 from msmodels.model_file.records import record
@@ -42,7 +43,7 @@ class Calibration:
             gradient = np.array([(by_logits * scaled).sum(), (by_logits @ rarity).sum()])
             return -weights @ np.vecdot(log_probabilities, targets) + z @ z / 8, gradient + z / 4
 
-        z = optimize.minimize(objective, np.zeros(2), jac=True, bounds=[(-15, 5), (0, 10)]).x
+        z = scipy.optimize.minimize(objective, np.zeros(2), jac=True, bounds=[(-15, 5), (0, 10)]).x
         return cls(_PRIOR_TEMPERATURE * math.exp(z[0]), z[1] * rarity)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize, special
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
+import scipy
+from scipy import special
 
 from msmodels.dissimilarity.features import Sources
 from msmodels.dissimilarity.learners.ridge import PENALTY, WIDTH, GroupInverses, one_hot, ridge_inverse
@@ -42,8 +41,9 @@ def similarity_groups(matrix: np.ndarray, labels: np.ndarray, groups: np.ndarray
     for label in np.flatnonzero(np.bincount(labels) > CLUSTERS_PER_CLASS):
         members = np.flatnonzero(labels == label)
         within = matrix[np.ix_(members, members)]
-        tree = linkage(np.sqrt(squareform(within + within.T, checks=False)), "ward")
-        clusters[members] = members[fcluster(tree, CLUSTERS_PER_CLASS, "maxclust")]
+        pairs = scipy.spatial.distance.squareform(within + within.T, checks=False)
+        tree = scipy.cluster.hierarchy.linkage(np.sqrt(pairs), "ward")
+        clusters[members] = members[scipy.cluster.hierarchy.fcluster(tree, CLUSTERS_PER_CLASS, "maxclust")]
     return linked_groups(groups, clusters)
 
 
@@ -83,7 +83,7 @@ def learned_weights(
         return loss + z @ z / 2, np.r_[_TEMPERATURE_SPREAD * by_temperature, mixing.T @ by_logit] + z
 
     limits = {"maxfun": _STEPS, "maxiter": _STEPS, "ftol": 1e-3}
-    z = optimize.minimize(
+    z = scipy.optimize.minimize(
         objective, np.zeros(1 + mixing.shape[1]), jac=True, method="L-BFGS-B", options=limits
     ).x
     shares = special.softmax(log_prior + mixing @ z[1:])
