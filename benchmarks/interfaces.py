@@ -1,5 +1,6 @@
 """What the command line and the flows add to the library's own time, and how long commands take to start."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +17,7 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import MSMODELS, Installation, Rows, Timing, table, timed, timed_command
+from benchmarks.harness import MSMODELS, Installation, Rows, Timing, duration, table, timed, timed_command
 
 CROPS_OF_A_TEXTURE = 300
 CROP_SIDE = 256
@@ -200,6 +202,49 @@ def predictions(data: Path) -> Rows:
             ]
             jobs[-2].in_python(trained)
         yield from compared(jobs, folder)
+
+
+@table("interfaces-fixed")
+def fixed_costs(data: Path) -> Rows:
+    """Small jobs beside the imports that they need
+
+    A classifier of 18 steel images, with no server running, compiled kernels and an existing Prefect
+    database. Each command takes turns with its imports, and the quickest of three runs counts. CPU time
+    includes the temporary server's.
+    """
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for source in sorted((data / "steel/more").iterdir())[:3]:
+            (target := folder / "data" / source.name).mkdir(parents=True)
+            for picture in sorted(source.iterdir())[:6]:
+                shutil.copy(picture, target)
+        alone, train = Installation(folder), ("train", "classifier", folder / "data", "--out", folder / "run")
+        alone.run(*train)
+
+        def cold() -> Timing[str]:
+            shutil.rmtree(folder / "cache")
+            return alone.run(*train)
+
+        predict = partial(alone.run, "predict", folder / "run", picture, "--out", folder / "predicted")
+        for name, command, modules, target_ratio in (
+            ("`train`", cold, "prefect, great_expectations", "1.5×"),
+            ("The same, all cached", partial(alone.run, *train), "prefect, great_expectations", "1×"),
+            ("`predict`, one image", predict, "numpy, numba, cv2", "3×"),
+        ):
+            importing = partial(
+                timed_command, sys.executable, "-c", f"import {modules}", env=alone.environment()
+            )
+            runs = zip(*((command(), importing()) for _ in range(3)), strict=True)
+            own, imports = (min(each, key=lambda run: run.seconds) for each in runs)
+            yield {
+                "Command": name,
+                "Time": own.time,
+                "CPU time": duration(own.cpu_seconds),
+                "Imports": f"`{modules}`",
+                "Their time": imports.time,
+                "Ratio": f"{own.seconds / imports.seconds:.2f}×",
+                "Target": target_ratio,
+            }
 
 
 @table("interfaces-start")

@@ -7,10 +7,12 @@ import os
 # Imported first for its effect: it turns telemetry off before any flow imports Prefect.
 import msmodels.tasks  # noqa: F401
 
+RARE_COLLECTION = 100_000
+
 
 def collect_garbage_rarely() -> None:
     """For a process that serves one run. Scanning the million objects of our imports would take seconds."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(RARE_COLLECTION)
     atexit.register(gc.freeze)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +13,15 @@ from msmodels.imaging.input_spec import InputSpec
 from msmodels.model_file.records import record
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Entry
+from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.pairing import list_masked
+from msmodels.reading.parts import is_plain_picture
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
+from msmodels.tasks.operations.arrivals import content_digests
 from msmodels.tasks.reports.dataset import file_paths, notes, overview
 from msmodels.tasks.reports.page import Section, Table
+from msmodels.tasks.runtime.outcomes import checked_once, remembered
 from msmodels.tasks.runtime.stacked_arrays import put_arrays
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task
@@ -82,14 +86,45 @@ def ingest_listed(
     coding: MaskCoding | None = None,
     expected: InputSpec | None = None,
 ) -> Ingested:
-    """Decode the files. They can change under one path, so this is never cached."""
+    """Decode the files. They can change under one path, so the task itself is never cached."""
+    decode = partial(_decode, entries, reading, role, coding, expected)
+    # Masks and laboratory formats may draw on other files, such as a list of class names.
+    if not all(map(_is_self_contained, entries)):
+        return decode().ingested
+    paths = dict.fromkeys(entry.path for entry in entries)
+    digests = content_digests(paths)
+    listed = ascii(list(entries)), entries.notes if isinstance(entries, Listing) else ()
+    return remembered(
+        [listed, ascii(digests), reading, role, coding, expected],
+        decode,
+        lambda decoded: decoded.is_complete and content_digests(paths) == digests,
+    ).ingested
+
+
+@record("decoded")
+@dataclass(frozen=True)
+class _Decoded:
+    """``arrays`` names the files of the pixels, for the cache to check. A skipped file may work next time."""
+
+    ingested: Ingested
+    arrays: tuple[Ref, ...]
+    is_complete: bool
+
+
+def _decode(
+    entries: Sequence[Entry],
+    reading: ImageReading,
+    role: str,
+    coding: MaskCoding | None,
+    expected: InputSpec | None,
+) -> _Decoded:
     dataset = read_dataset(entries, reading, coding=coding, expected=expected, keep=put_arrays)
-    table = (MASKED_IMAGES if dataset.coding else LABELLED_IMAGES).check(manifest(dataset.samples))
-    return Ingested(
-        role,
-        StoredImages.of(table),
-        dataset.coding,
-        put_table(file_paths(dataset, table)),
-        {caption: put_table(frame) for caption, frame in overview(dataset, table).items()},
-        notes(dataset),
-    )
+    table = checked_once(MASKED_IMAGES if dataset.coding else LABELLED_IMAGES, manifest(dataset.samples))
+    images, paths = StoredImages.of(table), put_table(file_paths(dataset, table))
+    tables = {caption: put_table(frame) for caption, frame in overview(dataset, table).items()}
+    ingested = Ingested(role, images, dataset.coding, paths, tables, notes(dataset))
+    return _Decoded(ingested, images.array_files(), not dataset.skipped)
+
+
+def _is_self_contained(entry: Entry) -> bool:
+    return not (entry.mask or entry.part) and (entry.index is not None or is_plain_picture(entry.path))

@@ -72,6 +72,11 @@ class StoredImages(ImageSet):
         derived = dict.fromkeys(holder(address) for column in columns for address in table[column])
         return type(self)(put_table(table), tuple(derived), normalization=self.normalization)
 
+    def array_files(self) -> tuple[Ref, ...]:
+        """The stored files that hold its arrays."""
+        addresses = self.table.filter(["pixels", "mask", "source_thumbnail"]).stack().dropna()
+        return tuple(dict.fromkeys(map(holder, addresses)))
+
     def in_any_order(self) -> Iterable[np.ndarray]:
         return in_any_order(self.table["pixels"])
 

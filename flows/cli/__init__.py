@@ -6,13 +6,13 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, cast
 
 from msmodels.errors import InputError
 from msmodels.flows import collect_garbage_rarely
 from msmodels.flows.cli.arguments import add_flags, build_settings, read_toml
+from msmodels.flows.cli.quick_imports import collecting_no_garbage, deferring
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,14 @@ class Command:
     """``settings``, ``flow`` and ``action`` are named as ``module:name`` within `msmodels.flows`.
 
     An ``action`` runs without a Prefect server. A command that has both uses its ``flow`` only with Dask and
-    in the Prefect UI.
+    in the Prefect UI. A ``cached`` flow needs no server either, if the cache holds all of its tasks.
     """
 
     summary: str
     settings: str
     flow: str | None = None
     action: str | None = None
+    cached: bool = False
 
     def settings_model(self) -> Any:
         return resolve_name(f"msmodels.flows.{self.settings}")
@@ -50,11 +51,13 @@ COMMANDS = {
         "Train and score an image classifier.",
         "classifier_settings:ClassifierSettings",
         "classifier:train_classifier",
+        cached=True,
     ),
     "train segmenter": Command(
         "Train and score a pixel segmenter.",
         "segmenter_settings:SegmenterSettings",
         "segmenter:train_segmenter",
+        cached=True,
     ),
     "predict": Command(
         "Classify or segment new images.",
@@ -174,13 +177,16 @@ def _run(command: Command, flags: dict[str, Any]) -> object:
     # The UI's timeline already shows each task, so the log leaves out their starts and ends.
     os.environ.setdefault("PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL", "WARNING")
     if command.action and not getattr(settings, "dask", None):
-        return resolve_name(f"msmodels.flows.{command.action}")(settings)
+        # scikit-learn imports it, which would take a fifth of the time to predict one image.
+        with collecting_no_garbage(), deferring("scipy.stats"):
+            action = resolve_name(f"msmodels.flows.{command.action}")
+        return action(settings)
     # Prefect's log still reaches its server. The terminal gets our progress and messages instead.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from msmodels.tasks.runtime.server.startup import prefect_server
+    with collecting_no_garbage():
+        from msmodels.flows.cli.running_flows import run_cached_flow, run_flow
 
-    with prefect_server(meanwhile=lambda: (command.load_flow(), import_module("great_expectations"))):
-        return command.load_flow()(settings)
+    return (run_cached_flow if command.cached else run_flow)(command.load_flow, settings)
 
 
 def _message(error: Exception) -> str:

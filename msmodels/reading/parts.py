@@ -35,6 +35,11 @@ def with_parts(entries: Sequence[Entry], reading: ImageReading, default_pages: P
     return Listing(with_unique_names(joined(images, reading.join)), notes)
 
 
+def is_plain_picture(path: Path) -> bool:
+    """Whether a file's ending is that of a format that holds one image, and refers to no other file."""
+    return bool(_ONE_IMAGE.fullmatch(path.name))
+
+
 def mask_parts(masks: Sequence[Entry], images: Sequence[Entry], reading: ImageReading) -> Listing:
     """`with_parts` for these images' masks. Unless an image is a time point, a mask's pages are depth."""
     has_positions = any(image.part and image.part.position for image in images)
@@ -43,7 +48,7 @@ def mask_parts(masks: Sequence[Entry], images: Sequence[Entry], reading: ImageRe
 
 
 def _images(entry: Entry, pages: Pages, sets: dict[Path, list[Series]], seen: set[object]) -> Iterator[Entry]:
-    if entry.index is not None or entry.part or _ONE_IMAGE.fullmatch(entry.path.name):
+    if entry.index is not None or entry.part or is_plain_picture(entry.path):
         yield entry
         return
     # Listing a folder of ordinary pictures imports no decoder.

@@ -22,6 +22,7 @@ from msmodels.tasks.outputs.output_folder import APPEARANCE_FILE, OutputFolder
 from msmodels.tasks.reports.artifacts import publish_findings
 from msmodels.tasks.reports.page import Page, Section, Table, cell
 from msmodels.tasks.runtime.fingerprint import library_versions
+from msmodels.tasks.runtime.outcomes import checked_once
 from msmodels.tasks.runtime.store import Ref
 from msmodels.tasks.runtime.task_log import TaskLog, current_task_log
 from msmodels.threads import thread_imap
@@ -71,7 +72,7 @@ def write_run(
     """Write every file of a run, or, if any cannot be written, leave the folder as it was."""
     task_log = current_task_log()
     # A data set may be too small to hold anything out, and then there is nothing to measure.
-    metrics = METRICS.check(findings.metrics) if len(findings.metrics) else findings.metrics
+    metrics = checked_once(METRICS, findings.metrics) if len(findings.metrics) else findings.metrics
     tables = {**findings.tables, "metrics": metrics}
     if inputs:
         tables["images"] = pd.concat([source.public_table() for source in inputs], ignore_index=True)

@@ -6,27 +6,26 @@ import functools
 import inspect
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
-from prefect.results import ResultRecord
 from prefect.runtime import flow_run
-from prefect.settings import get_current_settings
-from prefect.states import State
+from prefect.states import Completed, State
 
 from msmodels.atomic import PARTIAL_PREFIX
-from msmodels.data_contracts.contract import ContractError, Verdict, collecting_verdicts
+from msmodels.data_contracts.contract import ContractError, collecting_verdicts
 from msmodels.errors import InputError
 from msmodels.home import home, keep_private
-from msmodels.model_file.records import flatten, record
 from msmodels.tasks.runtime.fingerprint import code_digest, fingerprint, records_digest
+from msmodels.tasks.runtime.outcomes import Outcome, results_folder, reusable_outcome
 from msmodels.tasks.runtime.pruning import ensure_lease
 from msmodels.tasks.runtime.server.startup import prepare_prefect
-from msmodels.tasks.runtime.store import Ref, mark_used, put_value, unless_present
+from msmodels.tasks.runtime.store import Ref, put_value, unless_present
 from msmodels.tasks.runtime.task_log import current_task_log, progress_bar
 from msmodels.threads import serial_blas, sharing_cores
 
@@ -35,17 +34,26 @@ Result = TypeVar("Result")
 
 RETRY_DELAYS = [1.0, 5.0]
 
+_only_from_cache = ContextVar("only_from_cache", default=False)
+
 prepare_prefect()
 
 
-@record("task.outcome")
-@dataclass(frozen=True)
-class Outcome:
-    """What a call returned. Its verdicts are cached with it, so a rerun reports them without rechecking."""
+class NotCached(Exception):
+    """Within `only_from_cache`, a task would have to be computed."""
 
-    key: str
-    value: Any
-    verdicts: list[Verdict]
+
+@contextmanager
+def only_from_cache() -> Iterator[None]:
+    """In this block tasks run without Prefect. A cached one gives its stored result, or raises `NotCached`.
+
+    The caller holds a lease on the cache.
+    """
+    token = _only_from_cache.set(True)
+    try:
+        yield
+    finally:
+        _only_from_cache.reset(token)
 
 
 class Call:
@@ -85,7 +93,7 @@ class CachedTask(Generic[Arguments, Result]):
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         call = Call(self, args, kwargs, self.name)
-        return self._gather(lambda prefect_task: [prefect_task(call, return_state=True)], 1)[0]
+        return self._gather(lambda prefect_task: [_state_of(call, prefect_task)], 1)[0]
 
     def map(self, items: Iterable[Any], *args: Any, **kwargs: Any) -> list[Result]:
         """Call the task on each item, with the other arguments the same, on the flow's task runner."""
@@ -96,7 +104,10 @@ class CachedTask(Generic[Arguments, Result]):
                 future.result(raise_on_failure=False)  # Unlike `wait`, it raises if Dask lost the task.
                 yield future.state
 
-        return self._gather(states, len(calls))
+        def stored(prefect_task: Task[..., str]) -> Iterator[State[str]]:
+            return (_state_of(call, prefect_task) for call in calls)
+
+        return self._gather(stored if _only_from_cache.get() else states, len(calls))
 
     def chain(self, items: Iterable[Any], result: Result, *args: Any) -> Result:
         """Call the task on each item in turn, with the ``result`` of the one before."""
@@ -105,7 +116,7 @@ class CachedTask(Generic[Arguments, Result]):
         def states(prefect_task: Task[..., str]) -> Iterator[State[str]]:
             latest = result
             for item, title in titled:
-                yield (state := prefect_task(Call(self, (item, latest, *args), {}, title), return_state=True))
+                yield (state := _state_of(Call(self, (item, latest, *args), {}, title), prefect_task))
                 latest = Ref(state.result()).value().value
 
         return [result, *self._gather(states, len(titled))][-1]
@@ -118,7 +129,8 @@ class CachedTask(Generic[Arguments, Result]):
         ]
 
     def _gather(self, run: Callable[[Task[..., str]], Iterable[State[str]]], count: int) -> list[Result]:
-        ensure_lease(flow_run.id)
+        if not _only_from_cache.get():
+            ensure_lease(flow_run.id)
         values: list[Result] = []
         task_log = current_task_log()
         with task_log.timing(self.name) as entry, progress_bar() as bar:
@@ -141,7 +153,7 @@ class CachedTask(Generic[Arguments, Result]):
             description=self.function.__doc__,
             task_run_name="{call.title}",
             persist_result=self.cached,
-            result_storage=_results_folder(),
+            result_storage=results_folder(),
             result_serializer="json",
             retries=len(RETRY_DELAYS),
             retry_delay_seconds=RETRY_DELAYS,
@@ -174,8 +186,14 @@ def _execute(call: Call) -> str:
     return put_value(Outcome(call.key, value, verdicts)).name
 
 
-def _results_folder() -> Path:
-    return home() / "results"
+def _state_of(call: Call, prefect_task: Task[..., str]) -> State[str]:
+    if not _only_from_cache.get():
+        return prefect_task(call, return_state=True)
+    if not call.task.cached:
+        return Completed(data=_execute(call))
+    if stored := reusable_outcome(call.key):
+        return Completed(name="Cached", data=stored.name)
+    raise NotCached(call.title)
 
 
 def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
@@ -184,8 +202,7 @@ def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     So it gets the real key only for an intact record, and else a scratch key, whose file is renamed.
     """
     key: str = parameters["call"].key
-    reusable = not get_current_settings().tasks.refresh_cache and _is_intact(key)
-    return key if reusable else f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:16]}.{key}"
+    return key if reusable_outcome(key) else f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:16]}.{key}"
 
 
 def _publish_record(task: Any, run: Any, state: Any) -> None:
@@ -195,30 +212,6 @@ def _publish_record(task: Any, run: Any, state: Any) -> None:
         final = scratch.with_name(scratch.suffix[1:])
         with unless_present(final.exists):
             scratch.replace(final)
-
-
-def _is_intact(key: str) -> bool:
-    path = _results_folder() / key
-    try:
-        mark_used(path)
-        ref = Ref(ResultRecord.deserialize(path.read_bytes()).result)
-        if not ref.is_intact():
-            return False
-        outcome = ref.value()
-    except Exception:  # However the record is damaged, the answer is to compute it again.
-        return False
-    return outcome.key == key and all(ref.is_intact() for ref in set(_refs(flatten(outcome.value, []))))
-
-
-def _refs(node: Any) -> Iterator[Ref]:
-    match node:
-        case {"record": "store.ref", "fields": {"name": name}}:
-            yield Ref(name)
-        case dict():
-            yield from _refs(list(node.values()))
-        case list():
-            for item in node:
-                yield from _refs(item)
 
 
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:

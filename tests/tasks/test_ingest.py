@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -6,9 +7,10 @@ import pytest
 from PIL import Image
 from prefect import flow
 
-from msmodels.data_contracts.contract import ContractError
+from msmodels.data_contracts.contract import ContractError, collecting_verdicts
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES, NORMALIZATION
 from msmodels.errors import InputError
+from msmodels.reading.datasets import read_dataset
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
@@ -54,6 +56,30 @@ def test_stored_images_are_the_files_pixels_and_moving_the_folder_changes_nothin
     for path, pixels in zip(ingested.public_table()["path"], ingested.images.images, strict=True):
         assert np.array_equal(pixels[..., 0], Image.open(path))
     assert read(shutil.copytree(labelled, tmp_path / "moved")).images == ingested.images
+
+
+def test_pictures_are_decoded_again_only_if_they_or_their_stored_pixels_have_changed(labelled, monkeypatch):
+    readings = []
+
+    def counted(*arguments, **options):
+        readings.append(1)
+        return read_dataset(*arguments, **options)
+
+    monkeypatch.setattr("msmodels.tasks.ingest.read_dataset", counted)
+    with collecting_verdicts() as verdicts:
+        first = read(labelled)
+        assert (read(labelled), len(readings)) == (first, 1)
+    assert [verdict.contract for verdict in verdicts] == ["labelled images"] * 2
+
+    stored = holder(first.images.table["pixels"].iat[-1]).path
+    stored.write_bytes(stored.read_bytes()[:-1] + b"?")
+    assert (read(labelled), len(readings)) == (first, 2)
+
+    before = (picture := labelled / "a/p0_0.png").stat()
+    save(labelled, {"a/p0_0.png": 99})
+    os.utime(picture, ns=(before.st_atime_ns, before.st_mtime_ns))
+    changed = read(labelled)
+    assert [name for name, own in changed.digests().items() if own != first.digests()[name]] == ["a/p0_0.png"]
 
 
 def test_small_images_share_files_and_a_new_one_leaves_most_of_those_alone(tmp_path, cache_home):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
 import httpx
@@ -49,7 +49,8 @@ def prefect_server(meanwhile: Callable[[], object], ui_port: int | None = None) 
 def prepare_prefect() -> None:
     """Give flows that are called from Python, a user's own among them, the same servers as commands."""
     bypass_proxies_on_loopback()
-    if not get_current_settings().api.url:
+    settings = get_current_settings()
+    if not settings.api.url and settings.server.ephemeral.enabled:
         from prefect.server.api.server import SubprocessASGIServer
 
         # Prefect's own temporary server is open to every user of the machine.
@@ -117,6 +118,7 @@ def _own_server(meanwhile: Callable[[], object], ui_port: int | None) -> Iterato
             if ui_port:
                 starting.enter_context(FileLock(port_lock(ui_port)))
             login: Login = {"api.url": url, "api.auth_string": password}
+            threading.Thread(target=_prepare_routes, args=(url, password), daemon=True).start()
             with temporary_settings(login):
                 meanwhile()
             _wait_for(url)
@@ -153,7 +155,6 @@ def _server_process(ui_port: int | None, password: str) -> Iterator[str]:
 def _environment(ui_port: int | None) -> dict[str, str]:
     settings = get_current_settings()
     defaults = {
-        "PREFECT__SERVER_FINAL": "1",
         # A schedule or a form may list thousands of files.
         "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "0",
         "PREFECT_SERVER_UI_API_URL": "/api",
@@ -162,8 +163,20 @@ def _environment(ui_port: int | None) -> dict[str, str]:
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(settings.home / "ui"),
     }
     if ui_port is None:
-        defaults["PREFECT__SERVER_EPHEMERAL"] = "1"
+        defaults |= {
+            "PREFECT__SERVER_EPHEMERAL": "1",
+            # Only the UI needs the catalogue of blocks, for which every plug-in of Prefect would be imported.
+            "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        }
     return {**defaults, **os.environ, **settings.to_environment_variables(exclude_unset=True)}
+
+
+def _prepare_routes(url: str, password: str) -> None:
+    """The server builds its routes as a request passes them, which takes a second. This is the last one."""
+    user, _, secret = password.partition(":")
+    with suppress(httpx.HTTPError):
+        httpx.get(f"{url}/hello", auth=(user, secret), timeout=None, trust_env=False)
 
 
 def _wait_for(url: str) -> None:
