@@ -5,9 +5,14 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A file, path or setting is wrong. Each problem is a sentence that names the cause.
+    """A file, path or setting is wrong.
 
-    The command line prints these without a traceback, and flows never retry them.
+    It is a `ValueError`. The command line prints it without a traceback, and flows never retry it.
+
+    Parameters
+    ----------
+    *problems : str
+        For each problem, a sentence that names the cause. They are kept as ``problems``.
     """
 
     def __init__(self, *problems: str) -> None:

@@ -26,9 +26,24 @@ def register_estimators() -> None:
 
 
 def load(path: str | os.PathLike[str], backbone: str | os.PathLike[str] | None = None) -> Any:
-    """The estimator in a model file or a run folder. Opening it runs no code from the file.
+    """Open a saved model. That runs no code from the file.
 
-    ``backbone`` is the folder or hub name of the model's pretrained network, if not yet used on this machine.
+    Parameters
+    ----------
+    path : str or path
+        A model file, or a run folder.
+    backbone : str or path, optional
+        The folder or hub name of the model's pretrained network, if not yet used on this machine.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or holds no model.
     """
     register_estimators()
     model = read_archive(model_file(path))

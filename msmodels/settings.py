@@ -12,7 +12,7 @@ from dataclasses import dataclass, make_dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -129,7 +129,9 @@ def document_parameters(estimator: Class) -> Class:
     """Put the parameters that the estimator's base class declares in its docstring, before the attributes."""
     lines = ["Parameters", "-" * len("Parameters")]
     for each in _parameters(next(base for base in estimator.__mro__[1:] if not hasattr(base, "fit"))):
-        lines.append(f"{each.name} : {each.type_text}, default={each.default!r}")
+        is_choice = get_origin(each.annotation) is Literal
+        kind = " or ".join(map(repr, get_args(each.annotation))) if is_choice else each.type_text
+        lines.append(f"{each.name} : {kind}, default={each.default!r}")
         lines.append(textwrap.indent(textwrap.fill(each.description, 100), "    "))
     summary, heading, attributes = inspect.cleandoc(estimator.__doc__ or "").partition("\nAttributes\n")
     estimator.__doc__ = "\n".join([summary, *lines, heading + attributes])

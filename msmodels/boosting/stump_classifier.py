@@ -24,8 +24,10 @@ class StumpBoostClassifier(Savable, ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_estimators : rounds of boosting.
-    n_jobs : threads; ``None`` uses every core.
+    n_estimators : int, default=100
+        Rounds of boosting.
+    n_jobs : int, optional
+        The number of threads. By default, every core.
     """
 
     def __init__(self, n_estimators: int = 100, *, n_jobs: int | None = None) -> None:
@@ -33,7 +35,22 @@ class StumpBoostClassifier(Savable, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from a table ``X`` of (samples, features) and its labels ``y``."""
+        """Learn from a table and its labels.
+
+        Parameters
+        ----------
+        X : array of shape (samples, features)
+            A table of numbers.
+        y : array of shape (samples,)
+            Each sample's class.
+        sample_weight : array of shape (samples,), optional
+            By default, all count alike.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if not isinstance(self.n_estimators, int | np.integer) or self.n_estimators < 1:
             raise InputError(f"n_estimators must be a whole number from 1 up, not {self.n_estimators!r}.")
         table, targets = validate_data(self, X, y, dtype=np.float32)
@@ -50,22 +67,66 @@ class StumpBoostClassifier(Savable, ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Margins: (samples,) in favour of the second of two classes, or else (samples, classes)."""
+        """Give the margins.
+
+        Parameters
+        ----------
+        X : array of shape (samples, features)
+            A table of numbers.
+
+        Returns
+        -------
+        array
+            Of shape (samples,) in favour of the second of two classes, or else (samples, classes).
+        """
         margins = self._margins(X)
         return margins[0] if len(margins) == 1 else margins.T
 
     def predict_likelihood(self, X: ArrayLike) -> np.ndarray:
-        """The likelihoods of multi-scale stacked sequential learning, (samples, classes)."""
+        """Give the likelihoods of multi-scale stacked sequential learning.
+
+        Parameters
+        ----------
+        X : array of shape (samples, features)
+            A table of numbers.
+
+        Returns
+        -------
+        array of shape (samples, classes)
+            They need not sum to one.
+        """
         margins = self._margins(X).astype(float)
         return margin_likelihoods(margins, len(self.stumps_.leaves) // len(margins)).T
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The likelihoods, scaled to a sum of one for each sample."""
+        """Give probabilities.
+
+        Parameters
+        ----------
+        X : array of shape (samples, features)
+            A table of numbers.
+
+        Returns
+        -------
+        array of shape (samples, classes)
+            The likelihoods, scaled to a sum of one for each sample.
+        """
         likelihoods = self.predict_likelihood(X)
         return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class with the largest margin."""
+        """Label samples.
+
+        Parameters
+        ----------
+        X : array of shape (samples, features)
+            A table of numbers.
+
+        Returns
+        -------
+        array of shape (samples,)
+            The class with the largest margin.
+        """
         margins = self._margins(X)
         return self.classes_[(margins[0] > 0).astype(int) if len(margins) == 1 else margins.argmax(axis=0)]
 

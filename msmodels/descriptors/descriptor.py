@@ -18,19 +18,23 @@ class Descriptor:
     Each (descriptor, scale) pair gives one dissimilarity matrix. A subclass is a frozen dataclass whose
     fields are its settings, with ``@msmodels.record("a name")`` so that models can store it. It has
     ``scales`` and overrides `describe` (or `describe_batch`), which depends on one image and the fields only.
+
+    Attributes
+    ----------
+    scales : tuple of float
+        The size in pixels, σ, of what each vector describes. Rules b and c weigh by it.
+    shiftable : bool
+        Whether an image enlarged √2 times gives at each scale what the original gives at the one before.
+    pooled : bool
+        Whether it pools statistics over the image. Training then also describes cropped and resized copies.
+    pretrained : bool
+        Whether it comes from a backbone. Those descriptors are weighed apart, and then given a joint share.
     """
 
     scales: tuple[float, ...]
-    """The size in pixels, σ, of what each vector describes. Rules b and c weigh by it."""
-
     shiftable: ClassVar[bool] = False
-    """Whether an image enlarged √2 times gives at each scale what the original gives at the one before."""
-
     pooled: ClassVar[bool] = False
-    """Whether it pools statistics over the image. Training then also describes cropped and resized copies."""
-
     pretrained: ClassVar[bool] = False
-    """Whether it comes from a backbone. Those descriptors are weighed apart, and then given a joint share."""
 
     @property
     def directed(self) -> bool | None:
@@ -48,16 +52,35 @@ class Descriptor:
         return np.full(len(self.scales), 1 / len(self.scales))
 
     def describe(self, image: np.ndarray) -> np.ndarray:
-        """(rows, columns, channels) of ``float32`` from about 0 to 1, to (scales, length).
+        """Describe one image.
 
-        Vectors are kept as ``float32``, or as ``float16`` if they come so.
+        Parameters
+        ----------
+        image : float32 array of shape (rows, columns, channels)
+            Its values are from about 0 to 1.
+
+        Returns
+        -------
+        array of shape (scales, length)
+            The vectors are kept as float32, or as float16 if they come so.
         """
         if type(self).describe_batch is Descriptor.describe_batch:
             raise NotImplementedError(f"{self.name} must define describe(image) or describe_batch(images).")
         return self.describe_batch([image])[0]
 
     def describe_batch(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        """(images, scales, length). Override it where many images at once are cheaper than one by one."""
+        """Describe several images. Override it where many at once are cheaper than one by one.
+
+        Parameters
+        ----------
+        images : list of arrays
+            Each as for `describe`.
+
+        Returns
+        -------
+        array of shape (images, scales, length)
+            Their vectors.
+        """
         vectors = [self.describe(image) for image in images]
         self.check_lengths(map(np.shape, vectors))
         return np.stack(vectors)
@@ -73,7 +96,20 @@ class Descriptor:
             raise InputError(f"The {field} of {self.name} must be from {low:g} to {high:g}, not {values}.")
 
     def distance(self, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
-        """Non-negative (q, r) from ``float32`` vectors (q, length) and (r, length). Need not be a metric."""
+        """Compare vectors of one scale. By default, by the squared Euclidean distance.
+
+        Parameters
+        ----------
+        queries : float32 array of shape (q, length)
+            The vectors of some images.
+        references : float32 array of shape (r, length)
+            Those of the images that they are compared with.
+
+        Returns
+        -------
+        array of shape (q, r)
+            Values of at least 0. They need not be a metric.
+        """
         return squared_euclidean(queries, references)
 
 

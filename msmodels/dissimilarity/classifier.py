@@ -51,15 +51,19 @@ class Assessment:
 
     Attributes
     ----------
-    probabilities : (images, classes)
+    labels : array of shape (images,)
+        The predicted classes.
+    probabilities : array of shape (images, classes)
         Its columns are in the order of ``classes``.
-    novelty
-        How unlike the training images it is. About 6% of ordinary images exceed 1 and are `novel`.
-    novelty_conclusive
+    novelty : array of shape (images,)
+        How unlike the training images each is. About 6% of ordinary images exceed 1 and are `novel`.
+    shifts : array of shape (images,)
+        The offset between its scales and the training images'. At +1 it looks √2 times larger than they do.
+    classes : array of shape (classes,)
+        The classifier's classes.
+    novelty_conclusive : array of shape (images,)
         False where the training images cannot support the verdict: they are too few, or the image is not
         flagged but most images of a new class would not be either.
-    shifts
-        The offset between its scales and the training images'. At +1 it looks √2 times larger than they do.
     """
 
     labels: np.ndarray
@@ -71,6 +75,7 @@ class Assessment:
 
     @property
     def novel(self) -> np.ndarray:
+        """Whether each image is flagged as unlike the training images."""
         return self.novelty > 1
 
     def followed_by(self, others: Sequence["Assessment"]) -> "Assessment":
@@ -95,7 +100,13 @@ class Assessment:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each image, with the columns of ``predictions.csv``."""
+        """Put the assessment in a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each image, with the columns of ``predictions.csv``.
+        """
         return pd.DataFrame(self.columns())
 
 
@@ -108,9 +119,24 @@ class DissimilarityClassifier(
 
     Attributes
     ----------
-    classes_, input_, normalization_, weighing_, prototypes_, decision_, trained_on_
-    image_shape_, tile_shape_
-        The commonest rows and columns in training. The second is None unless images were cut into tiles.
+    classes_ : array
+        The classes, in order.
+    input_ : InputSpec
+        What the training images were like, against which each new image is checked.
+    normalization_ : Normalization
+        The window of brightness.
+    weighing_ : Weighing
+        Each matrix's accuracy alone, and its weight under each rule.
+    prototypes_ : RepresentationSet
+        The features of the training images that new ones are compared with.
+    decision_ : Decision
+        The fitted learner, with its calibration and its limits of novelty.
+    image_shape_ : tuple
+        The commonest rows and columns in training.
+    tile_shape_ : tuple or None
+        Those of a tile, if images were cut into tiles.
+    trained_on_ : SeenImages or None
+        Digests and signatures by which the training images are recognised.
     """
 
     classes_: np.ndarray
@@ -127,20 +153,67 @@ class DissimilarityClassifier(
     def paper(
         cls, descriptors: Choice = "leung-malik", rule: Rule = "e", learner: str = "svm", **others: Any
     ) -> Self:
-        """The published method. For digits it takes "pixels" and "lda", and for tissue "laplacian"."""
+        """Make a classifier with the method of Li, Duin and Loog.
+
+        Parameters
+        ----------
+        descriptors : str, default="leung-malik"
+            The paper takes "pixels" for digits and "laplacian" for tissue.
+        rule : str, default="e"
+            How the scales combine.
+        learner : str, default="svm"
+            The paper takes "lda" for digits.
+        **others : dict
+            Any other parameters of the classifier.
+
+        Returns
+        -------
+        DissimilarityClassifier
+            An unfitted classifier.
+        """
         published: dict[str, Any] = {"shift": 0, "class_weight": None, "orientation": "upright"}
         return cls(descriptors, rule, learner, **published | others)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from a list of images. Images of one group, such as a patient, are only held out together."""
+        """Learn from labelled images.
+
+        Parameters
+        ----------
+        X : list of arrays or Pictures
+            Images of any sizes, each (rows, columns) or (rows, columns, channels).
+        y : array-like
+            Each image's class, as text or a whole number.
+        groups : array-like, optional
+            What ties images together, such as a patient. Images of one group are only held out together.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        InputError
+            If a parameter, an image or a label is wrong.
+        """
         with showing_progress("Fitting"):
             train(self, labelled_images(X, y, groups, self.tile, self.n_jobs), Runner(self.n_jobs))
         return self
 
     def with_miss_rate(self, miss_rate: float, positive: Any = None) -> Self:
-        """A copy of this fitted classifier that misses at most that share of a class, without refitting.
+        """Move the threshold for a class that must rarely be missed, without fitting again.
 
-        ``positive`` is the class, by default the one that it was trained with.
+        Parameters
+        ----------
+        miss_rate : float
+            The share of that class that may be missed.
+        positive : str or int, optional
+            The class. By default, the one that the classifier was trained with.
+
+        Returns
+        -------
+        DissimilarityClassifier
+            A fitted copy.
         """
         check_is_fitted(self)
         moved, held_out = copy.copy(self), self.decision_.held_out
@@ -185,14 +258,54 @@ class DissimilarityClassifier(
         return None if self.positive is None else names.index(self.positive)
 
     def predict(self, X: Any, shift: Shift | None = None) -> np.ndarray:
+        """Label images.
+
+        Parameters
+        ----------
+        X : list of arrays or Pictures
+            The images.
+        shift : int, list of int or "auto", optional
+            Used in place of the estimator's own.
+
+        Returns
+        -------
+        array of shape (images,)
+            Each image's class.
+        """
         return self.assess(X, shift).labels
 
     def predict_proba(self, X: Any, shift: Shift | None = None) -> np.ndarray:
-        """Calibrated probabilities, (images, classes)."""
+        """Give calibrated probabilities.
+
+        Parameters
+        ----------
+        X : list of arrays or Pictures
+            The images.
+        shift : int, list of int or "auto", optional
+            Used in place of the estimator's own.
+
+        Returns
+        -------
+        array of shape (images, classes)
+            Its columns are in the order of ``classes_``.
+        """
         return self.assess(X, shift).probabilities
 
     def assess(self, X: Any, shift: Shift | None = None) -> Assessment:
-        """Labels, probabilities, novelty and shifts, from one pass over the images."""
+        """Find labels, probabilities, novelty and shifts in one pass over the images.
+
+        Parameters
+        ----------
+        X : list of arrays or Pictures
+            The images.
+        shift : int, list of int or "auto", optional
+            Used in place of the estimator's own.
+
+        Returns
+        -------
+        Assessment
+            Arrays with a row for each image.
+        """
         check_is_fitted(self)
         pictures = _each(self.expected_input(shift).conform, X)
         return self.assess_conformed((picture.pixels for picture in pictures), shift)
@@ -212,11 +325,27 @@ class DissimilarityClassifier(
         shift: Shift | None = None,
         region: Any = None,
     ) -> TileMap:
-        """Classify each tile of one large image: an array, a `Picture`, or the path of a file.
+        """Classify each tile of one large image.
 
-        A tile has the size of the training images, or ``tile`` of their pixels a side, and shares ``overlap``
-        of its side with the next. With ``context``, neighbouring tiles correct each other in the mask.
-        Outside a ``region``, which is a mask or a file of outlines, there is no data.
+        Parameters
+        ----------
+        image : array, Picture or path
+            A file may have any size.
+        tile : int, optional
+            A tile's side in the training images' pixels. By default, the size of those images.
+        overlap : float, default=0.5
+            The share of a tile's side that the next covers too.
+        context : bool, default=False
+            Whether neighbouring tiles correct each other in the mask.
+        shift : int, list of int or "auto", optional
+            Used in place of the estimator's own.
+        region : array or path, optional
+            A mask or a file of outlines. Outside it there is no data.
+
+        Returns
+        -------
+        TileMap
+            Each tile's result, a mask, and the area of each class.
         """
         check_is_fitted(self)
         try:
@@ -236,15 +365,38 @@ class DissimilarityClassifier(
             return map_tiles(self, conformed(image, self.input_), tiling, shift)
 
     def evidence(self, image: Any, shift: Shift | None = None) -> np.ndarray:
-        """How much each pixel of one image speaks for the image's label: (rows, columns), from 0 to 1."""
+        """Find how much each pixel of one image speaks for the image's label.
+
+        Parameters
+        ----------
+        image : array or Picture
+            An image such as `predict` takes.
+        shift : int, list of int or "auto", optional
+            Used in place of the estimator's own.
+
+        Returns
+        -------
+        array of shape (rows, columns)
+            Values from 0 to 1.
+        """
         check_is_fitted(self)
         found = evidence_for(self, self.expected_input(shift).conform(image).pixels, shift)
         return cv2.resize(found, as_picture(image).pixels.shape[1::-1])
 
     def transform(self, X: Any) -> np.ndarray:
-        """The dissimilarity representation, (images, prototypes), for other estimators to learn from.
+        """Give the dissimilarity representation, for other estimators to learn from.
 
         No shift is searched. An image that is cut into tiles gets the mean of theirs.
+
+        Parameters
+        ----------
+        X : list of arrays or Pictures
+            The images.
+
+        Returns
+        -------
+        array of shape (images, prototypes)
+            Each image's dissimilarity to each prototype.
         """
         check_is_fitted(self)
         features, counts = self._describe(picture.pixels for picture in _each(self.input_.conform, X))
@@ -252,7 +404,18 @@ class DissimilarityClassifier(
         return _means(matrix[:, : self.prototypes_.n_originals], counts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """A name for each column of `transform`."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : None
+            Not used.
+
+        Returns
+        -------
+        array of str
+            A name for each prototype.
+        """
         check_is_fitted(self)
         return np.array([f"prototype{number}" for number in range(self.prototypes_.n_originals)], object)
 

@@ -27,18 +27,26 @@ class ScaleCombiner(Savable, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    rule
+    rule : str, default="e"
         "a" to "f" from the paper, "learned" weights, or "auto" to choose among these by cross-validation.
-    scales
+    scales : list of float, optional
         Each matrix's σ, which rules b and c weigh by. By default 1, 2, 3 and so on.
-    learner
+    learner : str, default="ridge"
         "ridge", "svm" or "lda": the classifier whose cross-validated accuracy gives α.
+    random_state : int, default=0
+        Fixes every random choice.
+    n_jobs : int, optional
+        The number of threads. By default, every core.
 
     Attributes
     ----------
-    rule_, weights_, maxima_
-        The rule applied, and for each scale its weight and what it is first divided by.
-    alpha_
+    rule_ : str
+        The rule that is applied.
+    weights_ : array of shape (scales,)
+        Each scale's weight.
+    maxima_ : array of shape (scales,)
+        What each scale is first divided by.
+    alpha_ : array of shape (scales,) or None
         Each scale's accuracy above chance, or None under a rule that needs no labels.
     """
 
@@ -57,6 +65,22 @@ class ScaleCombiner(Savable, TransformerMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Find the weights.
+
+        Parameters
+        ----------
+        X : array of shape (items, items, scales)
+            The dissimilarities among the training items.
+        y : array-like, optional
+            Each item's class. Rules a, b, c and f need none.
+        groups : array-like, optional
+            Items of one group are only held out together.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_rule(self.rule)
         stack, learner = _checked(X), chosen_learner(self.learner)
         if stack.shape[0] != stack.shape[1]:
@@ -86,6 +110,18 @@ class ScaleCombiner(Savable, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Combine the scales.
+
+        Parameters
+        ----------
+        X : array of shape (queries, items, scales)
+            Dissimilarities to the training items.
+
+        Returns
+        -------
+        array of shape (queries, items)
+            The combined dissimilarities.
+        """
         check_is_fitted(self)
         stack, expected = _checked(X), (self.n_features_in_, len(self.weights_))
         if stack.shape[1:] != expected:

@@ -10,7 +10,23 @@ from msmodels.imaging.origin import Origin
 
 @dataclass(frozen=True)
 class Picture:
-    """Canonical pixels and their metadata. Estimators take one wherever they take an array."""
+    """An image with what is known about it. Estimators take one wherever they take an array.
+
+    The fields that are not listed here are set when a file is read.
+
+    Attributes
+    ----------
+    pixels : array
+        Of shape (rows, columns, channels), or for a volume (planes, rows, columns, channels).
+    spacing : tuple of float, optional
+        The size of a pixel along each axis.
+    unit : str, optional
+        The unit of that size, such as "µm" or "mm".
+    channel_names : tuple of str, optional
+        Set where the channels are named, or are separate measurements rather than colours.
+    nodata : boolean array, optional
+        Which pixels are missing.
+    """
 
     pixels: np.ndarray
     """`open_image` gives a large image's as a `LazyArray`, as they are stored, and its ``nodata`` too."""

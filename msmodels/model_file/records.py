@@ -16,12 +16,22 @@ _NAMES: dict[type, str] = {}
 
 
 def record(name: str) -> Callable[[Kind], Kind]:
-    """Let a dataclass or an estimator be stored in a model file under ``name``.
+    """Let a dataclass or an estimator be stored in a model file.
 
     A dataclass is stored as its fields, and rebuilt through its constructor, so ``__post_init__`` is the
     place to refuse arrays that do not fit together. An estimator is stored as its parameters and its
     attributes that end in ``_``. Values may be arrays, JSON values, tuples and other records.
     The name and the fields are part of the file format.
+
+    Parameters
+    ----------
+    name : str
+        What the file calls it.
+
+    Returns
+    -------
+    callable
+        A decorator for the class.
     """
 
     def register(kind: Kind) -> Kind:

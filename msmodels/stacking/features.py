@@ -43,24 +43,37 @@ class PixelFeatures(ABC):
     """Feature planes that are a pure function of one image.
 
     Subclass it as a frozen dataclass, decorated with `msmodels.record` so that models can be saved.
+
+    Attributes
+    ----------
+    reach : int
+        How many pixels away a value can look. A large image comes in parts that overlap by this much.
+    reach_in_planes : int or None
+        How many planes of a volume it can look through, if that is less than ``reach`` implies.
+    costly : bool
+        Whether the planes take so much longer to compute than to read that flows keep them, image by image.
     """
 
     reach: ClassVar[int] = 0
-    """How many pixels away a value can look. A large image comes in parts that overlap by this much."""
-
     reach_in_planes: ClassVar[int | None] = None
-    """How many planes of a volume it can look through, if that is less than ``reach`` implies."""
-
     costly: ClassVar[bool] = False
-    """Whether the planes take so much longer to compute than to read that flows keep them, image by image."""
 
     @abstractmethod
     def __call__(self, image: np.ndarray, depth_spacing: float | None) -> np.ndarray:
-        """Features (count, planes, rows, columns) of a normalised float32 image (channels, planes, ...).
+        """Compute the features of one image.
 
-        A flat image has one plane and no ``depth_spacing``; a volume's planes lie that many pixels apart.
-        Values are uint8, or any real numbers, which `compand` makes uint8. Fewer rows and columns than the
-        image has, such as one value a patch, are stretched over it.
+        Parameters
+        ----------
+        image : float32 array of shape (channels, planes, rows, columns)
+            It is normalised. A flat image has one plane.
+        depth_spacing : float or None
+            How many pixels apart a volume's planes lie. A flat image has None.
+
+        Returns
+        -------
+        array of shape (count, planes, rows, columns)
+            Values are uint8, or any real numbers, which `compand` makes uint8. Fewer rows and columns than
+            the image has, such as one value a patch, are stretched over it.
         """
 
     def selections(self, channels: int, volume: bool) -> tuple[PlaneSelection, ...]:

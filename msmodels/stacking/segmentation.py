@@ -16,9 +16,20 @@ _STRIP_PIXELS = 2**18
 
 @dataclass(frozen=True)
 class Segmentation:
-    """Each map has the image's ``shape``, is computed when first asked for, and lies on disk if it is large.
+    """The result of segmenting one image.
 
-    ``shifts`` are those that were applied. ``maps`` holds the likelihoods as the stages pass them on.
+    Each map has the image's shape, is computed when first asked for, and lies on disk if it is large.
+
+    Attributes
+    ----------
+    maps : array
+        The likelihoods as the stages pass them on.
+    classes : array
+        The segmenter's classes.
+    shape : tuple
+        The image's shape, without its channels.
+    shifts : tuple of float
+        The shifts that were applied.
     """
 
     maps: np.ndarray
@@ -33,17 +44,17 @@ class Segmentation:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Each pixel's class."""
+        """Each pixel's class. From an `InstanceSegmenter`, the number of its object."""
         return self._derive(lambda maps: self.classes[most_likely(maps)], self.classes.dtype)
 
     @cached_property
     def likelihoods(self) -> np.ndarray:
-        """float32, (*shape, classes). The paper's do not sum to one, nor does a maximum over shifts."""
+        """Float32, with the classes last. The paper's do not sum to one, nor does a maximum over shifts."""
         return self._derive(lambda maps: np.moveaxis(maps / np.float32(CERTAIN), 0, -1), np.float32, True)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
-        """float32, (*shape, classes), summing to one. They include the thresholds, so the largest wins."""
+        """Float32 with the classes last, summing to one. They include the thresholds, so the largest wins."""
         return self._derive(lambda maps: np.moveaxis(shares(maps), 0, -1), np.float32, True)
 
     @cached_property

@@ -53,11 +53,16 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
 
     Attributes
     ----------
-    classes_ : the labels that the training masks hold.
-    input_ : what the training images were like, against which each new image is checked.
-    trained_on_ : digests and signatures by which the training images are recognised.
-    model_ : everything learned.
-    coding_ : how mask files were read, if the model was trained from files.
+    classes_ : array
+        The labels that the training masks hold.
+    input_ : InputSpec
+        What the training images were like, against which each new image is checked.
+    trained_on_ : SeenImages or None
+        Digests and signatures by which the training images are recognised.
+    model_ : Model
+        Everything learned.
+    coding_ : MaskCoding or None
+        How mask files were read, if the model was trained from files.
     """
 
     classes_: np.ndarray
@@ -70,7 +75,22 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
     def paper(
         cls, scales: Sequence[float] = (2, 4, 8, 16), samples_per_image: int = 7500, **others: Any
     ) -> Self:
-        """The method of Puertas, Escalera and Pujol, as they set it for horses, unless told otherwise."""
+        """Make a segmenter with the method of Puertas, Escalera and Pujol, as they set it for horses.
+
+        Parameters
+        ----------
+        scales : list of float, default=(2, 4, 8, 16)
+            The rising σ of the context, in pixels.
+        samples_per_image : int, default=7500
+            Training pixels drawn from each image.
+        **others : dict
+            Any other parameters of the segmenter.
+
+        Returns
+        -------
+        MSSLSegmenter
+            An unfitted segmenter.
+        """
         published: dict[str, Any] = {"method": "paper", "n_stages": 2, "padding": "zero", "shift": 0}
         return cls(scales=scales, samples_per_image=samples_per_image, **published | others)
 
@@ -81,10 +101,28 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         groups: Column | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> Self:
-        """Learn from images (rows, columns[, channels]) and integer masks, in which −1 is unlabelled.
+        """Learn from images and their masks.
 
-        Masks with three axes make the images volumes. Images of one of ``groups`` share a fold. ``spacing``
-        gives the size of a pixel along each axis, for all the images or for each.
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        masks : list of integer arrays
+            Each pixel's class, or −1 if it is not labelled. Masks with three axes make the images volumes.
+        groups : array-like, optional
+            What ties images together, such as a patient. Images of one group are only held out together.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        InputError
+            If a parameter, an image or a mask is wrong.
         """
         with showing_progress("Fitting"):
             train(self, masked_images(images, masks, groups, spacing, self.n_jobs), Runner(self.n_jobs))
@@ -98,10 +136,25 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         n_stages: int | None = None,
         region: ArrayLike | str | os.PathLike[str] | None = None,
     ) -> Segmentation:
-        """Labels, probabilities and uncertainty for one image or file of any size, within bounded memory.
+        """Segment one image or file of any size, within bounded memory.
 
-        ``shift`` overrides the estimator's. ``n_stages`` stops early: 1 is the first classifier alone.
-        Outside a ``region``, which is a mask or a file of outlines, all is background.
+        Parameters
+        ----------
+        image : array, Picture or path
+            A flat image or a volume.
+        spacing : tuple, optional
+            The size of a pixel along each axis.
+        shift : float, list of float or "auto", optional
+            Used in place of the estimator's own.
+        n_stages : int, optional
+            Stop early: 1 is the first classifier alone.
+        region : array or path, optional
+            A mask or a file of outlines. Outside it all is background.
+
+        Returns
+        -------
+        Segmentation
+            Labels, probabilities and uncertainty.
         """
         check_is_fitted(self)
         spec = self.input_
@@ -150,7 +203,22 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> list[np.ndarray]:
-        """A mask for each image."""
+        """Segment images.
+
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        shift : float, list of float or "auto", optional
+            Used in place of the estimator's own.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        list of arrays
+            A mask for each image.
+        """
         return self._each("labels", images, shift, spacing)
 
     def predict_proba(
@@ -159,7 +227,22 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> list[np.ndarray]:
-        """For each image, the probability of each of ``classes_`` along a last axis."""
+        """Give each pixel's probabilities.
+
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        shift : float, list of float or "auto", optional
+            Used in place of the estimator's own.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        list of arrays
+            For each image, the probability of each of ``classes_`` along a last axis.
+        """
         return self._each("probabilities", images, shift, spacing)
 
     def score(
@@ -169,7 +252,24 @@ class MSSLSegmenter(SegmenterParameters, Savable, BaseEstimator):
         shift: Shift | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> float:
-        """Overlap (intersection over union), pooled over all labelled pixels; see ``positive``."""
+        """Measure the IoU (intersection over union), pooled over all labelled pixels.
+
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        masks : list of integer arrays
+            The true classes, as for `fit`.
+        shift : float, list of float or "auto", optional
+            Used in place of the estimator's own.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        float
+            The IoU of the class ``positive``: by default the rarer of two, and the mean of more.
+        """
         pairs = paired(images, masks)
         predicted = self._each("numbers", list(images), shift, spacing)
         # One more class stands for any label that training never saw.

@@ -64,13 +64,13 @@ class TileMap:
 
     Attributes
     ----------
-    tiles
-        The `Assessment` of each tile that has data, row by row.
-    corners : (tiles, 2)
+    tiles : Assessment
+        The result for each tile that has data, row by row.
+    corners : array of shape (tiles, 2)
         The top and left of each, in the image's own pixels.
-    cell_probabilities : (rows of cells, columns of cells, classes)
+    cell_probabilities : array of shape (rows of cells, columns of cells, classes)
         The mean over the tiles that cover each cell, a rectangle between the edges of tiles.
-    lazy_mask
+    lazy_mask : LazyMask
         Gives parts of `mask`, for an image that is too large to hold it.
     """
 
@@ -92,13 +92,25 @@ class TileMap:
         return self.lazy_mask[:]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each tile, with the columns of ``tiles.csv``."""
+        """Put the tiles in a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each tile, with the columns of ``tiles.csv``.
+        """
         places = pd.DataFrame(self.corners, columns=["top", "left"])
         sized = places.assign(height=self.lazy_mask.down.size, width=self.lazy_mask.across.size)
         return sized.join(self.tiles.to_frame())
 
     def areas(self) -> pd.DataFrame:
-        """A row for each of `names`, with the columns of ``areas.csv``. `NO_DATA` has one if it occurs."""
+        """Add up the area of each class.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of `names`, with the columns of ``areas.csv``. `NO_DATA` has one if it occurs.
+        """
         pixels = pd.Series(self.lazy_mask.counts())
         with_data, known = pixels.iloc[:-1], pixels.iloc[:-2]
         calibrated = self.spacing if self.unit else None

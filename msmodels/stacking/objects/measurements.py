@@ -38,11 +38,22 @@ Map = Callable[[Box, np.ndarray], np.ndarray]
 def measure(
     objects: ArrayLike, image: ArrayLike | Picture | None = None, spacing: Spacing = None
 ) -> pd.DataFrame:
-    """A row for each number from 1 up in ``objects``, (rows, columns) or (planes, rows, columns).
+    """Measure the shape and the intensity of numbered objects.
 
-    ``image`` has the same shape, and may have channels last. Its intensities are measured as they are.
-    Lengths, areas and volumes are in the unit of ``spacing``, the size of a pixel along each axis, which a
-    `Picture` can give too. Centres and bounding boxes are in pixels.
+    Parameters
+    ----------
+    objects : integer array
+        Of shape (rows, columns) or (planes, rows, columns), with 0 for background.
+    image : array or Picture, optional
+        It has the same shape, and may have channels last. Its intensities are measured as they are.
+    spacing : tuple, optional
+        The size of a pixel along each axis, which a `Picture` can give too.
+
+    Returns
+    -------
+    DataFrame
+        A row for each object. Lengths, areas and volumes are in the unit of ``spacing``, and centres and
+        bounding boxes in pixels.
     """
     numbers = np.asarray(objects)
     if numbers.ndim not in (2, 3) or not numbers.size:

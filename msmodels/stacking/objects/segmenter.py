@@ -60,9 +60,12 @@ class InstanceSegmenter(MSSLSegmenter):
 
     Attributes
     ----------
-    parts_ : which of background (0), rim (1) and core (2) the training masks had.
-    separation_ : the thresholds and the least size that turn the cascade's maps into objects.
-    out_of_fold_f1_ : the object F1 on which those were chosen, which is too high for new images.
+    parts_ : tuple of int
+        Which of background (0), rim (1) and core (2) the training masks had.
+    separation_ : Separation
+        The thresholds and the least size that turn the cascade's maps into objects.
+    out_of_fold_f1_ : float
+        The object F1 on which those were chosen, which is too high for new images.
     """
 
     parts_: tuple[int, ...]
@@ -76,7 +79,24 @@ class InstanceSegmenter(MSSLSegmenter):
         groups: Column | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
     ) -> Self:
-        """As for `MSSLSegmenter`, but a mask holds 0 for background and any other number for each object."""
+        """Learn from images and masks that number their objects.
+
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        masks : list of integer arrays
+            0 for background, −1 if not labelled, and another number for each object.
+        groups : array-like, optional
+            What ties images together, such as a patient. Images of one group are only held out together.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with showing_progress("Fitting"):
             train(self, numbered_images(images, masks, groups, spacing, self.n_jobs), Runner(self.n_jobs))
         return self
@@ -117,7 +137,24 @@ class InstanceSegmenter(MSSLSegmenter):
         shift: Shift | None = None,
         spacing: Any = None,
     ) -> float:
-        """Object F1, pooled over the images. An object is found at an IoU of at least 0.5."""
+        """Measure the object F1, pooled over the images.
+
+        Parameters
+        ----------
+        images : list of arrays or Pictures
+            Flat images or volumes, with any channels last.
+        masks : list of integer arrays
+            The true objects, as for `fit`.
+        shift : float, list of float or "auto", optional
+            Used in place of the estimator's own.
+        spacing : tuple or list of tuples, optional
+            The size of a pixel along each axis, for all the images or for each.
+
+        Returns
+        -------
+        float
+            The F1, where an object is found at an IoU of at least 0.5.
+        """
         pairs = zip(numbered_pairs(images, masks), self.predict(list(images), shift, spacing), strict=True)
         counts = [Matching.of(truth, found).counts for (_, truth), found in pairs]
         return object_metrics(np.array(counts))["object_f1"]

@@ -30,10 +30,23 @@ Classes = Callable[[Box], tuple[np.ndarray, np.ndarray]]
 def split_objects(
     foreground: ArrayLike, spacing: Spacing = None, min_pixels: int | None = None
 ) -> np.ndarray:
-    """Number the objects of a mask, or of a map of probabilities, and separate those that touch.
+    """Number the objects of a mask, and separate those that touch.
 
-    A region is cut wherever it has a neck, so this suits compact objects. Those of fewer than ``min_pixels``
-    are dropped, by default those under a quarter of the median size.
+    A region is cut wherever it has a neck, so this suits compact objects.
+
+    Parameters
+    ----------
+    foreground : array
+        A mask or a map of probabilities, with two or three axes.
+    spacing : tuple, optional
+        The size of a pixel along each axis.
+    min_pixels : int, optional
+        Smaller objects are dropped. By default, those under a quarter of the median size.
+
+    Returns
+    -------
+    integer array
+        The objects, numbered from 1.
     """
     values = np.asarray(foreground)
     if values.ndim not in (2, 3) or not values.size:
