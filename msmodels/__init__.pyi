@@ -1,11 +1,14 @@
 from .boosting.stump_classifier import StumpBoostClassifier as StumpBoostClassifier
 from .descriptors.descriptor import Descriptor as Descriptor
+from .display import show as show
 from .dissimilarity.classifier import DissimilarityClassifier as DissimilarityClassifier
 from .dissimilarity.combiner import ScaleCombiner as ScaleCombiner
 from .errors import InputError as InputError
 from .imaging.picture import Picture as Picture
 from .loading import load as load
 from .model_file.records import record as record
+from .reading.folders import read_labelled as read_labelled
+from .reading.folders import read_masked as read_masked
 from .stacking.features import PixelFeatures as PixelFeatures
 from .stacking.live.segmenter import LiveSegmenter as LiveSegmenter
 from .stacking.objects.measurements import measure as measure

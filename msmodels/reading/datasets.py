@@ -10,7 +10,9 @@ from typing import Any, Generic, NamedTuple, cast
 import numpy as np
 
 from msmodels.batches import batched
-from msmodels.errors import InputError, collecting, naming
+from msmodels.errors import InputError, collecting, naming, some
+from msmodels.imaging.copies.search import copy_groups
+from msmodels.imaging.groups import linked_groups
 from msmodels.imaging.input_spec import InputSpec
 from msmodels.imaging.lazy import LazyArray, is_lazy
 from msmodels.imaging.missing import trimmed
@@ -62,7 +64,19 @@ class Skipped(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset(Generic[Kept]):
-    """Samples, with everything that a user should be told about how they were read."""
+    """Images with their labels or masks, and everything that a user should be told about how they were read.
+
+    Attributes
+    ----------
+    samples : tuple of Sample
+        One for each image or tile, in the order of all the lists below.
+    coding : MaskCoding or None
+        If there are masks, its ``classes`` names each of their numbers.
+    skipped : tuple
+        The ``name`` and ``problem`` of each file that ``skip_unreadable`` left out.
+    notes : tuple of str
+        What was converted or passed over.
+    """
 
     samples: tuple[Sample[Kept], ...]
     coding: MaskCoding | None = None
@@ -72,6 +86,7 @@ class Dataset(Generic[Kept]):
 
     @property
     def images(self) -> list[Kept]:
+        """The images as bare arrays."""
         return [sample.pixels for sample in self.samples]
 
     @property
@@ -80,7 +95,13 @@ class Dataset(Generic[Kept]):
         return [one.summary.picture(one.pixels, one.spacing) for one in self.samples]
 
     @property
+    def names(self) -> list[str]:
+        """Each image's path within the data set."""
+        return [sample.name for sample in self.samples]
+
+    @property
     def labels(self) -> list[str | None]:
+        """Each image's class."""
         return [sample.label for sample in self.samples]
 
     @property
@@ -91,8 +112,23 @@ class Dataset(Generic[Kept]):
 
     @property
     def groups(self) -> list[str]:
-        """Each sample's group. One without is a group of its own."""
-        return [sample.group or sample.name for sample in self.samples]
+        """Each image's group, to keep on one side of a split. Copies and the tiles of an image share one."""
+        views = {sample.source or sample.name: sample.views for sample in self.samples}
+        originals = dict(zip(views, copy_groups(list(views.values())), strict=True))
+        given = [sample.group or sample.name for sample in self.samples]
+        copies = [originals[sample.source or sample.name] for sample in self.samples]
+        ties = given, copies, [sample.digest for sample in self.samples]
+        first: dict[int, str] = {}
+        numbers = linked_groups(*(np.array(column, object) for column in ties))
+        return [first.setdefault(number, name) for number, name in zip(numbers, given, strict=True)]
+
+    def __repr__(self) -> str:
+        if self.coding:
+            classes = [f"{number}: {name}" for number, name in enumerate(self.coding.classes)]
+        else:
+            classes = sorted(set(map(str, self.labels)))
+        size = f"{len(self.samples):,} images in {len(set(self.groups)):,} groups"
+        return "\n".join([f"Dataset({size}, with the classes {some(classes, 12)})", *self.notes])
 
 
 def read_dataset(
