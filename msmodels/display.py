@@ -56,14 +56,16 @@ def show(
             previews.append(_previews(image, [np.asarray(each[number]) for each in layers.values()]))
     if not previews:
         return _grid([], 1)
-    window, panels = Normalization.fit(pixels for pixels, _ in previews), []
+    window, side_by_side = Normalization.fit(pixels for pixels, _ in previews), isinstance(masks, Mapping)
+    panels: list[tuple[Any, np.ndarray]] = []
     for title, (pixels, own) in zip(titles, previews, strict=True):
         rgb = visible(pixels, window)
-        drawn = [(name, _with_mask(rgb, mask)) for name, mask in zip(layers, own, strict=True)]
-        panels += (
-            [(title, rgb), *drawn] if isinstance(masks, Mapping) else [(title, drawn[0][1] if drawn else rgb)]
-        )
-    return _grid(panels, 1 + len(layers) if isinstance(masks, Mapping) else min(len(panels), _COLUMNS))
+        drawn = [_with_mask(rgb, mask) for mask in own]
+        if side_by_side:
+            panels += [(title, rgb), *zip(layers, drawn, strict=True)]
+        else:
+            panels.append((title, drawn[0] if drawn else rgb))
+    return _grid(panels, 1 + len(layers) if side_by_side else min(len(panels), _COLUMNS))
 
 
 def _check(images: Sequence[Any], layers: Mapping[str, Sequence[Any]], titles: Sequence[Any]) -> None:

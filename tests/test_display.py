@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from msmodels import InputError, Picture, show
+from msmodels import InputError, show
 
 GREY = np.tile(np.arange(40, dtype=np.uint8), (40, 1))
 LEFT = np.tile(np.arange(40) < 20, (40, 1))
@@ -22,7 +22,7 @@ def test_a_mask_is_drawn_where_it_is_and_each_key_has_a_column():
 
 def test_a_volume_shows_its_middle_plane():
     masks = np.stack([~LEFT, LEFT, ~LEFT])
-    assert tinted_columns(show([Picture(np.stack([GREY] * 3))], [masks])).max() < 0.52
+    assert tinted_columns(show([np.stack([GREY] * 3)], [masks])).max() < 0.52
 
 
 def test_no_images_are_no_error_since_a_model_may_make_no_mistakes():

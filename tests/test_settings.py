@@ -58,9 +58,7 @@ def test_the_constructor_stores_its_arguments_in_the_declared_order():
 
 
 def test_the_docstring_lists_the_parameters_before_the_attributes():
-    assert (
-        "\n\nParameters\n----------\nside : Literal['left', 'right'], default='left'\n" in Estimator.__doc__
-    )
+    assert "\n\nParameters\n----------\nside : 'left' or 'right', default='left'\n" in Estimator.__doc__
     assert "scales : Scales, default=(1, 2)\n    The scales.\n\nAttributes\n" in Estimator.__doc__
 
 

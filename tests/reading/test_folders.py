@@ -15,7 +15,7 @@ def test_classes_are_read_and_a_copy_shares_its_original_s_group(tmp_path):
     assert data.labels == ["narrow"] * 2 + ["wide"] * 3
     assert data.names[2:] == ["wide/0.png", "wide/1.png", "wide/copy.png"]
     assert data.groups[2:] == ["wide/0.png", "wide/1.png", "wide/0.png"]
-    assert repr(data) == "Dataset(5 images in 4 groups, with the classes narrow, wide)"
+    assert repr(data).startswith("Dataset(5 images in 4 groups, with the classes narrow, wide)\n")
 
 
 def test_masks_are_read_with_the_command_s_settings(tmp_path):

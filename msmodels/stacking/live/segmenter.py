@@ -50,9 +50,12 @@ class LiveSegmenter:
 
     Parameters
     ----------
-    images : arrays, pictures or paths. They are read when needed, so a sequence may load them on demand.
-    segmenter : an unfitted `MSSLSegmenter` with the settings to use, if not the defaults.
-    spacing : the size of a pixel along each axis, for all the images or for each.
+    images : list of arrays, Pictures or paths
+        They are read when needed, so a sequence may load them on demand.
+    segmenter : MSSLSegmenter, optional
+        An unfitted one with the settings to use, if not the defaults.
+    spacing : tuple or list of tuples, optional
+        The size of a pixel along each axis, for all the images or for each.
     """
 
     def __init__(
@@ -81,9 +84,19 @@ class LiveSegmenter:
         return self._models.full
 
     def fit(self, strokes: Sequence[ArrayLike | None]) -> Self:
-        """Learn from a mask for each image, in which −1 is unlabelled. None stands for an unpainted image.
+        """Learn from the strokes on all the images.
 
         Only the tiles whose labels have changed since the last call are read again.
+
+        Parameters
+        ----------
+        strokes : list of integer arrays
+            A mask for each image, in which −1 is unlabelled. None stands for an unpainted image.
+
+        Returns
+        -------
+        self
+            With a quick model of these strokes.
         """
         if len(strokes) != len(self.images):
             raise InputError(f"There are {len(self.images)} images and {len(strokes)} masks.")
@@ -96,7 +109,22 @@ class LiveSegmenter:
         return self
 
     def paint(self, index: int, labels: ArrayLike, view: View | None = None) -> Self:
-        """Replace the strokes in a ``view`` of one image, at a cost that does not grow with the image."""
+        """Replace the strokes in a part of one image, at a cost that does not grow with the image.
+
+        Parameters
+        ----------
+        index : int
+            The image's position in ``images``.
+        labels : integer array
+            The view's labels, with −1 where there is no stroke.
+        view : tuple of slices, optional
+            A part of the image, with a slice for each axis. By default, all of it.
+
+        Returns
+        -------
+        self
+            With the new strokes.
+        """
         labels = np.asarray(labels)
         labels = labels[..., 0] if labels.ndim == 3 and labels.shape[-1] == 1 else labels
         self._volumes = labels.ndim == 3
@@ -113,7 +141,15 @@ class LiveSegmenter:
         return self
 
     def prepare(self, index: int, view: View | None = None) -> None:
-        """Compute the features of a view now, so that the first stroke need not wait for them."""
+        """Compute the features of a view now, so that the first stroke need not wait for them.
+
+        Parameters
+        ----------
+        index : int
+            The image's position in ``images``.
+        view : tuple of slices, optional
+            A part of the image, with a slice for each axis. By default, all of it.
+        """
         index = self._position(index)
         for _ in self._kept.each_described(
             index, box_of(view, self._kept.grid(index)), self.segmenter.n_jobs
@@ -121,9 +157,21 @@ class LiveSegmenter:
             pass
 
     def segment(self, index: int, view: View | None = None, *, quick: bool = False) -> Segmentation:
-        """Labels, probabilities and uncertainty for one image, or for a ``view``: a slice for each axis.
+        """Segment one image, or a part of it.
 
-        They come from the full model if there is one for these strokes, unless they are to be ``quick``.
+        Parameters
+        ----------
+        index : int
+            The image's position in ``images``.
+        view : tuple of slices, optional
+            A part of the image, with a slice for each axis. By default, all of it.
+        quick : bool, default=False
+            Whether to use the quick model even if there is a full one for these strokes.
+
+        Returns
+        -------
+        Segmentation
+            Labels, probabilities and uncertainty.
         """
         index, models = self._position(index), self._models
         if models.full is not None and not quick:
@@ -134,13 +182,34 @@ class LiveSegmenter:
         return Segmentation(maps, model.classes, extent(box)[-len(grid) :], (0.0,))
 
     def predict(self, index: int, view: View | None = None) -> np.ndarray:
-        """The labels of one image, or of a ``view`` of it."""
+        """Label the pixels of one image, or of a part of it.
+
+        Parameters
+        ----------
+        index : int
+            The image's position in ``images``.
+        view : tuple of slices, optional
+            A part of the image, with a slice for each axis. By default, all of it.
+
+        Returns
+        -------
+        array
+            Each pixel's class.
+        """
         return self.segment(index, view).labels
 
     def refine(self) -> MSSLSegmenter:
-        """Fit and return the full model, which is the one that ``train`` gives on the same strokes.
+        """Fit the full model.
 
-        If another thread paints or calls `cancel` meanwhile, it raises `concurrent.futures.CancelledError`.
+        Returns
+        -------
+        MSSLSegmenter
+            The model that ``train`` gives on the same strokes.
+
+        Raises
+        ------
+        concurrent.futures.CancelledError
+            If another thread paints or calls `cancel` meanwhile.
         """
         models, n_jobs = self._models, self.segmenter.n_jobs
         if models.full is None:
@@ -156,7 +225,13 @@ class LiveSegmenter:
         stale.set()
 
     def where_next(self) -> Place | None:
-        """The image and the point at which a stroke should help most, or None if all is painted."""
+        """Find where a stroke should help most.
+
+        Returns
+        -------
+        Place or None
+            The image and the point, or None if all is painted.
+        """
         models = self._models
         return self._suggestions.next(self._quick(models), models.strokes)
 
