@@ -2,7 +2,7 @@
 
 import logging
 
-from prefect.runtime import deployment
+from prefect.context import FlowRunContext
 from prefect.states import Failed, State
 from pydantic import BaseModel
 
@@ -21,7 +21,8 @@ def failed_on(error: InputError, model: type[BaseModel], settings: object) -> St
     """
     # Prefect sends the error to its server, as UTF-8.
     problems = list(map(printable, error.problems))
-    if deployment.id:
+    context = FlowRunContext.get()
+    if context and context.flow_run and context.flow_run.deployment_id:
         problems = [with_field_names(problem, model) for problem in problems]
         if isinstance(settings, model):
             problems = [with_field_of_path(problem, settings) for problem in problems]

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from itertools import islice
 from pathlib import Path
 from typing import cast
 from uuid import UUID
@@ -105,16 +106,17 @@ def _paragraphs(page: Page, folder: Path) -> Iterator[str]:
     yield "\n".join(f"- {as_text(name)}: **{as_text(cell(value))}**" for name, value in page.headline.items())
     yield from (f"**{question}.** {as_text(answer)}" for question, answer in page.answers())
     blocks = [block for section in page.sections for block in section.blocks]
-    for block in [block for block in blocks if isinstance(block, Plot | Gallery)][:KEY_PICTURES]:
+    yield from islice(_pictures(blocks), KEY_PICTURES)
+    yield as_text(f"The full report is {folder / 'report.html'}")
+
+
+def _pictures(blocks: Iterable[object]) -> Iterator[str]:
+    for block in blocks:
         if isinstance(block, Plot):
             yield f"![]({block.uri})\n\n{as_text(block.caption)}"
-        else:
-            yield f"![]({block.first_row_uri()})"
-            yield as_text(
-                "From the left: " * (len(block.rows[0]) > 1)
-                + "; ".join(each.caption for each in block.rows[0])
-            )
-    yield as_text(f"The full report is {folder / 'report.html'}")
+        elif isinstance(block, Gallery) and block.rows and (row := block.rows[0]):
+            caption = "From the left: " * (len(row) > 1) + "; ".join(each.caption for each in row)
+            yield f"![]({block.first_row_uri()})\n\n{as_text(caption)}"
 
 
 def _key(subject: str) -> str:
