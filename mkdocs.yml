@@ -18,6 +18,8 @@ theme:
   navigation_depth: 2
   prev_next_buttons_location: none
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
   - toc: {permalink: true}
 
