@@ -76,7 +76,8 @@ class Session:
         self._model_numbers = folder.numbers_for(class_names(model)) if model else np.zeros(0, np.uint8)
         if not folder.classes:
             folder.name_classes(_FIRST_CLASSES)
-        self.live = LiveSegmenter(folder, MSSLSegmenter(network_steps=network_steps))
+        names = [entry.name for entry in folder.entries]
+        self.live = LiveSegmenter(folder, MSSLSegmenter(network_steps=network_steps), names=names)
         self._saving, self._quick, self._full, self._training = (ThreadPoolExecutor(1) for _ in range(4))
         self._request: _Request | None = None
         self._image: OpenImage | None = None
@@ -168,6 +169,7 @@ class Session:
     def _open(self, index: int, point: tuple[int, ...] | None) -> None:
         if not self._image or self._image.index != index:
             self._saved()
+            self.live.check(index)
             self._image = OpenImage.of(index, self.folder[index], self.folder.read_strokes(index))
         self.notify(Opened(self._image, point))
 

@@ -2,10 +2,13 @@ from queue import Queue
 
 import numpy as np
 import pytest
+import tifffile
 
 from msmodels import MSSLSegmenter
 from msmodels.painting.events import Failed, NoPrediction, Opened, Prediction
+from msmodels.painting.folder import PaintFolder
 from msmodels.painting.session import Display, Session
+from msmodels.reading.settings import ImageReading
 from tests.toy_strokes import disc, dots
 
 ALL = np.s_[0:64, 0:64]
@@ -80,6 +83,14 @@ def test_a_damaged_image_is_named_and_stops_no_other(open_window, images):
     window.session.look(window.image, ALL, Display())
     window.paint(dots(disc(0)[1]))
     window.next(Prediction)
+
+
+def test_a_volume_among_flat_images_is_refused_by_name(images, tmp_path):
+    tifffile.imwrite(images / "stack.tif", np.stack([disc(0)[0]] * 5), imagej=True, metadata={"axes": "ZYX"})
+    session, events = Session(PaintFolder(images, tmp_path / "out", ImageReading())), Queue()
+    session.start(events.put)
+    assert "volumes: stack.tif" in events.get(timeout=60).problem
+    session.close()
 
 
 def test_a_starting_model_predicts_before_any_stroke_in_the_folders_numbers(open_window, folder):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
-from msmodels.errors import InputError
+from msmodels.errors import InputError, naming
 from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.lazy import is_lazy
 from msmodels.imaging.normalization import Normalization, thinned
@@ -51,9 +51,9 @@ class KeptFeatures:
     """
 
     def __init__(
-        self, images: Sequence[Source], features: tuple[PixelFeatures, ...], spacing: Any, volumes: bool
+        self, images: Sequence[Source], names: Sequence[str], features: tuple[PixelFeatures, ...], spacing: Any, volumes: bool
     ) -> None:
-        self._images, self._features, self._volumes = images, features, volumes
+        self._images, self._names, self._features, self._volumes = images, names, features, volumes
         self._spacings: Sequence[Spacing] = spacing_of_each(spacing, len(images))
         self.picture = lru_cache(_OPEN_IMAGES)(self._picture)
         self.image = lru_cache(_OPEN_IMAGES)(self._image)
@@ -88,7 +88,9 @@ class KeptFeatures:
         return with_spacing(as_picture(image, volume=self._volumes), self._spacings[index])
 
     def _image(self, index: int) -> TiledImage:
-        picture = self._spec.conform(self.picture(index))
+        picture = self.picture(index)
+        with naming(self._names[index]):
+            picture = self._spec.conform(picture)
         depth_spacing = self._geometry.depth_spacing_of(picture.spacing)
         return TiledImage(picture.pixels, self._normalization, self._features, depth_spacing)
 
@@ -112,7 +114,7 @@ class KeptFeatures:
         for index in np.unique(np.linspace(0, len(self) - 1, _SURVEYED_IMAGES, dtype=int)).tolist():
             with suppress(InputError):
                 picture = _in_memory(self.picture(index))
-                summaries[f"image {index}"] = ImageSummary.of(picture)
+                summaries[self._names[index]] = ImageSummary.of(picture)
                 spacings.append(picture.spacing)
                 samples.append(thinned(picture.pixels).copy())
         if not summaries:

@@ -33,12 +33,11 @@ _STEPS_BETWEEN_CHECKS = 8
 
 @dataclass
 class _Models:
-    """What has been learned from one state of the ``strokes``. ``stale`` stops the fit of the full model."""
+    """What has been learned from one state of the ``strokes``."""
 
     strokes: Strokes
     quick: QuickModel | None = None
     full: MSSLSegmenter | None = None
-    stale: threading.Event = field(default_factory=threading.Event)
 
 
 class LiveSegmenter:
@@ -56,6 +55,8 @@ class LiveSegmenter:
         An unfitted one with the settings to use, if not the defaults.
     spacing : tuple or list of tuples, optional
         The size of a pixel along each axis, for all the images or for each.
+    names : list of str, optional
+        What errors call the images. By default they give an image's position.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class LiveSegmenter:
         images: Sequence[Source],
         segmenter: MSSLSegmenter | None = None,
         spacing: Spacing | Sequence[Spacing] = None,
+        names: Sequence[str] | None = None,
     ) -> None:
         if not len(images):
             raise InputError("There are no images.")
@@ -71,7 +73,8 @@ class LiveSegmenter:
         self.images, self.spacing = images, spacing
         self.segmenter = MSSLSegmenter() if segmenter is None else segmenter
         self._config = SegmenterConfig.of(self.segmenter.get_params(deep=False))
-        self._volumes = False
+        self.names = [f"Image {index}" for index in range(len(images))] if names is None else names
+        self._volumes, self._stale = False, threading.Event()
 
     @property
     def classes_(self) -> np.ndarray:
@@ -126,19 +129,30 @@ class LiveSegmenter:
             With the new strokes.
         """
         labels = np.asarray(labels)
-        labels = labels[..., 0] if labels.ndim == 3 and labels.shape[-1] == 1 else labels
+        labels = labels[..., 0] if view is None and labels.shape[2:] == (1,) else labels
         self._volumes = labels.ndim == 3
         check_whole_numbers(labels, index)
         index, models = self._position(index), self._models
-        with naming(f"Image {index}"):
-            box = box_of(view, grid := self._kept.grid(index))
+        grid = self._kept.grid(index)
+        with naming(self.names[index]):
+            box = box_of(view, grid)
             if labels.shape != (shape := extent(box)[-len(grid) :]):
                 raise InputError(f"Its labels have the shape {labels.shape}, not {shape}.")
             strokes = models.strokes.with_labels(index, box, labels.reshape(extent(box)))
         if strokes is not models.strokes:
             self._models = _Models(strokes)
-            models.stale.set()
+            self.cancel()
         return self
+
+    def check(self, index: int) -> None:
+        """Raise an `InputError` if an image cannot be read, or no one model can take it with the others.
+
+        Parameters
+        ----------
+        index : int
+            The image's position in ``images``.
+        """
+        self._kept.grid(self._position(index))
 
     def prepare(self, index: int, view: View | None = None) -> None:
         """Compute the features of a view now, so that the first stroke need not wait for them.
@@ -151,9 +165,8 @@ class LiveSegmenter:
             A part of the image, with a slice for each axis. By default, all of it.
         """
         index = self._position(index)
-        for _ in self._kept.each_described(
-            index, box_of(view, self._kept.grid(index)), self.segmenter.n_jobs
-        ):
+        box = box_of(view, self._kept.grid(index))
+        for _ in self._kept.each_described(index, box, self.segmenter.n_jobs):
             pass
 
     def segment(self, index: int, view: View | None = None, *, quick: bool = False) -> Segmentation:
@@ -211,17 +224,17 @@ class LiveSegmenter:
         concurrent.futures.CancelledError
             If another thread paints or calls `cancel` meanwhile.
         """
-        models, n_jobs = self._models, self.segmenter.n_jobs
+        stale, models, n_jobs = self._stale, self._models, self.segmenter.n_jobs
         if models.full is None:
             check_two_classes(len(models.strokes.classes))
-            runner = _CancellableRunner(n_jobs, models.stale)
+            runner = _CancellableRunner(n_jobs, stale)
             with showing_progress("Fitting"):
                 models.full = train(clone(self.segmenter), models.strokes.image_set(n_jobs), runner).load()
         return models.full
 
     def cancel(self) -> None:
         """Stop a `refine` that another thread is running."""
-        stale, self._models.stale = self._models.stale, threading.Event()
+        stale, self._stale = self._stale, threading.Event()
         stale.set()
 
     def where_next(self) -> Place | None:
@@ -249,7 +262,7 @@ class LiveSegmenter:
     @cached_property
     def _kept(self) -> KeptFeatures:
         """It is made late, because only the first labels say whether arrays of three axes are volumes."""
-        return KeptFeatures(self.images, self._config.features, self.spacing, self._volumes)
+        return KeptFeatures(self.images, self.names, self._config.features, self.spacing, self._volumes)
 
     @cached_property
     def _models(self) -> _Models:

@@ -131,6 +131,7 @@ def test_a_volume_is_predicted_a_plane_at_a_time():
     live = LiveSegmenter([volume], spacing=(8, 1, 1)).fit([strokes])
     assert np.mean(live.predict(0, np.s_[4:5, :, :]) == truth[4:5]) > 0.95
     assert strokes[live.where_next().point] == -1
+    assert live.paint(0, np.full((1, 9, 1), 2), np.s_[:1, :9, :1]).classes_.tolist() == [0, 1, 2]
 
 
 def test_the_middle_of_a_large_view_keeps_its_centre():
