@@ -51,7 +51,12 @@ class KeptFeatures:
     """
 
     def __init__(
-        self, images: Sequence[Source], names: Sequence[str], features: tuple[PixelFeatures, ...], spacing: Any, volumes: bool
+        self,
+        images: Sequence[Source],
+        names: Sequence[str],
+        features: tuple[PixelFeatures, ...],
+        spacing: Any,
+        volumes: bool,
     ) -> None:
         self._images, self._names, self._features, self._volumes = images, names, features, volumes
         self._spacings: Sequence[Spacing] = spacing_of_each(spacing, len(images))
