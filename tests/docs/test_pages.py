@@ -21,7 +21,9 @@ COMMAND_LINES = [
     pytest.param(line, id=f"{page.stem}-{number}")
     for page in PAGES
     for block in re.findall(r"```(?:sh|shell|bash|console)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    for number, line in enumerate(re.findall(r"^(?:uv run )?msmodels (.*)", block.replace("\\\n", " "), re.M))
+    for number, line in enumerate(
+        re.findall(r"^(?:uv run |\$ )?msmodels (.*)", block.replace("\\\n", " "), re.M)
+    )
 ]
 
 
@@ -33,6 +35,11 @@ def anchors(page):
 def test_the_settings_page_is_current():
     script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
     assert script["PAGE"].read_text("utf-8") == script["page"](), "Run python docs/write_settings.py."
+
+
+def test_the_readmes_comparison_is_current():
+    script = runpy.run_path(str(ROOT / "docs/write_comparison.py"))
+    assert script["README"].read_text("utf-8") == script["readme"](), "Run python docs/write_comparison.py."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
