@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import cv2
 import numpy as np
@@ -108,7 +109,7 @@ def speed(data: Path) -> Rows:
             found = _forest(features, strokes, scored), live.fit([strokes]).predict(0).flat[scored]
             overlaps.append([pooled_overlap(name, truth, [own]) for own in found])
         theirs = timed(partial(_forest, features, strokes, slice(None))).seconds
-        ours = float(np.median(list(islice(_answers(live, user), _RUNS))))
+        ours = median(islice(_answers(live, user), _RUNS))
         row = {"Data": name, "Forest": duration(theirs), "Ours": duration(ours), "Ratio": ratio(theirs, ours)}
         yield row | dict(zip(("Forest's IoU", "Our IoU"), np.mean(overlaps, axis=0).tolist(), strict=True))
 
@@ -132,7 +133,7 @@ def sizes(data: Path) -> Rows:
             strokes = user.until(count, User.paint_next_class)[0][(None,) * len(plane)]
             seconds.append(timed(partial(_answer, live, strokes, view)).seconds)
         size = " × ".join(f"{side:,}" for side in image.shape[:-1])
-        yield {"Image": size, "First answer": duration(seconds[0]), "Later": duration(np.median(seconds[1:]))}
+        yield {"Image": size, "First answer": duration(seconds[0]), "Later": duration(median(seconds[1:]))}
 
 
 def _answer(live: LiveSegmenter, strokes: np.ndarray, view: tuple[slice, ...]) -> np.ndarray:

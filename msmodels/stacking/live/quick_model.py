@@ -12,12 +12,11 @@ from msmodels.stacking.learners import BoostedTrees
 from msmodels.stacking.live.kept_features import KeptFeatures
 from msmodels.stacking.live.strokes import PaintedTile, Strokes, TileKey
 from msmodels.stacking.storage import allocate
-from msmodels.stacking.training.masks import class_numbers
 from msmodels.stacking.training.sampling import Samples, draw_pixels
 from msmodels.threads import thread_map
 
-_TREES = 64
-_LEARNING_RATE = 0.15
+_TREES = 40
+_LEARNING_RATE = 0.2
 _SAMPLES_A_TILE = 8_000
 _SAMPLES = 24_000
 
@@ -80,10 +79,11 @@ class QuickTraining:
 
     def _sample(self, key: TileKey, tile: PaintedTile) -> tuple[Samples, np.ndarray]:
         """A full mask weighs only as much as its samples, or later strokes would count for nothing."""
-        numbers, rng = class_numbers(tile.labels, tile.classes), np.random.default_rng([self._seed, *key])
-        positions, labels, weights = draw_pixels(
+        painted, rng = np.flatnonzero(tile.labels >= 0), np.random.default_rng([self._seed, *key])
+        numbers = tile.classes.searchsorted(tile.labels.take(painted))
+        drawn, labels, weights = draw_pixels(
             numbers, len(tile.classes), _SAMPLES_A_TILE, BoostedTrees.balance, rng
         )
         images, folds = np.full(len(labels), key[0]), np.zeros(len(labels), np.int32)
-        samples = Samples(images, positions, tile.classes[labels], weights / weights.mean(), folds)
-        return samples, self.table(key, np.unravel_index(positions, numbers.shape))
+        samples = Samples(images, painted[drawn], tile.classes[labels], weights / weights.mean(), folds)
+        return samples, self.table(key, np.unravel_index(samples.positions, tile.labels.shape))
