@@ -36,6 +36,7 @@ from msmodels.painting.events import (
 )
 from msmodels.painting.folder import COLOURS
 from msmodels.painting.session import Display, Session
+from msmodels.scale_space.boxes import intersection
 from msmodels.stacking.live.views import View
 
 _WIDTH = 290
@@ -130,7 +131,7 @@ class Panel(QWidget):
                 self._show_prediction(event, _MODELS[event.model])
             case NoPrediction(reason):
                 self._show_prediction(None, reason)
-            case Fitting() if self.status.text() == _MODELS["quick"]:
+            case Fitting() if self.status.text().startswith(_MODELS["quick"]):
                 self.status.setText("Quick prediction. The full model is being fitted, and you can go on.")
             case Trained(report, problem):
                 self.train.setEnabled(True)
@@ -139,6 +140,7 @@ class Panel(QWidget):
                 if report:
                     webbrowser.open(report.as_uri())
             case Failed(problem):
+                self.status.clear()
                 self._show_problem(problem)
 
     def _show_image(self, image: OpenImage, point: tuple[int, ...] | None) -> None:
@@ -161,6 +163,8 @@ class Panel(QWidget):
             self.canvas.show(found)
             if self.canvas.marker.visible:
                 status = _AT_THE_RING
+            elif found and intersection(found.view, view := self.canvas.view()) != view:
+                status += " Only a part of the view is predicted."
         self.status.setText(status)
         self.accept.setEnabled(found is not None)
         self.where_next.setEnabled(found is not None)
@@ -255,6 +259,7 @@ class Panel(QWidget):
 
     def _suggest(self) -> None:
         self._show_problem("")
+        self.status.setText("Looking for the best place…")
         self.session.where_next()
 
     def _accept(self) -> None:

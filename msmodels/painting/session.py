@@ -1,6 +1,7 @@
 """All the work behind the window. Every call returns at once, and results come back as events."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -24,10 +25,10 @@ from msmodels.painting.folder import PaintFolder, as_labels
 from msmodels.painting.importing import class_names
 from msmodels.painting.training import run_training
 from msmodels.reading.masks.label_names import BACKGROUND
-from msmodels.scale_space.boxes import intersection, whole
+from msmodels.scale_space.boxes import extent, intersection, whole
 from msmodels.stacking.geometry import Geometry
 from msmodels.stacking.live.segmenter import LiveSegmenter
-from msmodels.stacking.live.views import View, middle_of, segment_view
+from msmodels.stacking.live.views import MOST_PIXELS_WHOLE, View, middle_of, segment_view
 from msmodels.stacking.objects.splitting import objects_of
 from msmodels.stacking.segmentation import Segmentation
 from msmodels.stacking.segmenter import MSSLSegmenter
@@ -192,7 +193,8 @@ class Session:
         if not request.display.starting_model:
             if len(self.live.classes_) < 2:
                 self.notify(NoPrediction("Paint a stroke of each class to see a prediction."))
-                self.live.prepare(index, request.view)
+                if math.prod(extent(request.view)) <= MOST_PIXELS_WHOLE:  # Or the user has yet to zoom in.
+                    self.live.prepare(index, request.view)
                 return
             for view in [request.view, request.covered][: 1 + (request.view != request.covered)]:
                 if not request.stale.is_set():

@@ -18,7 +18,7 @@ from msmodels.stacking.live.strokes import Strokes, TileKey
 from msmodels.stacking.segmentation import uncertainty_of
 
 _POINTS_A_TILE = 4096
-_NEW_PIXELS = 2**23  # Described for one suggestion, at most.
+_NEW_PIXELS = 2**22  # Described for one suggestion, at most.
 _POOLED_TILES = 256
 _DRAWN, _TRIED, _LABELLED = 1500, 400, 1000
 
