@@ -1,7 +1,7 @@
 """From features to probabilities: the fitted classifier, its calibration and the search over shifts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -96,7 +96,7 @@ class Decision:
         exceeds the training median, and that are novel or have no clear label.
         """
         native = (prototypes, self.head, 1.0)
-        coarse = [(replace(prototypes, combination=v.combination), v.head, v.allowance) for v in self.views]
+        coarse = [(prototypes.recombined(v.combination), v.head, v.allowance) for v in self.views]
         by_shift = [native, *coarse]
 
         def measure(part: Features, shift: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """The representation set: a bounded number of prototypes, to which every image is compared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -39,6 +39,18 @@ class RepresentationSet:
     @cached_property
     def n_originals(self) -> int:
         return len(np.unique(self.rows))
+
+    def recombined(self, combination: Combination) -> "RepresentationSet":
+        """The same prototypes under another combination. It is kept, with the vectors that it has joined."""
+        for known in self._recombined:
+            if known.combination is combination:
+                return known
+        self._recombined.append(new := replace(self, combination=combination))
+        return new
+
+    @cached_property
+    def _recombined(self) -> list["RepresentationSet"]:
+        return []
 
     @serial_blas()
     def dissimilarities(self, queries: Features, shift: int = 0, n_jobs: int | None = None) -> np.ndarray:
