@@ -11,8 +11,8 @@ import platformdirs
 from msmodels.atomic import PARTIAL_PREFIX
 
 # MSMODELS_HOME may be a folder in which the user has "images" or "results" too.
-_FOLDERS = ("backbones", "images", "msmodels-leases", "msmodels-runs", "results", "store")
-_OUR_ENTRY = re.compile(rf"[0-9a-f]{{2}}|[0-9a-f-]{{32,}}|{re.escape(PARTIAL_PREFIX)}.*")
+_FOLDERS = ("backbones", "digests", "images", "msmodels-leases", "msmodels-runs", "results", "store")
+_OUR_ENTRY = re.compile(rf"[0-9a-f]{{2}}|[0-9a-f-]{{32,}}|[0-9a-f]{{12}}\.json|{re.escape(PARTIAL_PREFIX)}.*")
 _OUR_TOP_LEVEL = {*_FOLDERS, "deleting", "deleting.lock"}
 
 
