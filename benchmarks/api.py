@@ -110,14 +110,14 @@ def latency(data: Path) -> Rows:
 def load(data: Path) -> Rows:
     """10,000 requests from 16 clients
 
-    Each client posts a eurosat tile as soon as its last is answered, on the same two cores. Halfway through
+    Each client posts a steel image as soon as its last is answered, on the same two cores. Halfway through
     each round, the model's file is replaced by another classifier's. Memory is all that the server holds.
     """
-    files = sorted(data.glob("eurosat/test/*/*"))
+    files = sorted(data.glob("steel/test/*/*"))
     with TemporaryDirectory() as scratch:
         models = [Path(scratch, f"{seed}.msm") for seed in range(2)]
         for seed, path in enumerate(models):
-            _classifier(data / "eurosat/train", random_state=seed).save(path)
+            _classifier(data / "steel/train", random_state=seed).save(path)
         with serving(served := Path(shutil.copy(models[0], Path(scratch, "model.msm")))) as api:
 
             def client(numbers: range) -> list[tuple[str, float]]:
@@ -142,7 +142,7 @@ def load(data: Path) -> Rows:
                     "Requests": f"{numbers.stop:,}",
                     "Errors": len(statuses) - Counter(statuses)["ok"],
                     "A second": round(len(numbers) / (time.perf_counter() - start)),
-                    "Median": duration(np.median(seconds)),
-                    "99th percentile": duration(np.quantile(seconds, 0.99)),
+                    "Median": duration(float(np.median(seconds))),
+                    "99th percentile": duration(float(np.quantile(seconds, 0.99))),
                     "Memory": f"{api.process.memory_info().rss / 1e6:,.0f} MB",
                 }

@@ -87,7 +87,8 @@ class RetrainSettings(FlowSettings):
         self.registry.repair()
         settled = self.settled()
         if not settled.is_usable:
-            return f"There is nothing to train on yet.{settled.notice}"
+            advice = f" A file counts once it has been left alone for {self.settle:g} s, which --settle sets."
+            return f"There is nothing to train on yet.{settled.notice}{advice * bool(settled.notice)}"
         if self.registry.has_seen(settled.stamp):
             return f"The data have not changed since the last retraining.{settled.notice}"
         return None

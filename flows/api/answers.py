@@ -13,6 +13,7 @@ from typing import Any
 from msmodels.errors import InputError, naming, some
 from msmodels.flows.api.uploads import Upload
 from msmodels.imaging.limits import limiting_pixels
+from msmodels.reading.formats import image_format, why_unreadable
 from msmodels.reading.listing import Entry
 from msmodels.reading.parts import with_parts
 from msmodels.reading.region import with_regions
@@ -66,6 +67,10 @@ class Answerer:
 
     def _entry(self, upload: Upload, model: ImageModel) -> Entry:
         file = Entry(upload.path, upload.path.name)
+        if not upload.path.suffix and image_format(upload.path) is None:
+            raise InputError(
+                f"{file.name}: {why_unreadable(upload.path)} For a NIfTI file, give its name with ?name=."
+            )
         entries = with_parts([file], self.reading, model.input_spec(self.options).pages)
         parts = {entry.suffix[1:]: entry for entry in entries}
         if len(entries) == 1 and not upload.part:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gzip
 import io
 import json
 import shutil
@@ -144,6 +145,7 @@ def test_one_of_several_images_must_be_chosen(folder):
         ("", {"content": None, "files": {"file": b"image"}}, 415, "--data-binary"),
         ("--max-megabytes 0.0001", {}, 413, "--max-megabytes"),
         ("--max-megabytes 0.0001", {"content": iter([bytes(60)] * 2)}, 413, "--max-megabytes"),
+        ("", {"content": gzip.compress(b"a volume")}, 422, "?name="),
         ("--max-pixels 1000", {}, 422, "1,024 pixels, and the limit is 1,000"),
     ],
 )
