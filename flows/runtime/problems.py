@@ -2,6 +2,7 @@
 
 import logging
 
+from prefect import get_run_logger
 from prefect.context import FlowRunContext
 from prefect.states import Failed, State
 from pydantic import BaseModel
@@ -22,16 +23,17 @@ def failed_on(error: InputError, model: type[BaseModel], settings: object) -> St
     # Prefect sends the error to its server, as UTF-8.
     problems = list(map(printable, error.problems))
     context = FlowRunContext.get()
-    if context and context.flow_run and context.flow_run.deployment_id:
+    if has_form := bool(context and context.flow_run and context.flow_run.deployment_id):
         problems = [with_field_names(problem, model) for problem in problems]
         if isinstance(settings, model):
             problems = [with_field_of_path(problem, settings) for problem in problems]
     error.problems = error.args = tuple(problems)
     publish_sentences("problems", problems, "Why the run stopped")
     more = len(problems) - _PROBLEMS_IN_STATE
-    return Failed(
-        message=" ".join(problems[:_PROBLEMS_IN_STATE]) + f" And {more:,} more." * (more > 0), data=error
-    )
+    message = " ".join(problems[:_PROBLEMS_IN_STATE]) + f" And {more:,} more." * (more > 0)
+    if has_form:
+        get_run_logger().error("%s", message)
+    return Failed(message=message, data=error)
 
 
 def hide_tracebacks_of_bad_input() -> None:

@@ -163,6 +163,17 @@ def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, registry, t
     assert scores["current"] > 0.9 > scores["new"]
 
 
+def test_a_holdout_that_nobody_has_painted_still_gives_a_report(command, registry, tmp_path):
+    images, masks = write_discs(tmp_path / "data", range(8))
+    retrain = ("retrain", "segmenter", images, masks, "--out", registry.folder, "--settle", 0, "--stages", 1)
+    command(*retrain, "--trees", 4)
+    assert (held := trained_and_held(registry, 1)[1])
+    for name in held:
+        Image.fromarray(np.full((32, 32), 9, np.uint8)).save(masks / name)
+    assert "Version 2 is set aside" in command(*retrain, "--trees", 5, "--ignore", 9)
+    assert "No pixel of these images is labelled" in (registry.folder / "latest.html").read_text("utf-8")
+
+
 def test_a_model_stays_if_it_refuses_the_holdout(command, registry, tmp_path):
     data = write_stripes(tmp_path / "data", range(12))
     retrain = ("retrain", "classifier", data, "--out", registry.folder, "--settle", 0, "--min-holdout", 1)

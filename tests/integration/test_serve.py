@@ -118,9 +118,15 @@ def test_a_form_starts_a_run_whose_artifacts_show_and_ctrl_c_ends_everything(mac
     page.get_by_role("button", name="Select Rule").click()
     page.get_by_role("option", name="e", exact=True).click()
     page.screenshot(path=machine.folder / "form.png", full_page=True)
-    with page.expect_response("**/create_flow_run") as submission:
-        page.get_by_role("button", name="Submit").click()
-    assert submission.value.ok, submission.value.text()
+
+    def submit():
+        """Prefect answers 503 while its database is busy, and its UI leaves trying again to the user."""
+        with page.expect_response("**/create_flow_run") as submission:
+            page.get_by_role("button", name="Submit").press("Enter")
+        return submission.value.status != 503 and submission.value
+
+    response = machine.wait_until(submit)
+    assert response.ok, response.text()
     page.goto("about:blank")
     (run,) = own.finished(deployment)
     assert '"rule": "e"' in (machine.folder / "typed/manifest.json").read_text()

@@ -202,6 +202,8 @@ def _weakness_and_advice(
 ) -> tuple[str, str]:
     advice = f"It is least sure of {spots[0].caption}, so label more places like that."
     mistakes = (confusion - np.diag(confusion.diagonal())) / confusion.sum(axis=1, keepdims=True).clip(1)
+    if not confusion.any():
+        return "No pixel of these images is labelled, so that is not known.", advice
     if not mistakes.any():
         return "It has every labelled pixel right.", advice
     label, predicted = (names[number] for number in np.unravel_index(mistakes.argmax(), mistakes.shape))
