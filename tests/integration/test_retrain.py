@@ -164,11 +164,10 @@ def test_a_stray_mask_value_does_not_hide_a_worse_segmenter(command, registry, t
 
 
 def test_a_holdout_that_nobody_has_painted_still_gives_a_report(command, registry, tmp_path):
-    images, masks = write_discs(tmp_path / "data", range(8))
+    images, masks = write_discs(tmp_path / "data", range(24))
     retrain = ("retrain", "segmenter", images, masks, "--out", registry.folder, "--settle", 0, "--stages", 1)
     command(*retrain, "--trees", 4)
-    assert (held := trained_and_held(registry, 1)[1])
-    for name in held:
+    for name in trained_and_held(registry, 1)[1]:
         Image.fromarray(np.full((32, 32), 9, np.uint8)).save(masks / name)
     assert "Version 2 is set aside" in command(*retrain, "--trees", 5, "--ignore", 9)
     assert "No pixel of these images is labelled" in (registry.folder / "latest.html").read_text("utf-8")

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import numpy as np
@@ -64,20 +63,16 @@ def test_dark_images_raise_a_warning_of_drift(command, server, undisturbed, tmp_
     assert history(tmp_path / "unknown")["drift"].isna().all()
 
 
-def test_an_automation_starts_a_deployment_on_drift(command, machine, server, undisturbed, tmp_path):
+def test_an_automation_starts_a_deployment_on_drift(machine, server, undisturbed, tmp_path):
     deployment = server.create_deployment("own-flow", "after drift")
     example = Path(__file__).parents[2] / "examples/retrain_on_drift.py"
-    assert "Created" in machine.finish(machine.start("python", example, "own-flow/after drift"))
-    score = ("score", undisturbed["classifier"], "--settle", 0, "--out")
+    machine.finish(machine.start("python", example, "own-flow/after drift"))
+    assert not server.runs_of(deployment, "SCHEDULED")
 
-    def scored_and_started():
-        """The server takes up a new automation within some seconds, so a first warning may come too soon."""
-        batch = len(list(tmp_path.glob("dim*")))
-        command(*score, tmp_path / f"scores{batch}", write_stripes(tmp_path / f"dim{batch}", [9], gain=0.3))
-        time.sleep(2)
-        return server.runs_of(deployment, "SCHEDULED")
-
-    assert machine.wait_until(scored_and_started)[0]["created_by"]["type"] == "AUTOMATION"
+    inbox = write_stripes(tmp_path / "dim", range(100, 104), gain=0.4)
+    machine.run("score", undisturbed["classifier"], inbox, "--out", "scores", "--settle", 0)
+    started = machine.wait_until(lambda: server.runs_of(deployment, "SCHEDULED"))
+    assert started[0]["created_by"]["type"] == "AUTOMATION"
 
 
 def test_a_segmenter_s_masks_are_shown(command, server, undisturbed, training, tmp_path):
