@@ -15,7 +15,7 @@ from skimage import io
 from benchmarks.harness import Rows, Timing, ratio, table, timed
 from msmodels.data_contracts.images import LABELLED_IMAGES
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.listing import Entry, list_images
+from msmodels.reading.finding.listing import Entry, list_images
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.reports.page import Gallery, Page, Section, Table, Thumbnail
 from msmodels.threads import thread_count

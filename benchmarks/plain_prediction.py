@@ -8,7 +8,7 @@ from PIL import Image
 
 import msmodels
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.listing import list_images
+from msmodels.reading.finding.listing import list_images
 from msmodels.reading.settings import ImageReading
 
 

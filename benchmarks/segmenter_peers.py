@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 from benchmarks.segmentation_data import TRAINING_PIXELS
 from msmodels.imaging.normalization import Normalization
 from msmodels.stacking.filter_bank import FilterBank
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import thread_imap
 
 Features = Callable[[np.ndarray], np.ndarray]

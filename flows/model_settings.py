@@ -9,8 +9,8 @@ from msmodels.dissimilarity.parameters import Tiling
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings, FlowSettings, Settle
 from msmodels.model_file.archive import model_file
+from msmodels.reading.finding.listing import Listing, find_images, list_inputs
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Listing, find_images, list_inputs
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.settings import BackboneName, Options

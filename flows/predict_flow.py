@@ -3,7 +3,7 @@
 from msmodels.flows.cli.predict import request_from
 from msmodels.flows.model_settings import PredictSettings
 from msmodels.flows.runtime.pipeline import pipeline
-from msmodels.reading.listing import list_inputs
+from msmodels.reading.finding.listing import list_inputs
 from msmodels.tasks.prediction.predict import finish, images_in
 from msmodels.tasks.prediction.task import loaded_model, predict_all, stored_model
 

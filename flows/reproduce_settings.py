@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat
 from msmodels.dissimilarity.parameters import LearnerName
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, FlowSettings
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 from msmodels.reproduction.protocols import PROTOCOLS
 from msmodels.reproduction.segmentation_protocols import SEGMENTATION_PROTOCOLS
 from msmodels.settings import Options

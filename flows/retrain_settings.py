@@ -12,8 +12,8 @@ from pydantic import Field
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.flows.settings import FlowSettings, Settle
+from msmodels.reading.finding.listing import Listing
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Listing
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.settings import Options

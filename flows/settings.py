@@ -20,7 +20,7 @@ from msmodels.errors import InputError
 from msmodels.flows.runtime.field_names import with_field_names
 from msmodels.flows.runtime.forms import arrange, without_blanks
 from msmodels.home import home
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 from msmodels.settings import Options
 from msmodels.tasks.outputs.output_folder import RUN_FILES, OutputFolder
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from msmodels.errors import InputError, naming
-from msmodels.imaging.input_spec import as_picture
+from msmodels.imaging.conforming.input_spec import as_picture
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.palette import CLASS_COLOURS
 from msmodels.stacking.overlays import outlined, preview_index, visible

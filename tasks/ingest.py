@@ -8,15 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 from msmodels.data_contracts.images import LABELLED_IMAGES, MASKED_IMAGES
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.image_set import manifest
-from msmodels.imaging.input_spec import InputSpec
 from msmodels.model_file.records import record
 from msmodels.reading.datasets import read_dataset
+from msmodels.reading.finding.listing import Entry, Listing
+from msmodels.reading.finding.parts import is_plain_picture
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.pairing import list_masked
-from msmodels.reading.parts import is_plain_picture
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.tasks.operations.arrivals import content_digests
 from msmodels.tasks.reports.dataset import file_paths, notes, overview

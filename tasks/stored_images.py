@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import naming
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec
 from msmodels.imaging.copies.thumbnails import View, Views
 from msmodels.imaging.image_set import ImageSet
-from msmodels.imaging.input_spec import ImageSummary, InputSpec
 from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import record
 from msmodels.tasks.runtime.stacked_arrays import array_at, holder, in_any_order, put_arrays

@@ -13,9 +13,9 @@ from typing import Any
 from msmodels.errors import InputError, naming, some
 from msmodels.flows.api.uploads import Upload
 from msmodels.imaging.limits import limiting_pixels
-from msmodels.reading.formats import image_format, why_unreadable
-from msmodels.reading.listing import Entry
-from msmodels.reading.parts import with_parts
+from msmodels.reading.finding.formats import image_format, why_unreadable
+from msmodels.reading.finding.listing import Entry
+from msmodels.reading.finding.parts import with_parts
 from msmodels.reading.region import with_regions
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.prediction.inputs import named_inputs

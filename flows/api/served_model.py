@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.output_marker import file_digest
 from msmodels.tasks.operations.model_registry import MODEL_NAME_LENGTH, ModelRegistry

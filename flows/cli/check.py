@@ -10,7 +10,7 @@ from msmodels.flows.model_settings import CheckSettings
 from msmodels.imaging.classes import check_classes
 from msmodels.imaging.image_set import manifest
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.listing import Entry, ListingError
+from msmodels.reading.finding.listing import Entry, ListingError
 from msmodels.tasks.reports.dataset import file_paths, notes, overview
 
 _PAIRS_SHOWN = 5

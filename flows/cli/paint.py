@@ -10,7 +10,7 @@ from pydantic import Field
 import msmodels
 from msmodels.errors import InputError
 from msmodels.flows.settings import AbsolutePath, CommandSettings
-from msmodels.reading.listing import list_images
+from msmodels.reading.finding.listing import list_images
 from msmodels.reading.settings import ImageReading, MaskReading
 
 if TYPE_CHECKING:

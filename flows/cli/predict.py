@@ -2,7 +2,7 @@
 
 from msmodels.flows.model_settings import PredictionChoices, PredictionSettings, PredictSettings
 from msmodels.progress import following_progress
-from msmodels.reading.listing import list_inputs
+from msmodels.reading.finding.listing import list_inputs
 from msmodels.tasks.prediction.attempts import Attempts
 from msmodels.tasks.prediction.kinds import load_image_model
 from msmodels.tasks.prediction.model import PredictOptions

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from msmodels.flows.cli.arguments import all_fields, flag
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 
 # What stands between backticks is a command, and keeps its flags.
 _FLAG = re.compile(

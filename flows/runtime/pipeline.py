@@ -20,7 +20,7 @@ from msmodels.errors import InputError
 from msmodels.flows.cli.arguments import build_settings
 from msmodels.flows.runtime.problems import failed_on, hide_tracebacks_of_bad_input
 from msmodels.flows.settings import FlowSettings
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 from msmodels.tasks import FLOW_VERSION
 from msmodels.tasks.outputs.run_folder import contracts_table
 from msmodels.tasks.reports.artifacts import progress_artifact, publish_table

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from msmodels.errors import InputError
 from msmodels.flows.runtime.field_names import with_field_names, with_field_of_path
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 from msmodels.tasks.reports.artifacts import publish_sentences
 
 _PROBLEMS_IN_STATE = 5

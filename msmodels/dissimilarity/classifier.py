@@ -28,10 +28,10 @@ from msmodels.dissimilarity.space import class_numbers
 from msmodels.dissimilarity.training.pipeline import train
 from msmodels.dissimilarity.weighing import Weighing, chosen_learner
 from msmodels.errors import InputError, naming, some
-from msmodels.imaging.banded import conformed
+from msmodels.imaging.conforming.input_spec import InputSpec, as_picture
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.image_set import InMemoryImages
-from msmodels.imaging.input_spec import InputSpec, as_picture
+from msmodels.imaging.large.banded import conformed
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.samples import samples_of

@@ -10,7 +10,7 @@ from msmodels.dissimilarity.representation import RepresentationSet
 from msmodels.dissimilarity.rules import Combination
 from msmodels.dissimilarity.space import Head, Learner, Space
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.model_file.records import record
 from msmodels.threads import thread_map
 

@@ -15,11 +15,11 @@ from typing import Any, Self, overload
 import numpy as np
 import pandas as pd
 
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec, Labelled
 from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.copies.thumbnails import Views, all_thumbnails
 from msmodels.imaging.groups import linked_groups
-from msmodels.imaging.input_spec import ImageSummary, InputSpec, Labelled
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.samples import Sample

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from msmodels.batches import batched
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec
+from msmodels.imaging.conforming.own_scale import on_own_scale
 from msmodels.imaging.copies.thumbnails import Views, thumbnails
 from msmodels.imaging.groups import group_numbers, is_missing
-from msmodels.imaging.input_spec import ImageSummary, InputSpec
-from msmodels.imaging.own_scale import on_own_scale
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import digest
 from msmodels.imaging.tiling import equal_tiles

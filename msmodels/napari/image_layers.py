@@ -6,7 +6,7 @@ from typing import Any
 import napari
 import numpy as np
 
-from msmodels.imaging.lazy import LazyArray, is_lazy
+from msmodels.imaging.large.lazy import LazyArray, is_lazy
 from msmodels.painting.events import OpenImage
 
 _CHANNEL_COLOURS = ("green", "blue", "red", "cyan", "yellow", "magenta")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.normalization import thinned
 from msmodels.imaging.picture import Picture
 from msmodels.stacking.live.views import MOST_PIXELS_WHOLE, View

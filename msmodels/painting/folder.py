@@ -12,20 +12,20 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from msmodels.errors import InputError, some
-from msmodels.imaging.lazy import LazyArray
+from msmodels.imaging.large.lazy import LazyArray
 from msmodels.imaging.limits import MAX_MASK_CLASSES
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import mapped
-from msmodels.reading.formats import stem
+from msmodels.reading.finding.formats import stem
+from msmodels.reading.finding.listing import Entry, is_clutter, list_images
+from msmodels.reading.finding.name_matching import match_names
+from msmodels.reading.finding.parts import with_parts
 from msmodels.reading.images import open_entry
-from msmodels.reading.listing import Entry, is_clutter, list_images
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.files import read_mask
 from msmodels.reading.masks.painted import PAINTED_FILE, read_painted_classes, write_painted_classes
 from msmodels.reading.masks.values import colour_value
 from msmodels.reading.masks.writing import mask_suffix, write_mask
-from msmodels.reading.name_matching import match_names
-from msmodels.reading.parts import with_parts
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.overlays import class_colours
 

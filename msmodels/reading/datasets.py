@@ -11,18 +11,18 @@ import numpy as np
 
 from msmodels.batches import batched
 from msmodels.errors import InputError, collecting, naming, some
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.groups import linked_groups
-from msmodels.imaging.input_spec import InputSpec
-from msmodels.imaging.lazy import LazyArray, is_lazy
-from msmodels.imaging.missing import trimmed
+from msmodels.imaging.large.lazy import LazyArray, is_lazy
+from msmodels.imaging.large.windows import corner_window, labelled_windows, within_budget
+from msmodels.imaging.nodata.missing import trimmed
 from msmodels.imaging.pixels import mapped
 from msmodels.imaging.samples import Kept, Sample, check_agreement
-from msmodels.imaging.windows import corner_window, labelled_windows, within_budget
 from msmodels.reading.dataset_notes import dataset_notes
-from msmodels.reading.formats import naming_file, printable
+from msmodels.reading.finding.formats import naming_file, printable
+from msmodels.reading.finding.listing import Entry, Listing, file_size
 from msmodels.reading.images import TURNED, Picture, as_in_training, canonical, loaded, open_entry, read_entry
-from msmodels.reading.listing import Entry, Listing, file_size
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import RawMask, fitted_to, value_counts

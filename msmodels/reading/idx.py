@@ -12,7 +12,7 @@ import numpy as np
 
 from msmodels.errors import InputError
 from msmodels.imaging.limits import MAX_IDX_ROWS, check_size
-from msmodels.reading.formats import naming_file, raise_if_transient
+from msmodels.reading.finding.formats import naming_file, raise_if_transient
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _IMAGES = re.compile(r"images([-.])idx3")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msmodels.batches import grouped
 from msmodels.errors import InputError, collecting
-from msmodels.reading.channel_files import with_channel_groups
-from msmodels.reading.formats import READABLE, renamed, stem
-from msmodels.reading.label_file import LabelFile
-from msmodels.reading.listing import (
+from msmodels.reading.finding.channel_files import with_channel_groups
+from msmodels.reading.finding.formats import READABLE, renamed, stem
+from msmodels.reading.finding.label_file import LabelFile
+from msmodels.reading.finding.listing import (
     Contents,
     Entry,
     Listing,
@@ -22,11 +22,11 @@ from msmodels.reading.listing import (
     refusals,
     with_groups,
 )
+from msmodels.reading.finding.name_matching import has_mask_word, match_exactly, match_names, match_several
+from msmodels.reading.finding.parts import mask_parts, with_parts
 from msmodels.reading.masks.embedded import embedded_labels, has_channel_layers
 from msmodels.reading.masks.painted import PAINTED_FILE, painted_file
-from msmodels.reading.name_matching import has_mask_word, match_exactly, match_names, match_several
 from msmodels.reading.outlines.files import OUTLINE_FORMATS, outline_entries
-from msmodels.reading.parts import mask_parts, with_parts
 from msmodels.reading.settings import MaskReading
 
 _TIME_POINT = re.compile(r"_t(\d+)")

@@ -10,16 +10,16 @@ import numpy as np
 
 from msmodels.errors import InputError, naming, some
 from msmodels.imaging.picture import Picture
-from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.formats import printable
+from msmodels.reading.finding.listing import Entry
+from msmodels.reading.finding.name_matching import match_exactly
+from msmodels.reading.finding.parts import mask_parts
 from msmodels.reading.masks.cache import read_labels
 from msmodels.reading.masks.files import RawMask
-from msmodels.reading.name_matching import match_exactly
 from msmodels.reading.outlines.drawing import drawn_on
 from msmodels.reading.outlines.files import outline_entries
 from msmodels.reading.outlines.outline import BACKGROUND, UNLABELLED, Bitmap, Drawing, Outline
 from msmodels.reading.pairing import by_time_point, contents_of, pair, time_point
-from msmodels.reading.parts import mask_parts
 from msmodels.reading.settings import ImageReading
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import naming_file, printable
+from msmodels.reading.finding.formats import naming_file, printable
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET_ENDINGS = {".parquet", ".pq"}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import Entry
 from msmodels.reading.settings import LabelReading
 
 TEST_PREFIX = "test/"

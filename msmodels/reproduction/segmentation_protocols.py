@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import MaskReading
 from msmodels.reproduction.protocols import given_split

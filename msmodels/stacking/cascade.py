@@ -17,9 +17,9 @@ from msmodels.stacking.context.maps import Context, as_map
 from msmodels.stacking.features import PlaneSelection
 from msmodels.stacking.learners import Learner
 from msmodels.stacking.score_sources import Stage, score_planes
-from msmodels.stacking.storage import release
-from msmodels.stacking.tile_files import discard, fill_tiles, gathered, is_finished, tiled_array
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tile_files import discard, fill_tiles, gathered, is_finished, tiled_array
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**14

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import SIZE_TOLERANCE
+from msmodels.imaging.conforming.input_spec import SIZE_TOLERANCE
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Shape
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from msmodels.model_file.records import record
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.sampling import Samples
 
 _SAMPLED_PIXELS = 2**16

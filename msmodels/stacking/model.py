@@ -12,7 +12,7 @@ from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.lighting import Exposure, gain
 from msmodels.stacking.score_sources import ScoreSource
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 
 
 @record("segmenter.model")

@@ -17,7 +17,7 @@ from msmodels.boosting.trees import Trees
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Box, Shape
 from msmodels.scale_space.resampling import resample
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.training.thresholds import tune_bias
 

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from msmodels.scale_space.boxes import strips, whole
 from msmodels.stacking.context.maps import CERTAIN
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiling.storage import allocate, release
 
 _STRIP_PIXELS = 2**18
 

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from msmodels.errors import InputError, naming
 from msmodels.evaluation.segmentation import confusion_matrix, overlap
+from msmodels.imaging.conforming.input_spec import InputSpec, as_picture
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.groups import Column
-from msmodels.imaging.input_spec import InputSpec, as_picture
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.picture import Picture
 from msmodels.model_file.records import record
 from msmodels.model_file.savable import Savable
@@ -29,7 +29,7 @@ from msmodels.stacking.model import Model
 from msmodels.stacking.parameters import SegmenterParameters, Shift
 from msmodels.stacking.segmentation import Segmentation
 from msmodels.stacking.shifting.search import ShiftSearch
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.masks import (
     Image,
     class_numbers,

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from msmodels.imaging.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.workspace import current_workspace, working_in
 from msmodels.imaging.picture import Picture
-from msmodels.imaging.workspace import current_workspace, working_in
 from msmodels.scale_space.boxes import Box, extent, part_in, strips, whole, within
 from msmodels.stacking.context.maps import CERTAIN
 from msmodels.stacking.lighting import gain
 from msmodels.stacking.model import Model
 from msmodels.stacking.segmentation import most_likely
-from msmodels.stacking.storage import allocate, release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import allocate, release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 
 Shifts = tuple[float, ...]
 Apply = Callable[[Model, TiledImage, Shifts], tuple[np.ndarray, Shifts]]

@@ -14,8 +14,8 @@ from msmodels.atomic import replacing
 from msmodels.errors import InputError
 from msmodels.home import home
 from msmodels.output_marker import file_digest, size_and_time
-from msmodels.reading.formats import members
-from msmodels.reading.listing import Entry, is_clutter
+from msmodels.reading.finding.formats import members
+from msmodels.reading.finding.listing import Entry, is_clutter
 from msmodels.reading.tables import TABLE_ENDINGS
 
 UNREADABLE = "unreadable"

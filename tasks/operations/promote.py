@@ -11,7 +11,7 @@ import pandas as pd
 
 from msmodels.errors import InputError, some
 from msmodels.evaluation.promotion import in_whole_groups, permanently_held
-from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
 from msmodels.parquet import read_parquet
 from msmodels.tasks.hold_out import Split, split_off

@@ -12,7 +12,7 @@ from prefect.events import emit_event
 from msmodels.errors import InputError
 from msmodels.evaluation.drift import TRAITS, measure_drift
 from msmodels.parquet import read_parquet
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 from msmodels.tasks.operations.arrivals import Arrivals
 from msmodels.tasks.operations.model_registry import MODEL_NAME_LENGTH, ModelRegistry
 from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory

@@ -9,7 +9,7 @@ from pathlib import Path
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
 from msmodels.output_marker import size_and_time
-from msmodels.reading.listing import Entry, display_name, is_clutter
+from msmodels.reading.finding.listing import Entry, display_name, is_clutter
 from msmodels.tasks.operations.arrivals import read_texts, short_digest, write_texts
 from msmodels.tasks.outputs.output_folder import OutputFolder
 

@@ -19,7 +19,7 @@ from msmodels.output_marker import (
     size_and_time,
     write_marker,
 )
-from msmodels.reading.listing import display_name
+from msmodels.reading.finding.listing import display_name
 
 APPEARANCE_FILE = "appearance.parquet"
 RUN_FILES = ("manifest.json", "metrics.parquet", "report.html")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from msmodels.output_marker import size_and_time
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 
 
 @dataclass(frozen=True)

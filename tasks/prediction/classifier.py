@@ -13,11 +13,11 @@ import pandas as pd
 
 from msmodels.dissimilarity.classifier import DissimilarityClassifier
 from msmodels.dissimilarity.maps.evidence import evidence_for
-from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.limits import check_described_size
 from msmodels.imaging.picture import Picture
+from msmodels.reading.finding.listing import Listing
 from msmodels.reading.labels.spellings import spelled_like
-from msmodels.reading.listing import Listing
 from msmodels.reading.settings import ImageReading
 from msmodels.stacking.overlays import visible
 from msmodels.tasks.prediction.classifier_overlays import evidence_overlay, overlay_file, overlay_step, save

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from msmodels.atomic import replacing
 from msmodels.dissimilarity.maps.tile_map import TileMap
-from msmodels.imaging.banded import BandedPicture
-from msmodels.imaging.lazy import OVERVIEW_SIDE
+from msmodels.imaging.large.banded import BandedPicture
+from msmodels.imaging.large.lazy import OVERVIEW_SIDE
 from msmodels.imaging.lengths import UNCALIBRATED
 from msmodels.imaging.normalization import Normalization
 from msmodels.stacking.overlays import class_colours, overlay, visible

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from msmodels.reading.listing import Entry, display_name, file_size
+from msmodels.reading.finding.listing import Entry, display_name, file_size
 
 BATCH_BYTES = 2**24
 BATCH_FILES = 1024

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msmodels.imaging.picture import Picture
-from msmodels.reading.listing import Listing
+from msmodels.reading.finding.listing import Listing
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.numbered import OBJECT, object_classes
 from msmodels.reading.masks.writing import raster_suffix, write_numbers
 from msmodels.reading.settings import ImageReading, MaskReading
 from msmodels.stacking.objects.numbering import drop_small
 from msmodels.stacking.objects.segmenter import InstanceSegmentation, InstanceSegmenter
-from msmodels.stacking.storage import by_region
+from msmodels.stacking.tiling.storage import by_region
 from msmodels.tasks.prediction.model import PredictOptions
 from msmodels.tasks.prediction.objects import FoundObjects
 from msmodels.tasks.prediction.segmenter import SegmentedImage, SegmenterModel, coding_of

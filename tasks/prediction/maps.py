@@ -11,7 +11,7 @@ import pandas as pd
 
 from msmodels.dissimilarity.maps.mapping import map_tiles
 from msmodels.dissimilarity.maps.tile_map import TileMap
-from msmodels.imaging.banded import BandedPicture
+from msmodels.imaging.large.banded import BandedPicture
 from msmodels.imaging.picture import Picture
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.masks.writing import RASTER_SUFFIXES, mask_suffix, write_mask

@@ -12,10 +12,10 @@ import pandas as pd
 
 from msmodels.dissimilarity.parameters import Tiling
 from msmodels.errors import InputError, naming
-from msmodels.imaging.input_spec import InputSpec
+from msmodels.imaging.conforming.input_spec import InputSpec
 from msmodels.imaging.picture import Picture
+from msmodels.reading.finding.listing import Entry, Listing
 from msmodels.reading.images import as_in_training, open_entry, read_entry
-from msmodels.reading.listing import Entry, Listing
 from msmodels.reading.region import within_entry
 from msmodels.reading.settings import ImageReading
 

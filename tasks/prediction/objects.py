@@ -20,7 +20,7 @@ from msmodels.stacking.objects import measure_objects
 from msmodels.stacking.objects.crops import crops_of
 from msmodels.stacking.overlays import class_colours, outlined, preview_index
 from msmodels.stacking.segmentation import Segmentation
-from msmodels.stacking.storage import by_region, release
+from msmodels.stacking.tiling.storage import by_region, release
 from msmodels.tasks.prediction.object_crops import classify_crops, write_crop
 
 OBJECTS, SUMMARY = "objects.csv", "summary.csv"

@@ -15,14 +15,14 @@ import pandas as pd
 from msmodels.atomic import PARTIAL_PREFIX
 from msmodels.errors import InputError, some
 from msmodels.evaluation.drift import TRAITS, appearance
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.large.lazy import is_lazy
+from msmodels.imaging.large.workspace import Spread, Workspace, working_in
 from msmodels.imaging.picture import Picture
-from msmodels.imaging.workspace import Spread, Workspace, working_in
 from msmodels.model_file.archive import model_file
 from msmodels.output_marker import size_and_time
-from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry, Listing
-from msmodels.reading.parts import with_parts
+from msmodels.reading.finding.formats import printable
+from msmodels.reading.finding.listing import Entry, Listing
+from msmodels.reading.finding.parts import with_parts
 from msmodels.reading.region import with_regions
 from msmodels.reading.settings import ImageReading
 from msmodels.tasks.outputs.csv_writing import write_csv

@@ -14,8 +14,8 @@ from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import digest
 from msmodels.model_file.records import flatten
 from msmodels.output_marker import size_and_time
-from msmodels.reading.formats import members
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.formats import members
+from msmodels.reading.finding.listing import Entry
 from msmodels.tasks.runtime.fingerprint import fingerprint
 
 Tables = dict[str, pd.DataFrame]

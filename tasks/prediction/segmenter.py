@@ -16,10 +16,10 @@ from PIL import Image
 
 from msmodels.atomic import replacing
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import InputSpec
-from msmodels.imaging.lazy import LazyArray, Region
+from msmodels.imaging.conforming.input_spec import InputSpec
+from msmodels.imaging.large.lazy import LazyArray, Region
 from msmodels.imaging.picture import Picture
-from msmodels.reading.listing import Listing
+from msmodels.reading.finding.listing import Listing
 from msmodels.reading.masks.coding import TWO_LEVELS, UNLABELLED, MaskCoding
 from msmodels.reading.masks.values import parse_classes
 from msmodels.reading.masks.writing import RASTER_SUFFIXES, mask_suffix, raster_suffix, write_maps, write_mask
@@ -30,7 +30,7 @@ from msmodels.stacking.objects.splitting import objects_of
 from msmodels.stacking.overlays import class_colours, overlay, preview_index, visible
 from msmodels.stacking.segmentation import Segmentation, shares, uncertainty_of
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.stacking.storage import by_region, release
+from msmodels.stacking.tiling.storage import by_region, release
 from msmodels.tasks.prediction.model import ImageModel, Prediction, PredictOptions
 from msmodels.tasks.prediction.object_crops import object_classifier
 from msmodels.tasks.prediction.objects import OBJECTS, SUMMARY, FoundObjects, background_of, numbers_file

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 from msmodels.tasks.prediction.inputs import Input
 from msmodels.tasks.prediction.kinds import load_image_model
 from msmodels.tasks.prediction.model import ImageModel

@@ -22,7 +22,7 @@ from prefect.artifacts import (
 from prefect.runtime import flow_run
 
 from msmodels.progress import following_progress
-from msmodels.reading.formats import printable
+from msmodels.reading.finding.formats import printable
 from msmodels.tasks.reports.page import Gallery, Page, Plot, Thumbnail, cell
 from msmodels.tasks.reports.terms import METHODS, metric_title
 from msmodels.tasks.runtime.run_progress import RunProgress

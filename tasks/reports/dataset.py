@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from msmodels.reading.datasets import Dataset
-from msmodels.reading.listing import display_name
+from msmodels.reading.finding.listing import display_name
 
 
 def overview(dataset: Dataset[Any], table: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.masks.files import read_mask
 from msmodels.stacking.overlays import class_colours, outlined, preview_index, visible
 from msmodels.tasks.prediction.model import ImageModel

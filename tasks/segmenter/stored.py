@@ -8,7 +8,7 @@ from msmodels.imaging.normalization import Normalization
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import whole
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.steps import Preparation
 from msmodels.tasks.runtime.image_cache import cached_by_image
 from msmodels.tasks.runtime.stacked_arrays import array_at

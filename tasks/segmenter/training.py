@@ -25,8 +25,8 @@ from msmodels.stacking.backbone.patches import Patches
 from msmodels.stacking.backbone.probe import Probe
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.segmenter import MSSLSegmenter
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TILE_PIXELS
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TILE_PIXELS
 from msmodels.stacking.training import network, steps
 from msmodels.stacking.training.network import HeldOutFold, NetworkData, NetworkTraining, TrainedNetwork
 from msmodels.stacking.training.steps import Batch, Preparation, Sampled, TrainingState

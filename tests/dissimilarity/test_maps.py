@@ -8,9 +8,9 @@ from skimage import data
 
 from msmodels import DissimilarityClassifier, InputError, Picture, load
 from msmodels.dissimilarity.maps import mapping
-from msmodels.imaging import lazy
-from msmodels.imaging.banded import conformed
-from msmodels.imaging.channels import Channels
+from msmodels.imaging.conforming.channels import Channels
+from msmodels.imaging.large import lazy
+from msmodels.imaging.large.banded import conformed
 from msmodels.imaging.pixels import full_scale
 from msmodels.reading.images import open_image, read_image, regions
 

@@ -16,7 +16,7 @@ from msmodels.model_file.records import flatten
 from msmodels.reading.settings import MaskReading
 from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.features import PixelFeatures
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training import pipeline, steps
 from msmodels.stacking.unet import descent
 from msmodels.tasks.ingest import ingest_masked

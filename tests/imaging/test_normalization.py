@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.pixels import as_pixels
 

@@ -54,7 +54,7 @@ def test_unpainted_pixels_are_not_scored_as_the_background_of_another_model(fold
 def test_the_refined_model_is_the_one_that_the_files_train(by_region, tmp_path, monkeypatch):
     if by_region:
         monkeypatch.setattr("msmodels.reading.images.regions.MOST_PIXELS_READ_WHOLE", 1000)
-        monkeypatch.setattr("msmodels.imaging.windows._CELLS", {2: ((48, 48), (16, 16))})
+        monkeypatch.setattr("msmodels.imaging.large.windows._CELLS", {2: ((48, 48), (16, 16))})
     image, truth = disc(0, (96, 96))
     tifffile.imwrite(tmp_path / "a.tif", image, tile=(16, 16))
     folder = PaintFolder(tmp_path / "a.tif", tmp_path / "out", ImageReading())

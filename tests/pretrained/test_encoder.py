@@ -7,7 +7,7 @@ from msmodels import MSSLSegmenter, load
 from msmodels.errors import InputError
 from msmodels.pretrained import hub
 from msmodels.pretrained.encoder import REACH, Encoder, EncoderFile
-from msmodels.stacking import tiled_image
+from msmodels.stacking.tiling import tiled_image
 from tests.toy_scenes import QUICK, scenes
 
 needs_torch = pytest.mark.integration

@@ -7,8 +7,8 @@ from PIL import Image
 
 from msmodels.errors import InputError
 from msmodels.reading.datasets import read_dataset
+from msmodels.reading.finding.listing import ListingError
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import ListingError
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
 

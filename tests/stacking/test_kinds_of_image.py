@@ -7,8 +7,8 @@ from scipy import ndimage
 from msmodels import MSSLSegmenter, Picture
 from msmodels.boosting.trees import Trees
 from msmodels.stacking import lighting
-from msmodels.stacking import tiled_image as scene_module
 from msmodels.stacking.context import lattice
+from msmodels.stacking.tiling import tiled_image as scene_module
 from tests.toy_scenes import QUICK, scenes
 
 

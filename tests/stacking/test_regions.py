@@ -9,8 +9,8 @@ import numpy as np
 from msmodels import MSSLSegmenter, Picture
 from msmodels.imaging import normalization
 from msmodels.runner import Runner
-from msmodels.stacking import tiled_image
 from msmodels.stacking.shifting import shifts
+from msmodels.stacking.tiling import tiled_image
 from msmodels.stacking.training.masks import masked_images
 from msmodels.stacking.training.pipeline import train
 

@@ -10,11 +10,11 @@ from sklearn.model_selection import GridSearchCV
 
 from msmodels import InputError, MSSLSegmenter, load, record
 from msmodels.model_file.records import flatten
-from msmodels.stacking import storage
-from msmodels.stacking import tile_cache as spill
-from msmodels.stacking import tiled_image as scene_module
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.filter_bank import FilterBank
+from msmodels.stacking.tiling import storage
+from msmodels.stacking.tiling import tile_cache as spill
+from msmodels.stacking.tiling import tiled_image as scene_module
 from msmodels.stacking.training import steps
 from tests.toy_scenes import QUICK, scene, scenes
 

@@ -21,7 +21,7 @@ from msmodels.stacking.context.lattice import Layer, Lookup, lattice, sample_tab
 from msmodels.stacking.context.maps import CERTAIN, Context
 from msmodels.stacking.features import PixelFeatures, PlaneSelection, compand, shares_as_bytes
 from msmodels.stacking.learners import Stumps
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.blocks import split_blocks
 from msmodels.stacking.training.candidates import Plan, fit_folds
 from msmodels.stacking.training.sampling import Samples, draw_pixels

@@ -12,7 +12,7 @@ from msmodels.dissimilarity.features import Features, describe
 from msmodels.dissimilarity.maps.grid import TileAxis
 from msmodels.dissimilarity.maps.mapping import map_tiles
 from msmodels.dissimilarity.parameters import Shift, Tiling
-from msmodels.imaging.banded import BandedPicture
+from msmodels.imaging.large.banded import BandedPicture
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.tiling import covering_tiles
 

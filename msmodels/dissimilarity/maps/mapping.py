@@ -14,9 +14,9 @@ from msmodels.dissimilarity.maps.grid import TileAxis, cell_means
 from msmodels.dissimilarity.maps.tile_map import LazyMask, TileMap
 from msmodels.dissimilarity.parameters import Shift, Tiling
 from msmodels.errors import InputError
-from msmodels.imaging.banded import BandedPicture
-from msmodels.imaging.input_spec import resized
-from msmodels.imaging.workspace import resumable_map
+from msmodels.imaging.conforming.input_spec import resized
+from msmodels.imaging.large.banded import BandedPicture
+from msmodels.imaging.large.workspace import resumable_map
 
 if TYPE_CHECKING:
     from msmodels.dissimilarity.classifier import Assessment, DissimilarityClassifier

@@ -9,19 +9,21 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.filling import fill, read_for_filling
-from msmodels.imaging.input_spec import InputSpec
-from msmodels.imaging.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.conforming.input_spec import InputSpec
+from msmodels.imaging.conforming.own_scale import has_no_fixed_scale
+from msmodels.imaging.conforming.value_range import with_bit_depth
+from msmodels.imaging.large.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.overview import converted_by_overview
 from msmodels.imaging.lengths import MICROMETRES, parse_pixel_size
 from msmodels.imaging.limits import check_size
+from msmodels.imaging.nodata.filling import fill, read_for_filling
 from msmodels.imaging.normalization import BACKDROP
 from msmodels.imaging.origin import NiftiOrigin
-from msmodels.imaging.overview import converted_by_overview
-from msmodels.imaging.own_scale import has_no_fixed_scale
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels, full_scale, is_opaque, mapped, slabs
-from msmodels.imaging.value_range import with_bit_depth
-from msmodels.reading.formats import naming_file
+from msmodels.reading.finding.formats import naming_file
+from msmodels.reading.finding.listing import Entry
+from msmodels.reading.finding.part import Part
 from msmodels.reading.idx import read_idx
 from msmodels.reading.images import regions
 from msmodels.reading.images.channel_choice import with_channels
@@ -30,8 +32,6 @@ from msmodels.reading.images.nodata import missing_pixels
 from msmodels.reading.images.palettes import is_colour_map
 from msmodels.reading.images.raster import Pages, Raster
 from msmodels.reading.images.reduction import reduced, reduction_for, sampled
-from msmodels.reading.listing import Entry
-from msmodels.reading.part import Part
 from msmodels.reading.settings import ImageReading
 from msmodels.scale_space.boxes import extent, within
 

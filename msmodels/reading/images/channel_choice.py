@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from msmodels.errors import InputError
-from msmodels.imaging.channels import Channels, plain_names
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.conforming.channels import Channels, plain_names
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels
 

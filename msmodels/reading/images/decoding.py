@@ -23,7 +23,8 @@ from PIL import (
 
 from msmodels.errors import InputError
 from msmodels.imaging.limits import check_size
-from msmodels.reading.formats import image_format, naming_file, why_unreadable
+from msmodels.reading.finding.formats import image_format, naming_file, why_unreadable
+from msmodels.reading.finding.part import Part
 from msmodels.reading.images import tiff_series
 from msmodels.reading.images.calibration import UNCALIBRATED, PixelSize, density_calibration
 from msmodels.reading.images.containers import CONTAINERS, opener
@@ -34,7 +35,6 @@ from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster
 from msmodels.reading.images.regions import OpenFile
 from msmodels.reading.images.series import Series, bare_roles, in_order, only_part
 from msmodels.reading.images.tiff import tiff_raster
-from msmodels.reading.part import Part
 
 # `Image.open` would apply Pillow's own, much lower, limit on pixels, which can only be raised for everyone.
 _PILLOW_FILES: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {

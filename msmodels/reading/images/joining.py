@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import LazyArray, Region
+from msmodels.imaging.large.lazy import LazyArray, Region
 from msmodels.reading.images.raster import Raster
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import LazyArray, block_means
+from msmodels.imaging.large.lazy import LazyArray, block_means
 from msmodels.imaging.lengths import MICROMETRES, parse_resolution
 from msmodels.imaging.picture import Picture
 from msmodels.reading.images.geo_tags import reduced_tags

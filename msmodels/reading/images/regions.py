@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from msmodels.imaging.lazy import LazyArray, Region
+from msmodels.imaging.large.lazy import LazyArray, Region
 from msmodels.imaging.limits import check_size
-from msmodels.reading.formats import explaining_failure
+from msmodels.reading.finding.formats import explaining_failure
 from msmodels.reading.images.series import FIXED, Level, Series, image_shape, in_order
 from msmodels.scale_space.boxes import extent, intersection, within
 

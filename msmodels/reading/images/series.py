@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from msmodels.errors import InputError, some
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 from msmodels.imaging.limits import MAX_IMAGES_IN_A_FILE
 from msmodels.imaging.origin import Origin
+from msmodels.reading.finding.part import Part
 from msmodels.reading.images.raster import Pages, channel_end
-from msmodels.reading.part import Part
 from msmodels.scale_space.boxes import extent
 
 FIXED = "-"

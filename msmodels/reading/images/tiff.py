@@ -15,6 +15,7 @@ from msmodels.errors import InputError
 from msmodels.imaging.limits import check_size
 from msmodels.imaging.origin import SlideOrigin
 from msmodels.imaging.pixels import is_grey_as_rgb
+from msmodels.reading.finding.part import Part
 from msmodels.reading.images import regions, tiff_metadata
 from msmodels.reading.images.palettes import is_tint
 from msmodels.reading.images.raster import ORIENTATION_TAG, Pages, Raster, channel_end
@@ -27,7 +28,6 @@ from msmodels.reading.images.tiff_series import (
     open_series,
     unmarked_series,
 )
-from msmodels.reading.part import Part
 from msmodels.threads import thread_count
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)

@@ -11,7 +11,7 @@ from tifffile import RESUNIT
 from tifffile.tifffile import svs_description_metadata
 
 from msmodels.imaging.lengths import unit_named
-from msmodels.reading.channel_names import meaningful
+from msmodels.reading.finding.channel_names import meaningful
 from msmodels.reading.images.calibration import (
     UNCALIBRATED,
     PixelSize,

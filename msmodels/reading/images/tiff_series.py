@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 
 from msmodels.errors import InputError, some
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 from msmodels.imaging.limits import check_size
 from msmodels.reading.images import regions
 from msmodels.reading.images.series import Level, Series

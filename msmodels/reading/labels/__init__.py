@@ -9,12 +9,9 @@ from pathlib import Path, PurePosixPath
 from msmodels.batches import grouped
 from msmodels.errors import InputError, some
 from msmodels.imaging.limits import MAX_CLASSES
-from msmodels.reading.channel_files import with_channel_groups
-from msmodels.reading.formats import READABLE, has_image_ending, store_format
-from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
-from msmodels.reading.labels.spellings import with_one_spelling
-from msmodels.reading.labels.tables import choose_table, left_out_note, list_table
-from msmodels.reading.listing import (
+from msmodels.reading.finding.channel_files import with_channel_groups
+from msmodels.reading.finding.formats import READABLE, has_image_ending, store_format
+from msmodels.reading.finding.listing import (
     Contents,
     Entry,
     Listing,
@@ -27,7 +24,10 @@ from msmodels.reading.listing import (
     search_names,
     with_groups,
 )
-from msmodels.reading.parts import with_parts
+from msmodels.reading.finding.parts import with_parts
+from msmodels.reading.idx import idx_labels_path, is_idx_images, read_idx
+from msmodels.reading.labels.spellings import with_one_spelling
+from msmodels.reading.labels.tables import choose_table, left_out_note, list_table
 from msmodels.reading.settings import LabelReading
 from msmodels.reading.tables import TABLE_ENDINGS
 

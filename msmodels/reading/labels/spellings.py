@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from msmodels.batches import grouped
 from msmodels.errors import some
-from msmodels.reading.listing import Listing
+from msmodels.reading.finding.listing import Listing
 
 # 1,000 and 1.000 may be a thousand, so only one or two zeros count as decimals.
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]00?")

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from msmodels.errors import InputError, some
-from msmodels.reading.formats import has_image_ending, printable, raise_if_transient
-from msmodels.reading.listing import (
+from msmodels.reading.finding.formats import has_image_ending, printable, raise_if_transient
+from msmodels.reading.finding.listing import (
     Entry,
     Listing,
     ListingError,

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from msmodels.errors import naming
-from msmodels.reading.formats import naming_file, printable
+from msmodels.reading.finding.formats import naming_file, printable
+from msmodels.reading.finding.label_file import LabelFile
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.images.decoding import decode
-from msmodels.reading.label_file import LabelFile
-from msmodels.reading.listing import Entry
 from msmodels.reading.masks.files import RawMask, raw_mask, read_mask
 from msmodels.reading.masks.layers import layered, painted
 from msmodels.reading.outlines.files import holds_outlines, read_drawing

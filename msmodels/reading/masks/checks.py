@@ -10,9 +10,9 @@ import numpy as np
 
 from msmodels.errors import InputError, some
 from msmodels.imaging.pixels import mapped
-from msmodels.reading.formats import image_format
+from msmodels.reading.finding.formats import image_format
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.images import read_entry
-from msmodels.reading.listing import Entry
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import Inventory, RawMask, fitted_to

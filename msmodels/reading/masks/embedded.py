@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msmodels.errors import InputError, some
-from msmodels.reading.formats import image_format, naming_file
-from msmodels.reading.label_file import LabelFile
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.formats import image_format, naming_file
+from msmodels.reading.finding.label_file import LabelFile
+from msmodels.reading.finding.listing import Entry
+from msmodels.reading.finding.part import Part
 from msmodels.reading.outlines import ilastik
-from msmodels.reading.part import Part
 from msmodels.reading.settings import MaskReading
 
 if TYPE_CHECKING:

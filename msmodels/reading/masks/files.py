@@ -12,13 +12,13 @@ import numpy as np
 from msmodels.errors import InputError
 from msmodels.imaging.limits import MAX_MASK_CLASSES, check_size
 from msmodels.imaging.pixels import holds, is_grey_as_rgb, is_opaque, mapped, slabs
-from msmodels.reading.formats import naming_file
+from msmodels.reading.finding.formats import naming_file
+from msmodels.reading.finding.part import Part
 from msmodels.reading.images.decoding import decode, open_raster
 from msmodels.reading.images.raster import Raster
 from msmodels.reading.masks.label_names import read_label_names
 from msmodels.reading.masks.soft_edges import DIMMEST, harden, rounded_colour
 from msmodels.reading.masks.values import Value, colour_value, value_colour
-from msmodels.reading.part import Part
 
 THRESHOLDED = "mask with soft or compressed edges read as its solid colours"
 

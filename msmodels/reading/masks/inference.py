@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msmodels.errors import InputError, collecting
 from msmodels.imaging.limits import MAX_MASK_CLASSES
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.listing import Entry
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.checks import check_spellings, coding_for_test_masks, refuse_if_ambiguous
 from msmodels.reading.masks.coding import TWO_LEVELS, WHITES, MaskCoding

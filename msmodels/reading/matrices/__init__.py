@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from msmodels.errors import InputError, collecting, some
-from msmodels.reading.formats import naming_file
+from msmodels.reading.finding.formats import naming_file
 from msmodels.reading.labels.spellings import one_spelling, spelling_notes
 from msmodels.reading.matrices.formats import (
     LABEL_HEADER,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from msmodels.errors import InputError, some
-from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.finding.listing import Entry, display_name
 from msmodels.reading.masks.coding import BLANK, TWO_LEVELS, MaskCoding
 from msmodels.reading.masks.values import Value
 from msmodels.reading.outlines.drawing import DrawnMask, drawn_on

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import LazyArray, Region
+from msmodels.imaging.large.lazy import LazyArray, Region
 from msmodels.reading.masks.files import same_proportions
 from msmodels.reading.outlines.outline import Bitmap, Drawing, Outline, Polygon
 

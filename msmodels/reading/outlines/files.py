@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import has_image_ending, is_roi_set, naming_file
-from msmodels.reading.label_file import LabelFile
-from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.finding.formats import has_image_ending, is_roi_set, naming_file
+from msmodels.reading.finding.label_file import LabelFile
+from msmodels.reading.finding.listing import Entry, display_name
 from msmodels.reading.outlines import ilastik
 from msmodels.reading.outlines.coco import Coco, is_coco
 from msmodels.reading.outlines.geojson import is_geojson, read_geojson

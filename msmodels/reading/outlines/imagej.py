@@ -8,7 +8,7 @@ import numpy as np
 from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from msmodels.errors import InputError
-from msmodels.reading.formats import roi_members
+from msmodels.reading.finding.formats import roi_members
 from msmodels.reading.outlines.outline import (
     Drawing,
     Outline,

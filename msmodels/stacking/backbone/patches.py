@@ -12,8 +12,8 @@ from msmodels.model_file.records import record
 from msmodels.pretrained.backbone import Backbone
 from msmodels.scale_space.boxes import Box, Shape, extent, grow, within
 from msmodels.scale_space.resampling import resized
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import thread_imap
 
 WINDOW = 37

@@ -11,8 +11,8 @@ from msmodels.pretrained.recent import recent
 from msmodels.scale_space.boxes import Box, Shape
 from msmodels.stacking.backbone.patches import Patches
 from msmodels.stacking.score_sources import as_leads
-from msmodels.stacking.storage import allocate
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import allocate
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import serial_blas
 
 

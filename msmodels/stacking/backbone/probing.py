@@ -14,8 +14,8 @@ from msmodels.scale_space.boxes import Box, Shape, extent, intersection
 from msmodels.scale_space.resampling import resample
 from msmodels.stacking.backbone.patches import Patches, windows
 from msmodels.stacking.backbone.probe import Probe, in_cells
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
 from msmodels.stacking.training.masks import class_sizes
 from msmodels.threads import serial_blas, thread_map

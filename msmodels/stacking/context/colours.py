@@ -13,8 +13,8 @@ from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.context.lattice import Layer, planewise_layer
 from msmodels.stacking.features import as_bytes, shares_as_bytes
 from msmodels.stacking.filter_bank import opponent_colours
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import thread_map
 
 _BINS = 16

@@ -16,7 +16,7 @@ from msmodels.scale_space.gaussian import smooth
 from msmodels.stacking.context.lattice import Layer, lattice, planewise_layer
 from msmodels.stacking.features import ALIGNMENT, compand, shares_as_bytes
 from msmodels.stacking.parameters import MAX_LATTICE_RADIUS, MAX_SCALE
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 
 CERTAIN = 2**16 - 1
 """Likelihood maps are uint16, (classes, planes, rows, columns), and this stands for 1."""

@@ -12,17 +12,17 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from msmodels.errors import InputError, naming
-from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec, as_picture
+from msmodels.imaging.conforming.own_scale import on_own_scale
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.normalization import Normalization, thinned
-from msmodels.imaging.own_scale import on_own_scale
 from msmodels.imaging.picture import Picture
 from msmodels.reading.images import canonical, open_image
 from msmodels.reading.settings import ImageReading
 from msmodels.scale_space.boxes import Box, Shape, intersection, tiles, within
 from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry, Spacing
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.masks import Image, spacing_of_each, with_spacing
 from msmodels.threads import thread_imap
 

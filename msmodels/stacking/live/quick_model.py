@@ -11,7 +11,7 @@ from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.learners import BoostedTrees
 from msmodels.stacking.live.kept_features import KeptFeatures
 from msmodels.stacking.live.strokes import PaintedTile, Strokes, TileKey
-from msmodels.stacking.storage import allocate
+from msmodels.stacking.tiling.storage import allocate
 from msmodels.stacking.training.sampling import Samples, draw_pixels
 from msmodels.threads import thread_map
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from msmodels.imaging.image_set import ImageSet
-from msmodels.imaging.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.windows import labelled_windows, within_budget
 from msmodels.imaging.picture import Picture
-from msmodels.imaging.windows import labelled_windows, within_budget
 from msmodels.reading.images import canonical, loaded
 from msmodels.scale_space.boxes import Box, extent, within
 from msmodels.stacking.live.kept_features import KeptFeatures

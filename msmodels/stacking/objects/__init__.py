@@ -11,7 +11,7 @@ from msmodels.stacking.geometry import Spacing
 from msmodels.stacking.objects.measurements import measurements_of
 from msmodels.stacking.objects.splitting import objects_of
 from msmodels.stacking.segmentation import Segmentation, shares
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 
 
 def measure_objects(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from msmodels.imaging.picture import Picture
 from msmodels.stacking.objects.measurements import bounding_boxes
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 
 LARGEST_SIDE = 2048
 """Of a larger object, the crop shows the middle."""

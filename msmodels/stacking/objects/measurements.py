@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from msmodels.errors import InputError
-from msmodels.imaging.channels import Channels
+from msmodels.imaging.conforming.channels import Channels
 from msmodels.imaging.lengths import MICROMETRES, UNCALIBRATED
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import full_scale, holds
@@ -18,7 +18,7 @@ from msmodels.scale_space.boxes import Box, part_in
 from msmodels.stacking.geometry import Spacing, check_spacing
 from msmodels.stacking.objects.moments import Moments
 from msmodels.stacking.objects.shapes import boundary_size, convex_pixels
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 
 AXES = ("plane", "row", "column")
 LARGEST_BOX = 2**24

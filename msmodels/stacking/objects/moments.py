@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from msmodels.scale_space.boxes import Box, strips, whole
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**19

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from msmodels.imaging.pixels import slabs
 from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, within
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiling.storage import allocate, release
 from msmodels.threads import thread_imap
 
 TILE_PIXELS = 2**22

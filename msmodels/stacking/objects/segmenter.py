@@ -26,7 +26,7 @@ from msmodels.stacking.parameters import Shift
 from msmodels.stacking.segmentation import Segmentation
 from msmodels.stacking.segmenter import MSSLSegmenter
 from msmodels.stacking.shifting.shifts import size_factor
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiling.storage import allocate, release
 from msmodels.stacking.training.masks import Image
 
 

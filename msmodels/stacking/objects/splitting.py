@@ -15,7 +15,7 @@ from msmodels.stacking.geometry import Geometry, Spacing
 from msmodels.stacking.objects.basins import basins
 from msmodels.stacking.objects.numbering import Candidates
 from msmodels.stacking.segmentation import Segmentation, shares
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 
 _SMOOTHING = 1.0
 _NECK_RATIO = 0.96

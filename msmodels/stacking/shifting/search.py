@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from msmodels.evaluation.segmentation import expected_overlap
-from msmodels.imaging.input_spec import SIZE_TOLERANCE
+from msmodels.imaging.conforming.input_spec import SIZE_TOLERANCE
 from msmodels.scale_space.boxes import Box
 from msmodels.stacking.learners import Stumps
 from msmodels.stacking.model import Model
@@ -26,8 +26,8 @@ from msmodels.stacking.shifting.shifts import (
     shrunk,
     size_factor,
 )
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 
 _OCTAVES = (0.5, 1.0)
 _UNUSUAL = 0.15  # The share of the training images whose confidence counts as unusually low.

@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.limits import check_size
 from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import Shape, tiles
 from msmodels.scale_space.resampling import resample
-from msmodels.stacking.storage import allocate, release
-from msmodels.stacking.tile_files import fill_tiles, tiled_array
-from msmodels.stacking.tiled_image import TILE_PIXELS, TiledImage
+from msmodels.stacking.tiling.storage import allocate, release
+from msmodels.stacking.tiling.tile_files import fill_tiles, tiled_array
+from msmodels.stacking.tiling.tiled_image import TILE_PIXELS, TiledImage
 from msmodels.threads import thread_map
 
 MAX_FACTOR = 16

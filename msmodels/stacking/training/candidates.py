@@ -21,7 +21,7 @@ from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.context.maps import as_map
 from msmodels.stacking.learners import BoostedTrees, Folds
 from msmodels.stacking.score_sources import Stage, with_votes
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.sampling import Samples, draw_pixels
 from msmodels.stacking.training.thresholds import tune_bias
 from msmodels.threads import thread_map

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from msmodels.errors import InputError
+from msmodels.imaging.conforming.input_spec import SAME_UNIT
 from msmodels.imaging.groups import Column
 from msmodels.imaging.image_set import InMemoryImages
-from msmodels.imaging.input_spec import SAME_UNIT
 from msmodels.imaging.limits import MAX_MASK_CLASSES
-from msmodels.imaging.missing import trimmed
+from msmodels.imaging.nodata.missing import trimmed
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels, mapped, slabs
 from msmodels.imaging.samples import Sample, samples_of

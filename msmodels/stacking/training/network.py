@@ -21,8 +21,8 @@ from msmodels.runner import InMemory, Lazy
 from msmodels.stacking.cascade import table_at
 from msmodels.stacking.context.lattice import Layer
 from msmodels.stacking.context.maps import CERTAIN
-from msmodels.stacking.storage import allocate
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import allocate
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan, block_folds
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.training.steps import Preparation, Sampled, TrainingState, training_mask

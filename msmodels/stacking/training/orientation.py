@@ -15,7 +15,7 @@ from msmodels.stacking.cascade import Cascade
 from msmodels.stacking.filter_bank import FilterBank
 from msmodels.stacking.learners import BoostedTrees
 from msmodels.stacking.shifting.shifts import shrunk
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
 from msmodels.stacking.training.sampling import Samples
 from msmodels.threads import thread_map

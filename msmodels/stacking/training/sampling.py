@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from msmodels.model_file.records import record
 from msmodels.scale_space.boxes import Shape
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 
 _CHUNK = 2**22
 _FRAME_CELLS = 4

@@ -24,8 +24,8 @@ from msmodels.stacking.features import PixelFeatures
 from msmodels.stacking.geometry import Geometry
 from msmodels.stacking.lighting import Exposure, for_training
 from msmodels.stacking.model import Model
-from msmodels.stacking.storage import allocate_each
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import allocate_each
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import (
     CandidateCascade,
     Plan,

@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from msmodels.stacking.storage import release
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.storage import release
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.unet.scores import neighbours
 

@@ -8,7 +8,7 @@ import numpy as np
 from msmodels.pretrained.encoder import WIDTHS as ENCODER_WIDTHS
 from msmodels.pretrained.encoder import Encoder
 from msmodels.stacking.filter_bank import opponent_colours
-from msmodels.stacking.storage import release
+from msmodels.stacking.tiling.storage import release
 from msmodels.stacking.training.sampling import Samples
 from msmodels.stacking.unet.crops import Crops, Examples
 from msmodels.stacking.unet.descent import PARTS, Batch, Descent

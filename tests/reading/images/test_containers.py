@@ -14,12 +14,12 @@ from skimage.measure import block_reduce
 
 from msmodels import MSSLSegmenter
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.reading.datasets import read_dataset
+from msmodels.reading.finding.listing import list_inputs
+from msmodels.reading.finding.parts import with_parts
 from msmodels.reading.images import open_image, read_entry, read_image, regions
-from msmodels.reading.listing import list_inputs
 from msmodels.reading.pairing import list_masked
-from msmodels.reading.parts import with_parts
 from msmodels.reading.settings import ImageReading, MaskReading
 
 MOVIE = np.random.default_rng(0).integers(0, 4000, (3, 2, 4, 20, 28), dtype=np.uint16)

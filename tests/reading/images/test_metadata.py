@@ -10,8 +10,8 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 
 from msmodels.errors import InputError
-from msmodels.imaging.filling import fill
 from msmodels.imaging.lengths import unit_named
+from msmodels.imaging.nodata.filling import fill
 from msmodels.reading.images import COLOUR_MAPPED, FILLED, read_image
 from msmodels.reading.images.decoding import decode
 from msmodels.reading.settings import ImageReading

@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 from msmodels.errors import InputError
 from msmodels.output_marker import OUTPUT_MARKER
 from msmodels.reading.datasets import read_dataset
+from msmodels.reading.finding.listing import list_inputs
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import list_inputs
 from msmodels.reading.settings import LabelReading
 from tests.reading.workbooks import write_workbook
 

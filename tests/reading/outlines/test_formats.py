@@ -14,7 +14,7 @@ from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
 from msmodels.errors import InputError
 from msmodels.reading.datasets import read_dataset
-from msmodels.reading.listing import list_inputs
+from msmodels.reading.finding.listing import list_inputs
 from msmodels.reading.masks.coding import MaskCoding
 from msmodels.reading.outlines.writing import write_outlines
 from msmodels.reading.pairing import list_masked

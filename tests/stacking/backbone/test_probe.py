@@ -15,7 +15,7 @@ from msmodels.stacking.backbone.patches import MARGIN, WINDOW, Patches, windows
 from msmodels.stacking.backbone.probing import PENALTY, Sums, fill, fit_probe
 from msmodels.stacking.config import SegmenterConfig
 from msmodels.stacking.score_sources import score_planes
-from msmodels.stacking.tiled_image import TiledImage
+from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.stacking.training.candidates import Plan
 
 

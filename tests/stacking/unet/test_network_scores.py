@@ -11,9 +11,9 @@ from msmodels import MSSLSegmenter, load
 from msmodels.errors import InputError
 from msmodels.imaging.steps import normalize
 from msmodels.scale_space.boxes import whole
-from msmodels.stacking import tiled_image
 from msmodels.stacking.blend import Blend
 from msmodels.stacking.config import SegmenterConfig
+from msmodels.stacking.tiling import tiled_image
 from msmodels.stacking.training import network as network_steps
 from msmodels.stacking.training import steps
 from msmodels.stacking.training.masks import masked_images

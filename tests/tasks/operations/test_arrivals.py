@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from msmodels.errors import InputError
+from msmodels.reading.finding.listing import find_images
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import find_images
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import LabelReading, MaskReading
 from msmodels.tasks.operations import arrivals as module

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from msmodels.errors import InputError
-from msmodels.reading.listing import Entry, display_name
+from msmodels.reading.finding.listing import Entry, display_name
 from msmodels.tasks.operations.score_history import COLUMNS, HISTORY, ScoreHistory
 from msmodels.tasks.outputs.csv_writing import csv_bytes
 

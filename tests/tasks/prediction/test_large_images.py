@@ -15,16 +15,16 @@ from PIL import Image
 from msmodels import DissimilarityClassifier, MSSLSegmenter
 from msmodels.dissimilarity.maps import mapping
 from msmodels.flows.cli import main
-from msmodels.imaging import windows
-from msmodels.imaging.workspace import Workspace, working_in
+from msmodels.imaging.large import windows
+from msmodels.imaging.large.workspace import Workspace, working_in
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.images import open_image, read_image, regions
 from msmodels.reading.masks import strips
 from msmodels.reading.masks.writing import raster_suffix, write_maps
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, MaskReading
-from msmodels.stacking import tiled_image
-from msmodels.stacking.tile_files import TileFiles
+from msmodels.stacking.tiling import tiled_image
+from msmodels.stacking.tiling.tile_files import TileFiles
 from tests.toy_scenes import QUICK, scene, scenes
 
 SLIDE = scene(9, (96, 144))[0]

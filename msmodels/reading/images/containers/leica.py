@@ -9,7 +9,7 @@ from typing import Any
 import liffile
 import numpy as np
 
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 from msmodels.reading.images.series import Level, Series
 
 _WAVELENGTHS = "λΛ"

@@ -8,7 +8,7 @@ from pathlib import Path
 import nd2
 import numpy as np
 
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 from msmodels.reading.images.series import Level, Series
 
 

@@ -2,11 +2,11 @@
 
 import math
 
-from msmodels.reading.channel_names import meaningful
+from msmodels.reading.finding.channel_names import meaningful
+from msmodels.reading.finding.part import Part
 from msmodels.reading.images.calibration import calibration
 from msmodels.reading.images.raster import Pages, Raster
 from msmodels.reading.images.regions import OpenFile
-from msmodels.reading.part import Part
 
 
 def container_raster(file: OpenFile, part: Part, pages: Pages, default_pages: Pages) -> Raster:

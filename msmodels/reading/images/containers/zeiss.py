@@ -10,7 +10,7 @@ import numpy as np
 from pylibCZIrw.czi import open_czi
 
 from msmodels.errors import InputError
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 from msmodels.imaging.origin import SlideOrigin
 from msmodels.reading.images.regions import MOST_PIXELS_READ_WHOLE
 from msmodels.reading.images.series import Level, Series

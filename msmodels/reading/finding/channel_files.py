@@ -8,8 +8,8 @@ from os.path import splitext
 
 from msmodels.batches import grouped
 from msmodels.errors import some
-from msmodels.reading.formats import printable
-from msmodels.reading.listing import Entry, Listing
+from msmodels.reading.finding.formats import printable
+from msmodels.reading.finding.listing import Entry, Listing
 
 _MOST_CHANNELS = 8
 _STAIN = (

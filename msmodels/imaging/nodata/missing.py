@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from msmodels.imaging.filling import fill, read_for_filling
-from msmodels.imaging.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.nodata.filling import fill, read_for_filling
 from msmodels.imaging.picture import Picture
 
 BLANK_LEFT_OUT = "blank border or corner left out"
@@ -16,7 +16,7 @@ _WHOLE_CLASS = 0.98
 
 def without_blank(picture: Picture) -> Picture:
     """The picture with any blank border or corner as missing pixels, and with its ``content``."""
-    from msmodels.imaging.blank_borders import blank_pixels
+    from msmodels.imaging.nodata.blank_borders import blank_pixels
 
     if is_lazy(picture.pixels):
         return picture if picture.nodata is not None else _lazily_without_blank(picture)
@@ -74,7 +74,7 @@ def _lazily_without_blank(picture: Picture) -> Picture:
     """The overview shows roughly where the blank parts are. There, every pixel of their colour is blank."""
     from scipy.ndimage import maximum_filter
 
-    from msmodels.imaging.blank_borders import blank_pixels
+    from msmodels.imaging.nodata.blank_borders import blank_pixels
 
     stored: Any = picture.pixels
     overview, step, grid = stored.overview, stored.step, stored.shape[:-1]

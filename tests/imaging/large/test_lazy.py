@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import block_reduce
 
-from msmodels.imaging import lazy, windows
-from msmodels.imaging.lazy import LazyArray, block_means
+from msmodels.imaging.large import lazy, windows
+from msmodels.imaging.large.lazy import LazyArray, block_means
 
 VALUES = np.random.default_rng(0).integers(0, 256, (41, 58, 3), dtype=np.uint8)
 

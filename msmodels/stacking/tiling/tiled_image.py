@@ -13,7 +13,7 @@ from msmodels.imaging.normalization import Normalization
 from msmodels.scale_space.boxes import Box, Shape, grow, overlapping_least, part_in, whole, within
 from msmodels.scale_space.resampling import resample_from
 from msmodels.stacking.features import ALIGNMENT, PixelFeatures, PlaneSelection, feature_planes
-from msmodels.stacking.tile_cache import TileCache
+from msmodels.stacking.tiling.tile_cache import TileCache
 
 Result = TypeVar("Result")
 

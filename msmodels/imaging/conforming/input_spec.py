@@ -11,15 +11,15 @@ import cv2
 import numpy as np
 
 from msmodels.errors import InputError, collecting, some
-from msmodels.imaging.channels import Channels
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.conforming.channels import Channels
+from msmodels.imaging.conforming.own_scale import on_own_scale
+from msmodels.imaging.conforming.value_range import Levels, ValueRange, on_another_scale, with_bit_depth
+from msmodels.imaging.large.lazy import is_lazy
+from msmodels.imaging.large.overview import converted_by_overview
 from msmodels.imaging.lengths import MICROMETRES
-from msmodels.imaging.missing import missing_outside_region, without_blank
-from msmodels.imaging.overview import converted_by_overview
-from msmodels.imaging.own_scale import on_own_scale
+from msmodels.imaging.nodata.missing import missing_outside_region, without_blank
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import as_pixels
-from msmodels.imaging.value_range import Levels, ValueRange, on_another_scale, with_bit_depth
 from msmodels.model_file.records import record
 
 Labelled = Literal["image", "tiles", "pixels"]

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from msmodels.imaging.lazy import OVERVIEW_SIDE
+from msmodels.imaging.large.lazy import OVERVIEW_SIDE
 from msmodels.imaging.pixels import mapped
 
 _LEAST_SIDE = 16

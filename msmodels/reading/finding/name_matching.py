@@ -6,8 +6,8 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from msmodels.batches import grouped
-from msmodels.reading.formats import stem
-from msmodels.reading.listing import Entry
+from msmodels.reading.finding.formats import stem
+from msmodels.reading.finding.listing import Entry
 
 _MASK_WORD = re.compile(r"masks?|labels?|lbl|gt|ground|truth|groundtruth|seg|segmentations?|annotations?")
 _IMAGE_WORD = re.compile(r"images?|imgs?|raw|png|jpe?g|tiff?|bmp|ome|nii")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from msmodels.imaging.input_spec import InputSpec
-from msmodels.imaging.lazy import is_lazy
+from msmodels.imaging.conforming.input_spec import InputSpec
+from msmodels.imaging.large.lazy import is_lazy
 from msmodels.imaging.picture import Picture
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from msmodels.reading.part import Part
+from msmodels.reading.finding.part import Part
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msmodels.reading.formats import printable, raise_if_transient, renamed, stem
-from msmodels.reading.joins import joined
-from msmodels.reading.listing import Entry, Listing, with_unique_names
+from msmodels.reading.finding.formats import printable, raise_if_transient, renamed, stem
+from msmodels.reading.finding.joins import joined
+from msmodels.reading.finding.listing import Entry, Listing, with_unique_names
 from msmodels.reading.settings import ImageReading
 
 if TYPE_CHECKING:

@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 
 from msmodels.atomic import replacing
 from msmodels.batches import batched
-from msmodels.imaging.lazy import LazyArray, Region, is_lazy
-from msmodels.imaging.workspace import current_workspace
+from msmodels.imaging.large.lazy import LazyArray, Region, is_lazy
+from msmodels.imaging.large.workspace import current_workspace
 from msmodels.progress import counted, counting
 from msmodels.scale_space.boxes import Box, extent, intersection, within
-from msmodels.stacking.storage import allocate, release
+from msmodels.stacking.tiling.storage import allocate, release
 from msmodels.threads import thread_map
 
 _FINISHED = "finished"

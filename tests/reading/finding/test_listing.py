@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from msmodels.errors import InputError
+from msmodels.reading.finding.listing import find_images, list_inputs
 from msmodels.reading.images import read_entry
 from msmodels.reading.labels import list_labelled
-from msmodels.reading.listing import find_images, list_inputs
 from msmodels.reading.pairing import list_masked
 from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 

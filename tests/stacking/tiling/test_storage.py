@@ -5,8 +5,8 @@ import tempfile
 import numpy as np
 import pytest
 
-from msmodels.stacking import storage
-from msmodels.stacking.tile_cache import TileCache
+from msmodels.stacking.tiling import storage
+from msmodels.stacking.tiling.tile_cache import TileCache
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from msmodels.imaging.lazy import LazyArray, Region
+from msmodels.imaging.large.lazy import LazyArray, Region
 
 MAX_BYTES_IN_MEMORY = 2**27
 

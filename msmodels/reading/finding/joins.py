@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 
 from msmodels.batches import grouped
 from msmodels.errors import InputError, some
-from msmodels.reading.channel_files import CHANNEL_PATTERNS
-from msmodels.reading.channel_names import meaningful
-from msmodels.reading.formats import renamed, stem
-from msmodels.reading.listing import Entry
-from msmodels.reading.part import Part
+from msmodels.reading.finding.channel_files import CHANNEL_PATTERNS
+from msmodels.reading.finding.channel_names import meaningful
+from msmodels.reading.finding.formats import renamed, stem
+from msmodels.reading.finding.listing import Entry
+from msmodels.reading.finding.part import Part
 
 _SLICE_PATTERNS = (re.compile(r"(?<![a-z])(z|slice)[-_ ]?\d+"), re.compile(r"\d+(?=\D*$)"))
 _LETTERED = re.compile(r"[cdw]\d.*")

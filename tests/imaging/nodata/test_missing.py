@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from msmodels.imaging import lazy
-from msmodels.imaging.blank_borders import blank_pixels
-from msmodels.imaging.missing import trimmed, without_blank
+from msmodels.imaging.large import lazy
+from msmodels.imaging.nodata.blank_borders import blank_pixels
+from msmodels.imaging.nodata.missing import trimmed, without_blank
 from msmodels.imaging.picture import Picture
 
 FIELD = np.random.default_rng(0).integers(90, 110, (60, 80, 1), np.uint8)

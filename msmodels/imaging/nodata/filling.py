@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from msmodels.imaging.lazy import Region
+from msmodels.imaging.large.lazy import Region
 
 # The side of a block and of its margin, by the number of axes.
 _BLOCKS = {2: (256, 32), 3: (64, 8)}

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from msmodels.batches import grouped
 from msmodels.errors import InputError, collecting, some
 from msmodels.output_marker import output_owners
-from msmodels.reading.formats import (
+from msmodels.reading.finding.formats import (
     READABLE,
     has_image_ending,
     has_readable_ending,
@@ -25,9 +25,9 @@ from msmodels.reading.formats import (
     store_format,
     why_unreadable,
 )
+from msmodels.reading.finding.label_file import LabelFile
+from msmodels.reading.finding.part import Part
 from msmodels.reading.idx import idx_shape, is_idx_images
-from msmodels.reading.label_file import LabelFile
-from msmodels.reading.part import Part
 from msmodels.reading.tables import TABLE_ENDINGS
 
 _CLUTTER = {

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from msmodels import DissimilarityClassifier, MSSLSegmenter, Picture, load
 from msmodels.errors import InputError
-from msmodels.imaging.input_spec import ImageSummary, InputSpec, as_picture
+from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec, as_picture
 from msmodels.imaging.lengths import parse_pixel_size
 from msmodels.reading.datasets import read_dataset
 from msmodels.reading.images import with_overrides, with_pixel_size

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from msmodels.imaging.channels import Channels
+from msmodels.imaging.conforming.channels import Channels
 from msmodels.imaging.picture import Picture
 from msmodels.imaging.pixels import check_finite, full_scale
 

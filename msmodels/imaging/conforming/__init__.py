@@ -1,0 +1,1 @@
+"""What a model accepts, and bringing a new image to that."""

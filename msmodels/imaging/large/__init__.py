@@ -1,0 +1,1 @@
+"""Images that are too large for memory, and are read a region at a time."""
