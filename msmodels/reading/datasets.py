@@ -22,7 +22,8 @@ from msmodels.imaging.samples import Kept, Sample, check_agreement
 from msmodels.reading.dataset_notes import dataset_notes
 from msmodels.reading.finding.formats import naming_file, printable
 from msmodels.reading.finding.listing import Entry, Listing, file_size
-from msmodels.reading.images import TURNED, Picture, as_in_training, canonical, loaded, open_entry, read_entry
+from msmodels.reading.images import Picture, as_in_training, canonical, loaded, open_entry, read_entry
+from msmodels.reading.images.display import TURNED
 from msmodels.reading.masks.cache import MaskCache
 from msmodels.reading.masks.coding import UNLABELLED, MaskCoding
 from msmodels.reading.masks.files import RawMask, fitted_to, value_counts

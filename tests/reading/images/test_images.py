@@ -16,7 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from msmodels.errors import InputError
-from msmodels.reading.images import BLENDED, TURNED, read_image
+from msmodels.reading.images import read_image
+from msmodels.reading.images.display import BLENDED, TURNED
 from msmodels.reading.settings import ImageReading
 
 DEPTH, CHANNELS = ImageReading(pages="depth"), ImageReading(pages="channels")

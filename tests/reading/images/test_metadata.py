@@ -12,8 +12,9 @@ from scipy.ndimage import distance_transform_edt
 from msmodels.errors import InputError
 from msmodels.imaging.lengths import unit_named
 from msmodels.imaging.nodata.filling import fill
-from msmodels.reading.images import COLOUR_MAPPED, FILLED, read_image
+from msmodels.reading.images import read_image
 from msmodels.reading.images.decoding import decode
+from msmodels.reading.images.display import COLOUR_MAPPED, FILLED
 from msmodels.reading.settings import ImageReading
 
 CHANNELS = ImageReading(pages="channels")
