@@ -1,6 +1,7 @@
 """The settings of ``retrain``: those of training, and when a new model replaces the one in use."""
 
 import hashlib
+import time
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,6 +13,7 @@ from pydantic import Field
 from msmodels.flows.classifier_settings import ClassifierSettings
 from msmodels.flows.segmenter_settings import SegmenterSettings
 from msmodels.flows.settings import FlowSettings, Settle
+from msmodels.progress import showing_progress
 from msmodels.reading.finding.listing import Listing
 from msmodels.reading.labels import list_labelled
 from msmodels.reading.pairing import list_masked
@@ -19,6 +21,8 @@ from msmodels.reading.settings import ImageReading, LabelReading, MaskReading
 from msmodels.settings import Options
 from msmodels.tasks.operations.arrivals import Arrivals, labelled_arrivals
 from msmodels.tasks.operations.model_registry import REGISTRY_FILES, ModelRegistry
+
+_LONGEST_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,13 @@ class RetrainSettings(FlowSettings):
         )
 
     def idle(self) -> str | None:
+        """Files are usually copied just before the first run, so that one waits for them."""
         self.registry.repair()
         settled = self.settled()
+        if settled.notice and self.settle <= _LONGEST_WAIT_SECONDS and not self.registry.history():
+            with showing_progress(f"Waiting {self.settle:g} s, in case files are still being copied"):
+                time.sleep(self.settle)
+            settled = self.settled()
         if not settled.is_usable:
             advice = f" A file counts once it has been left alone for {self.settle:g} s, which --settle sets."
             return f"There is nothing to train on yet.{settled.notice}{advice * bool(settled.notice)}"

@@ -22,3 +22,14 @@ def test_exchanged_images_of_one_size_and_time_are_noticed(tmp_path, other):
     write("a/0.png", other)
     write(other, "a/0.png")
     assert settings.settled().stamp != before
+
+
+from tests.toy_data import write_stripes
+
+
+def test_the_first_run_waits_for_files_that_were_just_copied(tmp_path):
+    data = write_stripes(tmp_path / "data", range(2))
+    assert "still arriving" in RetrainClassifierSettings(data=data, out=tmp_path / "model", settle=600).idle()
+    settings = RetrainClassifierSettings(data=data, out=tmp_path / "model", settle=1)
+    assert settings.idle() is None
+    assert not settings.settled().notice
