@@ -3,6 +3,7 @@ import os
 import pytest
 
 from msmodels.flows.retrain_settings import RetrainClassifierSettings
+from tests.toy_data import write_stripes
 
 
 @pytest.mark.parametrize("other", ["a/1.png", "b/0.png"])
@@ -22,9 +23,6 @@ def test_exchanged_images_of_one_size_and_time_are_noticed(tmp_path, other):
     write("a/0.png", other)
     write(other, "a/0.png")
     assert settings.settled().stamp != before
-
-
-from tests.toy_data import write_stripes
 
 
 def test_the_first_run_waits_for_files_that_were_just_copied(tmp_path):
