@@ -207,7 +207,7 @@ def test_small_organs_in_every_scan_are_classes_but_strokes_are_asked_about(are_
 def test_a_missing_library_is_named_with_its_extra(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "nd2", None)
     monkeypatch.delitem(sys.modules, "msmodels.reading.images.containers.nikon", raising=False)
-    with pytest.raises(InputError, match=r"needs nd2.*msmodels\[microscopes\]"):
+    with pytest.raises(InputError, match=r"needs nd2.*\.\[microscopes\]"):
         read_image(save("a.nd2", b"\xda\xce\xbe\x0a"))
 
 

@@ -26,5 +26,5 @@ def opener(kind: str) -> Opener:
         if kind not in _EXTRAS:
             raise
         raise InputError(
-            f"Reading {kind} files needs {error.name}. Run: pip install 'msmodels[{_EXTRAS[kind]}]'"
+            f"Reading {kind} files needs {error.name}. In the checkout, run: pip install '.[{_EXTRAS[kind]}]'"
         ) from None
