@@ -70,7 +70,7 @@ def pipeline(name: str) -> Callable[[Callable[[Settings], Result]], Flow[[Settin
     """A Prefect flow that checks its settings, runs on threads or Dask, and shows its progress in the UI."""
 
     def decorate(function: Callable[[Settings], Result]) -> Flow[[Settings], Result]:
-        model = get_type_hints(function)["settings"]
+        model = get_type_hints(function).get("settings", FlowSettings)
 
         @functools.wraps(function)
         def run(settings: Any) -> Any:

@@ -7,17 +7,12 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.states import Completed, Running
 
 from msmodels.flows.runtime.pipeline import pipeline
-from msmodels.flows.settings import DemoSettings
 from msmodels.tasks.runtime.server import run_history
-
-
-def nothing(settings: DemoSettings):
-    pass
 
 
 @pytest.mark.usefixtures("prefect_api")
 def test_only_our_own_surplus_and_old_runs_are_deleted(monkeypatch):
-    ours, users = pipeline("history")(nothing), flow(name="history")(lambda: None)
+    ours, users = pipeline("history")(lambda settings: None), flow(name="history")(lambda: None)
     runs = {
         "the user's": (users, Completed()),
         "running": (ours, Running()),
