@@ -32,7 +32,7 @@ def test_the_wheel_holds_every_module_under_one_name(wheel):
         Path("msmodels", *path.relative_to(ROOT).parts[folder == "msmodels" :]).as_posix()
         for folder in ("msmodels", *FOLDERS)
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in (".py", ".pyi", ".html", ".typed")
+        if path.suffix in (".py", ".pyi", ".html", ".typed", ".yaml")
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == sources
 
