@@ -16,13 +16,12 @@ import numpy as np
 import pandas as pd
 
 from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec, Labelled
-from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.copies.seen import SeenImages
 from msmodels.imaging.copies.thumbnails import Views, all_thumbnails
 from msmodels.imaging.groups import linked_groups
 from msmodels.imaging.normalization import Normalization
 from msmodels.imaging.picture import Picture
-from msmodels.imaging.samples import Sample
+from msmodels.imaging.samples import Sample, source_copy_groups
 
 BATCH_PIXELS = 2**27
 BATCH_IMAGES = 4096
@@ -236,8 +235,7 @@ def manifest(samples: Sequence[Sample[Any]]) -> pd.DataFrame:
     table["within_image"] = (
         tiled & table["given_group"].isna() & (table.groupby(target)["source"].transform("nunique") == 1)
     )
-    views = {sample.source or sample.name: sample.views for sample in samples}
-    originals = dict(zip(views, copy_groups(list(views.values())), strict=True))
+    originals = source_copy_groups(samples)
     sources = table["source"].map(originals).mask(table["within_image"])
     ties = (
         column.to_numpy(object, na_value=None) for column in (table["digest"], table["given_group"], sources)

@@ -11,6 +11,7 @@ import numpy as np
 from msmodels.batches import batched
 from msmodels.imaging.conforming.input_spec import ImageSummary, InputSpec
 from msmodels.imaging.conforming.own_scale import on_own_scale
+from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.copies.thumbnails import Views, thumbnails
 from msmodels.imaging.groups import group_numbers, is_missing
 from msmodels.imaging.picture import Picture
@@ -112,6 +113,12 @@ def samples_of(
     samples = list(chain.from_iterable(thread_map(samples_at, batches, n_jobs)))
     check_agreement(samples)
     return samples
+
+
+def source_copy_groups(samples: Sequence[Sample[Any]]) -> dict[str, Any]:
+    """By name, a number for each image that the samples are or were cut from, which its copies share."""
+    views = {sample.source or sample.name: sample.views for sample in samples}
+    return dict(zip(views, copy_groups(list(views.values())), strict=True))
 
 
 def check_agreement(samples: Sequence[Sample[Any]]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, Generic, NamedTuple, cast
 
@@ -12,13 +13,12 @@ import numpy as np
 from msmodels.batches import batched
 from msmodels.errors import InputError, collecting, naming, some
 from msmodels.imaging.conforming.input_spec import InputSpec
-from msmodels.imaging.copies.search import copy_groups
 from msmodels.imaging.groups import linked_groups
 from msmodels.imaging.large.lazy import LazyArray, is_lazy
 from msmodels.imaging.large.windows import corner_window, labelled_windows, within_budget
 from msmodels.imaging.nodata.missing import trimmed
 from msmodels.imaging.pixels import mapped
-from msmodels.imaging.samples import Kept, Sample, check_agreement
+from msmodels.imaging.samples import Kept, Sample, check_agreement, source_copy_groups
 from msmodels.reading.dataset_notes import dataset_notes
 from msmodels.reading.finding.formats import naming_file, printable
 from msmodels.reading.finding.listing import Entry, Listing, file_size
@@ -111,11 +111,10 @@ class Dataset(Generic[Kept]):
         masks = (sample.mask for sample in self.samples)
         return [None if own is None else own.astype(np.promote_types(own.dtype, np.int16)) for own in masks]
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         """Each image's group, to keep on one side of a split. Copies and the tiles of an image share one."""
-        views = {sample.source or sample.name: sample.views for sample in self.samples}
-        originals = dict(zip(views, copy_groups(list(views.values())), strict=True))
+        originals = source_copy_groups(self.samples)
         given = [sample.group or sample.name for sample in self.samples]
         copies = [originals[sample.source or sample.name] for sample in self.samples]
         ties = given, copies, [sample.digest for sample in self.samples]
