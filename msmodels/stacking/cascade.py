@@ -23,6 +23,7 @@ from msmodels.stacking.tiling.tiled_image import TiledImage
 from msmodels.threads import thread_map
 
 _STRIP_PIXELS = 2**14
+_UNBLENDED = Blend()
 
 Described = tuple[tuple[np.ndarray, ...], Box]
 """What `TiledImage.planes` gives."""
@@ -71,7 +72,7 @@ class Cascade:
         for stage, trees in enumerate(stages):
             name = self.view, self.context, stage
             result = tiled_array(image.pixels, name, shape, np.uint16, tiles, axis=1)
-            blend = self.blend if stage == len(self.stages) - 1 else None
+            blend = self.blend if stage == len(self.stages) - 1 else _UNBLENDED
             if not is_finished(result):
                 self.classify(image, stage, maps, [(whole(image.shape), trees)], result, n_jobs, blend)
             discard(maps)
@@ -86,7 +87,7 @@ class Cascade:
         regions: Sequence[tuple[Box, Stage]],
         result: np.ndarray,
         n_jobs: int | None,
-        blend: Blend | None = None,
+        blend: Blend = _UNBLENDED,
     ) -> None:
         """Fill ``result`` with the likelihoods that follow ``maps``, each region by its own classifier."""
         layers_in = self._reader(image, stage, maps, n_jobs)
@@ -115,7 +116,7 @@ class Cascade:
                     trees.margins(table if pixels is None else table.take(pixels, 1))
                 )
 
-            likelihoods = (blend or Blend())(stage_at, None if maps is None else maps[:, *strip], network)
+            likelihoods = blend(stage_at, None if maps is None else maps[:, *strip], network)
             result[:, *strip] = as_map(likelihoods).reshape(-1, *extent(strip))
 
         fill_tiles(result, classify_tile, image.tiles(self.n_classes), n_jobs, f"stage {stage + 1}")
