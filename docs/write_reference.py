@@ -9,7 +9,7 @@ from typing import Any
 import griffe
 
 import msmodels
-from msmodels.dissimilarity.classifier import Assessment
+from msmodels.dissimilarity.assessment import Assessment
 from msmodels.dissimilarity.maps.tile_map import TileMap
 from msmodels.reading.datasets import Dataset
 from msmodels.stacking.segmentation import Segmentation

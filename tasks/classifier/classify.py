@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from msmodels.data_contracts.dissimilarities import PREDICTIONS
-from msmodels.dissimilarity.classifier import Assessment
+from msmodels.dissimilarity.assessment import Assessment
 from msmodels.dissimilarity.training.steps import Described
 from msmodels.tasks.runtime.store import Ref, put_table
 from msmodels.tasks.runtime.task import task

@@ -5,7 +5,7 @@ import pytest
 from msmodels.data_contracts.contract import ContractError
 from msmodels.data_contracts.dissimilarities import CLASSES, COMBINED, FEATURES, PROTOTYPES, WEIGHTS
 from msmodels.descriptors.colour import Colour
-from msmodels.dissimilarity.classifier import Assessment
+from msmodels.dissimilarity.assessment import Assessment
 from msmodels.dissimilarity.features import Features
 from msmodels.tasks.classifier.classify import predictions_table
 from msmodels.tasks.classifier.training import feature_summary, stored_matrices

@@ -19,7 +19,8 @@ from msmodels.imaging.large.banded import BandedPicture
 from msmodels.imaging.large.workspace import resumable_map
 
 if TYPE_CHECKING:
-    from msmodels.dissimilarity.classifier import Assessment, DissimilarityClassifier
+    from msmodels.dissimilarity.assessment import Assessment
+    from msmodels.dissimilarity.classifier import DissimilarityClassifier
 
 _TILES_AT_ONCE = 2048
 _CONTEXT_SIGMA = 0.5  # In tiles.

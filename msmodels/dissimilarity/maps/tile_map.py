@@ -14,7 +14,7 @@ from msmodels.dissimilarity.maps.grid import TileAxis
 from msmodels.imaging.lengths import UNCALIBRATED
 
 if TYPE_CHECKING:
-    from msmodels.dissimilarity.classifier import Assessment
+    from msmodels.dissimilarity.assessment import Assessment
 
 NOVEL = "(novel)"
 NO_DATA = "(no data)"
